@@ -1,5 +1,7 @@
 #include "kernels/blake3/lanes.h"
 
+#include <cstddef>
+
 #include "kernels/blake3/rounds.h"
 #include "kernels/lanes/words.h"
 
@@ -13,41 +15,52 @@ constexpr u32 kLeafBlocks = kLeafBytes / kBlockBytes;
 // One vector's worth of jobs. Lanes to spare repeat the last job.
 struct Group {
   DRAGON_INLINE Group(const NodeJob* jobs, size_t count) {
+    DRAGON_UNROLL
     for (size_t lane = 0; lane < kLanes; ++lane) {
-      const NodeJob& job = jobs[lane < count ? lane : count - 1];
-      input[lane] = job.input;
-      output[lane] = job.output;
-      counter_low[lane] = static_cast<u32>(job.counter);
-      counter_high[lane] = static_cast<u32>(job.counter >> 32);
-      bytes[lane] = job.bytes;
-      root[lane] = job.root;
+      job[lane] = &jobs[lane < count ? lane : count - 1];
+      input[lane] = job[lane]->input;
+      output[lane] = job[lane]->output;
     }
+    Word numbers[4];
+    load_transposed(numbers, job, offsetof(NodeJob, counter));
+    counter_low = numbers[0];
+    counter_high = numbers[1];
+    root = numbers[3];
   }
 
+  const NodeJob* job[kLanes];
   const u8* input[kLanes];
   u8* output[kLanes];
-  u32 counter_low[kLanes];
-  u32 counter_high[kLanes];
-  u32 bytes[kLanes];
-  u32 root[kLanes];
+  Word counter_low;
+  Word counter_high;
+  Word root;
+};
+static_assert(offsetof(NodeJob, root) == offsetof(NodeJob, counter) + 3 * sizeof(u32));
+
+// Fetches a block for each lane, a few in each round: all at once would fill the processor's
+// buffers for misses, and stall it.
+struct Prefetch {
+  DRAGON_INLINE void operator()(size_t round) const {
+    DRAGON_UNROLL
+    for (size_t i = round * kLanes / kRounds; i < (round + 1) * kLanes / kRounds; ++i)
+      __builtin_prefetch(from + i * kBlockBytes);
+  }
+
+  const u8* from;
 };
 
 void full_leaves(const Group& group) {
+  // Leaves usually follow one another, so this is where the next group will be.
+  const u8* const next = group.input[0] + kLanes * kLeafBytes;
   Word cv[8];
   start(cv);
   for (size_t block = 0; block < kLeafBlocks; ++block) {
     Word m[16];
     load_block(m, group.input, block * kBlockBytes);
-    // Leaves usually follow one another, so this fetches the next group from the outer caches.
-    DRAGON_UNROLL
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      __builtin_prefetch(group.input[0] + kLanes * kLeafBytes +
-                         (block * kLanes + lane) * kBlockBytes);
-    }
     Word flags = block == 0 ? kLeafStart : 0;
-    if (block == kLeafBlocks - 1) flags = Word::load(group.root) | kLeafEnd;
-    compress<Word>(cv, m, Word::load(group.counter_low), Word::load(group.counter_high),
-                   kBlockBytes, flags);
+    if (block == kLeafBlocks - 1) flags = group.root | kLeafEnd;
+    compress<Word>(cv, m, group.counter_low, group.counter_high, kBlockBytes, flags,
+                   Prefetch{next + block * kLanes * kBlockBytes});
   }
   store_transposed(cv, group.output);
 }
@@ -58,7 +71,7 @@ void short_leaves(const Group& group) {
   u32 last_offset[kLanes];
   u32 offset_max = 0;
   for (size_t lane = 0; lane < kLanes; ++lane) {
-    const u32 bytes = group.bytes[lane];
+    const u32 bytes = group.job[lane]->bytes;
     const u32 offset = bytes == 0 ? 0 : (bytes - 1) / kBlockBytes * kBlockBytes;
     if (bytes != 0) std::memcpy(last_block[lane], group.input[lane] + offset, bytes - offset);
     last_offset[lane] = offset;
@@ -75,15 +88,15 @@ void short_leaves(const Group& group) {
     for (size_t lane = 0; lane < kLanes; ++lane) {
       const bool more = offset < last_offset[lane];
       input[lane] = more ? group.input[lane] + offset : last_block[lane];
-      block_bytes[lane] = more ? kBlockBytes : group.bytes[lane] - last_offset[lane];
-      flags[lane] = (offset == 0 ? kLeafStart : 0) | (more ? 0 : kLeafEnd | group.root[lane]);
+      block_bytes[lane] = more ? kBlockBytes : group.job[lane]->bytes - last_offset[lane];
+      flags[lane] = (offset == 0 ? kLeafStart : 0) | (more ? 0 : kLeafEnd | group.job[lane]->root);
       running[lane] = offset <= last_offset[lane] ? ~0U : 0;
     }
     Word m[16];
     load_block(m, input, 0);
     Word next[8] = {cv[0], cv[1], cv[2], cv[3], cv[4], cv[5], cv[6], cv[7]};
-    compress<Word>(next, m, Word::load(group.counter_low), Word::load(group.counter_high),
-                   Word::load(block_bytes), Word::load(flags));
+    compress<Word>(next, m, group.counter_low, group.counter_high, Word::load(block_bytes),
+                   Word::load(flags));
     const Word mask = Word::load(running);
     DRAGON_UNROLL
     for (size_t i = 0; i < 8; ++i) cv[i] = cv[i] ^ ((cv[i] ^ next[i]) & mask);
@@ -96,13 +109,17 @@ void parents(const Group& group) {
   start(cv);
   Word m[16];
   load_block(m, group.input, 0);
-  compress<Word>(cv, m, 0, 0, kBlockBytes, Word::load(group.root) | kParent);
+  compress<Word>(cv, m, 0, 0, kBlockBytes, group.root | kParent);
   store_transposed(cv, group.output);
 }
 
 template <void (*Kernel)(const Group&)>
 void in_groups(const NodeJob* jobs, size_t count) {
-  for (size_t first = 0; first < count; first += kLanes) Kernel(Group(jobs + first, count - first));
+  for (size_t first = 0; first < count; first += kLanes) {
+    // A full group is the rule, and is much quicker to make when that is known.
+    Kernel(count - first >= kLanes ? Group(jobs + first, kLanes)
+                                   : Group(jobs + first, count - first));
+  }
 }
 
 }  // namespace

@@ -65,12 +65,15 @@ DRAGON_INLINE void four_g(Word (&v)[16], const Word (&m)[16],
   (g_step<Round, Diagonal, (Turn + 3 * Diagonal) % 4, Turn / 4 - Turn % 4>(v, m), ...);
 }
 
-template <int Round = 0, class Word>
-DRAGON_INLINE void rounds(Word (&v)[16], const Word (&m)[16]) {
+constexpr size_t kRounds = 7;
+
+template <int Round = 0, class Word, class Meanwhile>
+DRAGON_INLINE void rounds(Word (&v)[16], const Word (&m)[16], Meanwhile meanwhile) {
+  meanwhile(Round);
   using Turns = std::make_integer_sequence<int, 4 * (kStepsInG + 3)>;
   four_g<Round, 0>(v, m, Turns{});
   four_g<Round, 1>(v, m, Turns{});
-  if constexpr (Round < 6) rounds<Round + 1>(v, m);
+  if constexpr (Round + 1 < kRounds) rounds<Round + 1>(v, m, meanwhile);
 }
 
 template <class Word>
@@ -79,12 +82,17 @@ DRAGON_INLINE void start(Word (&cv)[8]) {
   for (size_t i = 0; i < 8; ++i) cv[i] = iv(i);
 }
 
-template <class Word>
+struct Idle {
+  DRAGON_INLINE void operator()(size_t /*round*/) const {}
+};
+
+// `meanwhile` is called before each round.
+template <class Word, class Meanwhile = Idle>
 DRAGON_INLINE void compress(Word (&cv)[8], const Word (&m)[16], Word counter_low, Word counter_high,
-                            Word block_bytes, Word flags) {
+                            Word block_bytes, Word flags, Meanwhile meanwhile = {}) {
   Word v[16] = {cv[0], cv[1], cv[2], cv[3], cv[4],       cv[5],        cv[6],       cv[7],
                 iv(0), iv(1), iv(2), iv(3), counter_low, counter_high, block_bytes, flags};
-  rounds(v, m);
+  rounds(v, m, meanwhile);
   DRAGON_UNROLL
   for (size_t i = 0; i < 8; ++i) cv[i] = v[i] ^ v[i + 8];
 }

@@ -76,6 +76,12 @@ struct Unpack {
   }
 };
 
+// Every other quad of both sources.
+template <size_t First>
+struct AlternateQuads {
+  static constexpr size_t at(size_t i) { return (i / 4 * 2 + First) * 4 + i % 4; }
+};
+
 // Several ways give the processor independent work while one of them waits for a result.
 template <size_t Ways = 1>
 struct Words {
@@ -151,6 +157,19 @@ DRAGON_INLINE void transpose_quads(Vector (&rows)[4]) {
   rows[3] = shuffle<Unpack<2, 1>>(high01, high23);
 }
 
+// The even quads go to the first two rows, and the odd ones to the others. With four quads to a
+// row, doing it twice transposes them.
+DRAGON_INLINE void deal_quads(Vector (&rows)[4]) {
+  const Vector even01 = shuffle<AlternateQuads<0>>(rows[0], rows[1]);
+  const Vector even23 = shuffle<AlternateQuads<0>>(rows[2], rows[3]);
+  const Vector odd01 = shuffle<AlternateQuads<1>>(rows[0], rows[1]);
+  const Vector odd23 = shuffle<AlternateQuads<1>>(rows[2], rows[3]);
+  rows[0] = even01;
+  rows[1] = even23;
+  rows[2] = odd01;
+  rows[3] = odd23;
+}
+
 // Sixteen bytes from every fourth lane. Joining them as they load spares the slow shuffles that
 // cross quads.
 template <size_t Quads = kVectorLanes / 4, class Byte>
@@ -194,12 +213,44 @@ DRAGON_INLINE void load_transposed(Words<Ways> (&words)[Count], Byte* const* lan
   }
 }
 
-// The same for a 64-byte block, which is then held in memory: the state needs the registers, and a
-// message word costs nothing as a memory operand.
+// Where a vector is as wide as a block, each lane's is loaded whole. That takes a fifth fewer
+// shuffles than gathering it, and touches each cache line once.
+template <size_t Ways>
+DRAGON_INLINE void load_square(Words<Ways> (&block)[16], const u8* const* lanes, size_t offset) {
+  DRAGON_UNROLL
+  for (size_t way = 0; way < Ways; ++way) {
+    Vector gathered[4][4];
+    DRAGON_UNROLL
+    for (size_t i = 0; i < 4; ++i) {
+      Vector rows[4];
+      DRAGON_UNROLL
+      for (size_t j = 0; j < 4; ++j)
+        std::memcpy(&rows[j], lanes[way * kVectorLanes + 4 * j + i] + offset, sizeof(Vector));
+      deal_quads(rows);
+      deal_quads(rows);
+      DRAGON_UNROLL
+      for (size_t j = 0; j < 4; ++j) gathered[j][i] = rows[j];
+    }
+    DRAGON_UNROLL
+    for (size_t j = 0; j < 4; ++j) {
+      transpose_quads(gathered[j]);
+      DRAGON_UNROLL
+      for (size_t i = 0; i < 4; ++i) block[4 * j + i].way[way] = gathered[j][i];
+    }
+  }
+}
+
+// load_transposed for a 64-byte block. Unless there are registers for it as well as the state, it
+// is then held in memory, where a message word costs nothing as an operand.
 template <size_t Ways>
 DRAGON_INLINE void load_block(Words<Ways> (&block)[16], const u8* const* lanes, size_t offset) {
-  load_transposed(block, lanes, offset);
-  asm("" : "+m"(block));
+  constexpr bool kIsSquare = kVectorLanes == 16;
+  if constexpr (kIsSquare) {
+    load_square(block, lanes, offset);
+  } else {
+    load_transposed(block, lanes, offset);
+  }
+  if constexpr (!kIsSquare || Ways > 1) asm("" : "+m"(block));
 }
 
 template <size_t Count, size_t Ways, class Byte>
