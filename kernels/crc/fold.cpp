@@ -57,7 +57,8 @@ void fold(const FoldConstants& constants, u64 remainder, const u8* input, size_t
   for (size_t i = 0; i < kRegisters; ++i) streams[i] = load(input + i * sizeof(Register));
   streams[0] ^= Register{remainder};
 
-  while (--strides != 0) {
+  // In a `while`, GCC 12 would not unroll the inner loop, and would keep the streams in memory.
+  for (size_t stride = 1; stride < strides; ++stride) {
     input += kFoldStrideBytes;
     DRAGON_UNROLL
     for (size_t i = 0; i < kRegisters; ++i) {
