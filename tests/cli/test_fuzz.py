@@ -44,4 +44,4 @@ def test_no_input_does_harm(target):
         timeout=seconds + 120,
     )
     (summary,) = [line for line in result.stderr.decode().splitlines() if "\tDONE" in line]
-    print(summary)
+    print(target, summary)
