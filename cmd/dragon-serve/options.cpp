@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/machine.h"
+#include "base/random.h"
 
 namespace dragon {
 namespace {

@@ -1,25 +1,18 @@
 #include "base/machine.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <cstring>
 #include <fstream>
-#include <random>
 #include <thread>
 #include <utility>
 
 #include "base/cgroup.h"
-#include "base/descriptor.h"
 #include "base/error.h"
-#include "base/text.h"
-#include "kernels/algorithm.h"
 
 namespace dragon {
 namespace {
@@ -103,40 +96,6 @@ u64 resident_bytes() {
   u64 resident_pages = 0;
   std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
   return resident_pages * static_cast<u64>(::sysconf(_SC_PAGESIZE));
-}
-
-u64 random_number() {
-  u64 number = 0;
-  if (::getentropy(&number, sizeof number) != 0) throw SystemError("getting random bytes", errno);
-  return number;
-}
-
-std::vector<u8> random_bytes(size_t count) {
-  std::vector<u64> words(divide_up(count, sizeof(u64)));
-  std::ranges::generate(words, std::mt19937_64(random_number()));
-  std::vector<u8> bytes(count);
-  std::memcpy(bytes.data(), words.data(), count);
-  return bytes;
-}
-
-std::string host_name() {
-  utsname names{};
-  return ::uname(&names) == 0 ? names.nodename : "";
-}
-
-// A machine may lack the file, but a failed read must not make it pass for another.
-std::string machine_id() {
-  const std::string path = "/etc/machine-id";
-  std::array<u8, 64> content{};
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  const ssize_t size = file ? ::read(file.get(), content.data(), content.size()) : 0;
-  if (size < 0) throw SystemError(path, errno);
-  const std::string text(content.begin(), content.begin() + size);
-  const std::string secret = "DRAGON machine " + text.substr(0, text.find('\n'));
-  std::array<u8, 32> digest{};
-  const kernels::Segment segment{.bytes = as_bytes(secret), .digest = digest.data()};
-  info(kernels::Algorithm::blake3).make_hasher(kernels::SimdLevel::portable)->hash({&segment, 1});
-  return to_hex(std::span(digest).first(16));
 }
 
 }  // namespace dragon

@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/units.h"
 #include "kernels/lanes/simd_level.h"
@@ -42,18 +41,5 @@ class ProcessorClock {
 // Of the whole process: the time of all its threads so far, and its memory now.
 Seconds process_time();
 u64 resident_bytes();
-
-u64 random_number();
-// Fresh each time, but not fit to be a secret.
-std::vector<u8> random_bytes(size_t count);
-
-std::string host_name();
-
-// Tells this machine from others of the same name, without giving away /etc/machine-id.
-std::string machine_id();
-
-inline bool is_this_machine(const std::string& host, const std::string& id) {
-  return host == host_name() && id == machine_id();
-}
 
 }  // namespace dragon

@@ -39,4 +39,7 @@ std::optional<std::string> unescape_line(std::string_view text);
 // Writes control characters, and bytes that are not UTF-8, as `\n` or `\xHH`.
 std::string escape_controls(std::string_view text);
 
+// Both, so that the text is harmless and can be read back.
+inline std::string escape_all(std::string_view text) { return escape_controls(escape_line(text)); }
+
 }  // namespace dragon

@@ -1,7 +1,8 @@
 #include "bench/caller.h"
 
 #include "base/error.h"
-#include "base/machine.h"
+#include "base/host.h"
+#include "base/random.h"
 #include "worker/cpu/cpu_worker.h"
 
 namespace dragon::bench {

@@ -5,7 +5,8 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "base/machine.h"
+#include "base/host.h"
+#include "base/random.h"
 #include "pipeline/file_source.h"
 
 namespace dragon::bench {

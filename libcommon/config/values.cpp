@@ -1,6 +1,6 @@
 #include "config/values.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <limits>
@@ -58,10 +58,7 @@ bool Value::truth() const {
 size_t Value::choice(const std::vector<std::string_view>& choices) const {
   const auto found = std::find(choices.begin(), choices.end(), text);
   if (found != choices.end()) return static_cast<size_t>(found - choices.begin());
-  std::string known;
-  for (const std::string_view choice : choices)
-    known.append(known.empty() ? "" : ", ").append(choice);
-  refuse("must be one of " + known);
+  refuse(fmt::format("must be one of {}", fmt::join(choices, ", ")));
 }
 
 std::string Value::path() const {

@@ -10,11 +10,6 @@ bool SeenFiles::is_new(std::string_view name) {
   return database_->rows_changed() != 0;
 }
 
-// In this form, neighbours in a directory tend to be neighbours in the database.
-std::string inode_name(const File& file) {
-  return std::to_string(file.identity.device) + ":" + std::to_string(file.identity.inode);
-}
-
 IdenticalFiles::IdenticalFiles()
     : database_("CREATE TABLE files (inode BLOB UNIQUE, size INTEGER, digest BLOB, path BLOB)") {}
 

@@ -19,9 +19,6 @@ class SeenFiles {
   std::optional<Database> database_;
 };
 
-// Tells one inode from all the others.
-std::string inode_name(const File& file);
-
 class IdenticalFiles {
  public:
   struct Set {

@@ -140,9 +140,8 @@ void write_identical(IdenticalFiles& identical, Output& output) {
     spare_bytes += set.size * (set.copies - 1);
     output.write(fmt::format("\n{} identical files of {}, BLAKE3 {}\n", set.copies,
                              counted(set.size, "byte"), set.digest));
-    identical.for_each_path(set, [&](const std::string& path) {
-      output.write("  " + escape_controls(escape_line(path)) + "\n");
-    });
+    identical.for_each_path(
+        set, [&](const std::string& path) { output.write("  " + escape_all(path) + "\n"); });
   });
   output.write(sets == 0 ? "\nNo two files are identical.\n"
                          : fmt::format("\n{} of identical files; the spare copies add up to {}.\n",

@@ -45,6 +45,12 @@ struct File {
   bool may_have_holes = false;  // It takes up less space than its size.
 };
 
+// Tells its inode from all the others of one machine. Neighbours in a directory tend to sort
+// together.
+inline std::string inode_name(const File& file) {
+  return std::to_string(file.identity.device) + ":" + std::to_string(file.identity.inode);
+}
+
 using FilePtr = std::shared_ptr<const File>;
 
 // A file's place in the input, and so in the output.

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/random.h"
 #include "net/socket.h"
 #include "wire/discovery.h"
 

@@ -1,7 +1,7 @@
 #include "pipeline/file_source.h"
 
 #include "base/error.h"
-#include "base/machine.h"
+#include "base/host.h"
 
 namespace dragon {
 namespace {

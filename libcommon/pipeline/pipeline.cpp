@@ -5,8 +5,10 @@
 
 #include "assemble/assembler.h"
 #include "base/error.h"
+#include "base/host.h"
 #include "base/limits.h"
 #include "base/machine.h"
+#include "base/random.h"
 #include "pipeline/intake.h"
 #include "pipeline/providers.h"
 #include "plan/planner.h"

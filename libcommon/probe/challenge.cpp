@@ -1,6 +1,6 @@
 #include "probe/challenge.h"
 
-#include "base/machine.h"
+#include "base/random.h"
 #include "worker/cpu/cpu_worker.h"
 
 namespace dragon::probe {

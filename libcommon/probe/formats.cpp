@@ -1,6 +1,6 @@
 #include "probe/formats.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -122,9 +122,7 @@ std::string as_text(const std::vector<Finding>& findings, const Thresholds& thre
     if (finding.capabilities) servers += describe_server(finding);
     for (const DeviceStatus& device : devices_of(finding)) {
       const std::optional<bool> passed = passed_test(finding, device);
-      std::string algorithms;
-      for (const std::string& name : algorithms_of(device))
-        algorithms += (algorithms.empty() ? "" : ",") + name;
+      const std::string algorithms = fmt::to_string(fmt::join(algorithms_of(device), ","));
       table.add({finding.name, device.name,
                  !device.fault.empty() ? "withdrawn"
                  : !passed             ? "ok"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/machine.h"
+#include "base/host.h"
 #include "base/version.h"
 #include "pipeline/events.h"
 #include "pipeline/providers.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "base/machine.h"
+#include "base/random.h"
 #include "probe/challenge.h"
 #include "probe/survey.h"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/machine.h"
+#include "base/host.h"
 #include "base/version.h"
 
 namespace dragon::server {

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "base/error.h"
-#include "base/machine.h"
+#include "base/random.h"
 #include "worker/gpu/devices.h"
 #include "worker/gpu/gpu.h"
 #include "worker/gpu/slot.h"

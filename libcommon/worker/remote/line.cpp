@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/host.h"
+
 namespace dragon::remote {
 
 Line::Line(net::Loop& loop, PackerPool& packers, Setup setup)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/random.h"
+
 namespace dragon::remote {
 
 class Station::Device final : public Worker {

@@ -1,0 +1,37 @@
+#include "base/host.h"
+
+#include <fcntl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/descriptor.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "kernels/algorithm.h"
+
+namespace dragon {
+
+std::string host_name() {
+  utsname names{};
+  return ::uname(&names) == 0 ? names.nodename : "";
+}
+
+// A machine may lack the file, but a failed read must not make it pass for another.
+std::string machine_id() {
+  const std::string path = "/etc/machine-id";
+  std::array<u8, 64> content{};
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const ssize_t size = file ? ::read(file.get(), content.data(), content.size()) : 0;
+  if (size < 0) throw SystemError(path, errno);
+  const std::string text(content.begin(), content.begin() + size);
+  const std::string secret = "DRAGON machine " + text.substr(0, text.find('\n'));
+  std::array<u8, 32> digest{};
+  const kernels::Segment segment{.bytes = as_bytes(secret), .digest = digest.data()};
+  info(kernels::Algorithm::blake3).make_hasher(kernels::SimdLevel::portable)->hash({&segment, 1});
+  return to_hex(std::span(digest).first(16));
+}
+
+}  // namespace dragon

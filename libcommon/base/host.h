@@ -1,0 +1,17 @@
+// Which machine this is. For any thread.
+#pragma once
+
+#include <string>
+
+namespace dragon {
+
+std::string host_name();
+
+// Tells this machine from others of the same name, without giving away /etc/machine-id.
+std::string machine_id();
+
+inline bool is_this_machine(const std::string& host, const std::string& id) {
+  return host == host_name() && id == machine_id();
+}
+
+}  // namespace dragon
