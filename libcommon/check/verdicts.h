@@ -1,0 +1,46 @@
+// Prints and counts the results of a check, in the words of GNU's tools. Belongs to one thread.
+#pragma once
+
+#include "check/check.h"
+#include "check/comparison.h"
+#include "check/expectations.h"
+#include "model/work_block.h"
+
+namespace dragon::check {
+
+class Verdicts {
+ public:
+  Verdicts(const Settings& settings, Output& output, Log& log)
+      : settings_(settings), output_(output), log_(log) {}
+
+  void add(const Expectation& expected, const Comparison& result);
+  void end_manifest(const ManifestEnd& end);
+
+  // For --complete: what cannot be listed, and what is in no manifest.
+  void add(const Failure& failure);
+  void add_unlisted(const std::string& path);
+  void end_unlisted();
+
+  u64 failures() const { return failures_; }
+
+ private:
+  struct Tally {
+    u64 verified = 0;
+    u64 unreadable = 0;
+    u64 mismatched = 0;
+  };
+
+  void print_line(const std::string& name, std::string_view result);
+  void warn(const std::string& subject, const std::string& text);
+  void warn_of(u64 count, std::string_view one, std::string_view several);
+
+  const Settings& settings_;
+  Output& output_;
+  Log& log_;
+  bool is_terminal_ = output_.is_terminal();
+  Tally tally_;  // Of the present manifest.
+  u64 unlisted_ = 0;
+  u64 failures_ = 0;
+};
+
+}  // namespace dragon::check
