@@ -89,6 +89,10 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
     throw UsageError("usage", "give one DIR and --db FILE; see dragon-audit --help");
   if (request.summary + request.manifest + !accepted.empty() > 1)
     throw UsageError("usage", "give only one of --summary, --manifest and --accept");
+  if (request.manifest) line.refuse({"--overdue"}, "its line would spoil the manifest");
+  // Whoever gives these believes that files are being verified.
+  if (request.summary || request.manifest)
+    line.refuse({"--for", "--quick", "--fail-on"}, "--summary and --manifest read no file");
   audit.root = Value{"DIR", operands->front()}.path();
   if (audit.root == "-") audit.root = "./-";
   request.database = Value{"--db", *database}.path();
@@ -141,13 +145,7 @@ bool audit(const Request& request, ledger::Ledger& ledger, ledger::Printer& prin
       },
       [&](const File& file) { return ledger.database().is(file) || output.is(file); }};
   ledger::audit(ledger, request.audit, events, log);
-
-  ledger::Classes harmless;
-  for (size_t i = 0; request.verbose && i < ledger::kClassNames.size(); ++i) {
-    if (!failing.contains(static_cast<Class>(i))) harmless.insert(static_cast<Class>(i));
-  }
-  if (request.verbose) printer.print_findings(ledger, harmless);
-  return printer.print_findings(ledger, failing) || fails;
+  return printer.print_findings(ledger, failing, request.verbose) || fails;
 }
 
 ExitCode run(int argc, const char* const* argv, Log& log) {
@@ -161,7 +159,7 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
   Output output("-");
   ledger::Ledger ledger(request->database, request->algorithm,
                         !only_prints && request->audit.accepted.empty());
-  ledger::Printer printer(request->audit.root, request->is_json, output);
+  ledger::Printer printer(request->audit.prefix(), request->is_json, output);
   bool fails = false;
   if (request->summary) {
     printer.print_summary(ledger);
@@ -172,8 +170,7 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
                 fmt::format("the manifest is incomplete; files not read yet: {}", left_out));
     fails = true;
   }
-  if (request->overdue && !request->manifest)
-    fails |= printer.print_overdue(ledger, *request->overdue);
+  if (request->overdue) fails |= printer.print_overdue(ledger, *request->overdue);
   output.commit();
   return fails ? ExitCode::some_files_failed : ExitCode::success;
 }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "ledger/stocktaking.h"
 #include "pipeline/second_look.h"
 
 namespace dragon::ledger {
@@ -38,7 +39,7 @@ class Auditor final : public Report {
         settings_(settings),
         events_(events),
         log_(log),
-        prefix_(settings.root + (settings.root.ends_with('/') ? "" : "/")) {}
+        prefix_(settings.prefix()) {}
 
   void run() {
     ledger_.journal().keep_paths_from(prefix_.size());
@@ -60,112 +61,13 @@ class Auditor final : public Report {
   struct TimeIsUp {};
   static constexpr size_t kTurnBytes = 16;
 
-  bool is_time_up() const { return settings_.deadline && Clock::now() >= *settings_.deadline; }
-
-  // The walk and the ledger are in the same order.
   void list() {
-    const Root here;
-    Walk walk(here, settings_.walk);
-    walk.start(settings_.root);
-    known_ = ledger_.entries_after("");
-    const bool is_first_run = known_.empty();
-    bool has_files = false;
-    while (const std::optional<Walk::Item> item = walk.next()) {
-      if (is_time_up())
-        throw UsageError("--for", "that is too short even to list the files; nothing was changed");
-      if (const auto* failure = std::get_if<Failure>(&*item)) {
-        note_failure(*failure);
-      } else if (const File& file = std::get<File>(*item); !events_.is_own(file)) {
-        note_file(file, is_first_run);
-        has_files = true;
-      }
-    }
-    if (!has_files && !is_first_run)
-      throw Error(settings_.root,
-                  "it has no files any more; is its disk mounted? Nothing was changed");
-    while (const Entry* entry = peek()) pass_unseen(*entry);
-    for (const std::string& path : settings_.accepted) {
-      if (!used_acceptances_.contains(path))
-        throw UsageError("--accept " + prefix_ + path,
-                         "there is no finding for it; nothing was changed");
-    }
-  }
-
-  const Entry* peek() {
-    if (known_used_ == known_.size() && !known_.empty()) {
-      known_ = ledger_.entries_after(known_.back().path);
-      known_used_ = 0;
-    }
-    return known_.empty() ? nullptr : &known_[known_used_];
-  }
-
-  void note_failure(const Failure& failure) {
-    if (failure.path.size() < prefix_.size() || failure.path == settings_.root)
-      throw Error(settings_.root, failure.cause + "; nothing was changed");
-    if (Fault{.cause = failure.cause}.is_absence()) return;
-    const std::string path = failure.path.substr(prefix_.size());
-    unreadable_.emplace(path, failure.cause);
-    if (!ledger_.find(path)) events_.on_passing(Class::unreadable, path, failure.cause);
-  }
-
-  void note_file(const File& file, bool is_first_run) {
-    const std::string path = file.path.substr(prefix_.size());
-    while (peek() != nullptr && peek()->path < path) pass_unseen(*peek());
-    Entry entry{path, {file.identity.size, file.identity.modified}, now_};
-    if (peek() != nullptr && peek()->path == path) {
-      entry = known_[known_used_++];
-      if (is_accepted(entry))
-        change(path, [&](Entry& whole) {
-          accept(whole);
-          entry = whole;
-        });
-    } else {
-      if (!is_first_run && settings_.failing.contains(Class::added)) entry.finding = Class::added;
-      ledger_.put(entry);
-    }
-    const bool is_due = is_urgent(entry, file.identity);
-    if (!is_due && settings_.is_quick) return;
-    queue_.add(fmt::format("{:0{}x}{}", is_due ? 0 : entry.verified, kTurnBytes, path));
-    bytes_queued_ += file.identity.size;
-  }
-
-  // A file that lies under a directory that cannot be read is not missing.
-  void pass_unseen(const Entry& entry) {
-    ++known_used_;
-    for (size_t end = entry.path.size(); !unreadable_.empty() && end != std::string::npos;
-         end = entry.path.rfind('/', end - 1)) {
-      const auto hidden = unreadable_.find(entry.path.substr(0, end));
-      if (hidden != unreadable_.end())
-        return change(entry.path, [&](Entry& whole) { note_unreadable(whole, hidden->second); });
-    }
-    // A loss that nobody has been told of is accepted only by its own name.
-    const bool is_named = std::ranges::count(settings_.accepted, entry.path) != 0;
-    if (is_accepted({.path = entry.path, .finding = is_named ? Class::missing : entry.finding}) ||
-        entry.finding == Class::added) {
-      ledger_.journal().forget(prefix_ + entry.path);
-      ledger_.erase(entry.path);
-    } else if (entry.finding != Class::missing || entry.stamp != 0) {
-      change(entry.path, [](Entry& whole) { note_absence(whole); });
-    }
-  }
-
-  bool is_accepted(const Entry& entry) {
-    const auto covers = [&](const std::string& path) {
-      return path.empty() || path == entry.path || is_beneath(entry.path, path);
-    };
-    bool is_covered = false;
-    for (const std::string& path : settings_.accepted) {
-      if (entry.finding == Class::ok || !covers(path)) continue;
-      used_acceptances_.insert(path);
-      is_covered = true;
-    }
-    return is_covered;
-  }
-
-  void change(const std::string& path, const std::function<void(Entry&)>& how) {
-    Entry entry = ledger_.at(path);
-    how(entry);
-    ledger_.put(entry);
+    take_stock(ledger_, settings_, events_, now_, log_, [&](const Entry& entry, const File& file) {
+      const bool is_due = is_urgent(entry, file.identity);
+      if (!is_due && settings_.is_quick) return;
+      queue_.add(fmt::format("{:0{}x}{}", is_due ? 0 : entry.verified, kTurnBytes, entry.path));
+      bytes_queued_ += file.identity.size;
+    });
   }
 
   void read() {
@@ -187,7 +89,7 @@ class Auditor final : public Report {
       progress.bytes_total = std::max(bytes_queued_, progress.bytes_total);
       progress.total_is_final = true;
       events_.on_tick(progress);
-      if (is_time_up()) throw TimeIsUp();
+      if (settings_.is_time_up()) throw TimeIsUp();
       if (Clock::now() < next_commit) return;
       ledger_.database().commit();
       next_commit = Clock::now() + limits::kCommitInterval;
@@ -211,7 +113,7 @@ class Auditor final : public Report {
     try {
       take_second_look(file.path, {}, ledger_.recipe(), settings_.workers, second, log_,
                        [&](const Progress&) {
-                         if (is_time_up()) throw TimeIsUp();
+                         if (settings_.is_time_up()) throw TimeIsUp();
                        });
     } catch (const TimeIsUp&) {
       return {};
@@ -258,10 +160,6 @@ class Auditor final : public Report {
   std::string prefix_;
   i64 now_ = milliseconds_now();
 
-  std::vector<Entry> known_;
-  size_t known_used_ = 0;
-  std::map<std::string, std::string> unreadable_;
-  std::set<std::string> used_acceptances_;
   // Each name is when the file was last verified, and its path. Files of one night stay in order.
   SpillFile spill_;
   SortedNames queue_{spill_, limits::kSortBytesMax};

@@ -10,6 +10,10 @@
 namespace dragon::ledger {
 
 struct AuditSettings {
+  // What comes before a path of the ledger.
+  std::string prefix() const { return root + (root.ends_with('/') ? "" : "/"); }
+  bool is_time_up() const { return deadline && Clock::now() >= *deadline; }
+
   std::string root;
   WalkSettings walk;
   u64 block_bytes = limits::kBlockBytesDefault;

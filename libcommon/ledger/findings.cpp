@@ -1,6 +1,7 @@
 #include "ledger/findings.h"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -13,37 +14,33 @@
 namespace dragon::ledger {
 namespace {
 
-bool is_absent(const Entry& entry) { return entry.finding == Class::missing && entry.stamp == 0; }
-
 std::string date_of(i64 milliseconds) {
-  const std::string quoted = json_time({milliseconds / 1000, 0});
-  return quoted.substr(1, quoted.find('.') - 1) + "Z";
+  return fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<std::time_t>(milliseconds / 1000)));
 }
-
-// A field of a line: with GNU's escapes, and no tab or other control character.
-std::string field(const std::string& text) { return escape_controls(escape_line(text)); }
 
 }  // namespace
 
 void Printer::print(std::string_view name, const std::string& path, const std::string& detail) {
   if (is_json_) {
-    return output_.write(fmt::format(R"({{"class":"{}",{},"detail":{}}})"
-                                     "\n",
-                                     name, json_path_members(prefix_ + path),
-                                     detail.empty() ? "null" : json_string(detail)));
+    Json line = Json::object();
+    line.add("class", name)
+        .add_path(prefix_ + path)
+        .add("detail", detail.empty() ? Json() : Json(detail));
+    return output_.write(line.text() + "\n");
   }
-  output_.write(fmt::format("{}\t{}{}\n", name, field(prefix_ + path),
-                            detail.empty() ? "" : "\t" + field(detail)));
+  output_.write(fmt::format("{}\t{}{}\n", name, escape_all(prefix_ + path),
+                            detail.empty() ? "" : "\t" + escape_all(detail)));
 }
 
-bool Printer::print_findings(Ledger& ledger, const Classes& classes) {
-  bool has_any = false;
+bool Printer::print_findings(Ledger& ledger, const Classes& failing, bool harmless_too) {
+  bool has_failure = false;
   ledger.for_each([&](const Entry& entry) {
-    if (entry.finding == Class::ok || !classes.contains(entry.finding)) return;
-    print(kClassNames[static_cast<size_t>(entry.finding)], entry.path, entry.detail);
-    has_any = true;
+    const bool is_failure = fails(entry, failing);
+    if (is_failure || (harmless_too && entry.finding != Class::ok))
+      print(kClassNames[static_cast<size_t>(entry.finding)], entry.path, entry.detail);
+    has_failure |= is_failure;
   });
-  return has_any;
+  return has_failure;
 }
 
 bool Printer::print_overdue(Ledger& ledger, Seconds limit) {
@@ -83,12 +80,10 @@ void Printer::print_summary(Ledger& ledger) {
   const std::string_view algorithm = name_of(ledger.recipe()->measures[0]);
 
   Json open = Json::object();
-  std::string open_text;
+  std::vector<std::string> counts;
   for (size_t i = 1; i < findings.size(); ++i) {
     open.add(kClassNames[i], findings[i]);
-    if (findings[i] != 0)
-      open_text +=
-          fmt::format("{}{} {}", open_text.empty() ? "" : ", ", findings[i], kClassNames[i]);
+    if (findings[i] != 0) counts.push_back(fmt::format("{} {}", findings[i], kClassNames[i]));
   }
   Json summary = Json::object();
   summary.add("algorithm", algorithm)
@@ -104,7 +99,7 @@ void Printer::print_summary(Ledger& ledger) {
   table.add({"Coverage", fmt::format("{}% of the bytes and {} of the files have a {} digest",
                                      static_cast<int>(100 * coverage), files_recorded, algorithm)});
   table.add({"Oldest verification", oldest ? date_of(*oldest) : "none yet"});
-  table.add({"Open findings", open_text.empty() ? "none" : open_text});
+  table.add({"Open findings", counts.empty() ? "none" : fmt::to_string(fmt::join(counts, ", "))});
   output_.write(is_json_ ? summary.text() + "\n" : table.text());
 }
 

@@ -8,14 +8,14 @@ namespace dragon::ledger {
 
 class Printer {
  public:
-  Printer(const std::string& root, bool is_json, Output& output)
-      : prefix_(root + (root.ends_with('/') ? "" : "/")), is_json_(is_json), output_(output) {}
+  Printer(std::string prefix, bool is_json, Output& output)
+      : prefix_(std::move(prefix)), is_json_(is_json), output_(output) {}
 
   // `path` is beneath the root.
   void print(std::string_view name, const std::string& path, const std::string& detail);
 
-  // These two return whether they found anything.
-  bool print_findings(Ledger& ledger, const Classes& classes);
+  // These two return whether anything fails.
+  bool print_findings(Ledger& ledger, const Classes& failing, bool harmless_too);
   // One line, for the file that has gone unverified longest.
   bool print_overdue(Ledger& ledger, Seconds limit);
 

@@ -42,6 +42,11 @@ i64 stamp_of(const FileIdentity& identity) {
   return stamp == 0 ? 1 : static_cast<i64>(stamp);
 }
 
+bool fails(const Entry& entry, const Classes& failing) {
+  return failing.contains(entry.finding) ||
+         (entry.dispute == Class::corrupt && failing.contains(Class::corrupt));
+}
+
 bool is_urgent(const Entry& entry, const FileIdentity& identity) {
   if (entry.good.digest.empty() || entry.finding == Class::unreadable) return true;
   if (entry.finding != Class::ok) return entry.stamp != stamp_of(identity);
@@ -89,11 +94,15 @@ Class note_unreadable(Entry& entry, const std::string& cause) {
   return entry.finding == Class::corrupt ? Class::corrupt : set(entry, Class::unreadable, cause);
 }
 
-void accept(Entry& entry) {
+void accept(Entry& entry, const FileIdentity& identity) {
   // Nobody has seen what such a file holds now, so there is nothing to accept yet.
-  if (entry.finding == Class::unreadable || (entry.finding == Class::missing && entry.stamp == 0))
+  if (entry.finding == Class::unreadable || is_absent(entry)) return;
+  const bool has_other_bytes = entry.finding != Class::added && entry.finding != Class::moved;
+  // One that seems restored is verified instead: it may have rot that nobody has been told of.
+  if (has_other_bytes && entry.finding != Class::corrupt && entry.stamp != stamp_of(identity) &&
+      has_same_size_and_time(entry.good, identity.size, identity.modified))
     return;
-  if (entry.finding != Class::added && entry.finding != Class::moved) entry.good.digest.clear();
+  if (has_other_bytes) entry.good.digest.clear();
   set(entry, Class::ok);
 }
 

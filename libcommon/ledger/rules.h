@@ -15,6 +15,14 @@ using Classes = std::set<Class>;
 // Never 0. It changes whenever the file is written, replaced or touched.
 i64 stamp_of(const FileIdentity& identity);
 
+// Whether it has been reported as gone, and nothing has been seen in its place since.
+inline bool is_absent(const Entry& entry) {
+  return entry.finding == Class::missing && entry.stamp == 0;
+}
+
+// Whether it has a finding in a failing class. Going missing does not clear a corrupt file.
+bool fails(const Entry& entry, const Classes& failing);
+
 // Whether the file must be read in this run, and first, whatever its turn.
 bool is_urgent(const Entry& entry, const FileIdentity& identity);
 
@@ -28,6 +36,6 @@ Class note_absence(Entry& entry);
 Class note_unreadable(Entry& entry, const std::string& cause);
 
 // The file is taken as it is now, once it has been read.
-void accept(Entry& entry);
+void accept(Entry& entry, const FileIdentity& identity);
 
 }  // namespace dragon::ledger

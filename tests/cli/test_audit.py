@@ -120,6 +120,38 @@ def test_a_finding_is_not_washed_out_by_another_or_by_accepting_its_neighbour(re
     assert audit("--accept", "tree/z", status=1) == [["MISSING", "tree/z/1"]]
 
 
+def test_accepting_a_changed_file_accepts_no_later_harm(recorded):
+    strict = ["--fail-on", "modified,missing,corrupt"]
+    shutil.copy2("tree/a0", "backup")
+    write("tree/a0", 5)
+    write("tree/B", 5)
+    assert audit(*strict, status=1) == [["MODIFIED", "tree/B"], ["MODIFIED", "tree/a0"]]
+    os.remove("tree/B")
+    shutil.copy2("backup", "tree/a0")
+    rot("tree/a0")
+    found = audit(*strict, "--accept", "tree", status=1)
+    assert [line[:2] for line in found] == [["MISSING", "tree/B"], ["CORRUPT", "tree/a0"]]
+    assert audit(*strict, "--accept", "tree") == []
+
+
+def test_renaming_a_corrupt_file_does_not_silence_it(recorded):
+    rot("tree/a0")
+    audit("--fail-on", "corrupt", status=1)
+    os.rename("tree/a0", "tree/elsewhere")
+    assert audit("--fail-on", "corrupt", status=1) == [["MISSING", "tree/a0"]]
+
+
+def test_a_first_run_that_finds_no_files_says_so(tree):
+    assert b"no files to audit" in run(*COMMAND, "--exclude", "*").stderr
+    assert audit("--exclude", "tree") == []
+    assert out(*COMMAND, "--manifest") == peer(tree)
+
+
+@pytest.mark.parametrize("options", ["--manifest --overdue 1d", "--summary --quick"])
+def test_options_that_would_be_ignored_are_refused(recorded, options):
+    assert options.split()[1].encode() in run(*COMMAND, *options.split(), status=2).stderr
+
+
 def test_what_cannot_be_read_is_not_missing(recorded):
     os.chmod("tree/a", 0)
     os.chmod("tree/B", 0)
