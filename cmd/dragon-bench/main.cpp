@@ -51,6 +51,8 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
                      "no server is configured; name one with --remote");
   if (sweep && !operands->empty())
     throw UsageError("--sweep", "it times the link alone, and takes no PATH");
+  if (sweep)
+    line.refuse({"--algorithm", "--chunks", "--part-size"}, "--sweep times the link alone");
   Output output("-");
   const auto picture = plot ? std::make_unique<Output>(Value{"--plot", *plot}.path()) : nullptr;
 

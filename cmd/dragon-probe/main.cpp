@@ -78,6 +78,9 @@ std::optional<ProbeSettings> parse_options(int argc, const char* const* argv) {
         file, port ? static_cast<u16>(Value{"-p", *port}.count(1, 0xffff)) : limits::kPortDefault);
   if (settings.workers.servers.empty() && !settings.local && !settings.workers.discovery)
     throw UsageError("no server is configured", "give an ADDRESS, --discover or --local");
+  if (settings.workers.servers.empty() && !settings.workers.discovery)
+    line.refuse({"--count", "--warning", "--critical"},
+                "it is about round trips, and no server is probed");
 
   const Value deadline{"-t", timeout.value_or("10")};
   settings.questions.deadline = ticks(deadline.duration());

@@ -95,3 +95,4 @@ def test_a_sweep_times_each_size(serve):
     assert all(point["one_way_seconds"]["min"] > 0 for point in sweep)
     assert address in texts_in("plot.svg")
     assert b"no server is configured" in run(BENCH, "--sweep", status=2).stderr
+    assert b"link alone" in run(BENCH, "--sweep", "--remote", address, "-amd5", status=2).stderr

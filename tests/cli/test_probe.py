@@ -57,6 +57,10 @@ def test_thresholds_decide_the_status(serve):
     )
 
 
+def test_a_threshold_that_could_never_be_passed_is_refused():
+    assert "no server is probed" in first_line("--local", "-c", "1", status=3)
+
+
 def test_the_message_tells_the_causes_apart(serve):
     with closed_port() as address:
         assert "refused" in first_line(address, status=2)
