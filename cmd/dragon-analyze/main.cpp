@@ -18,10 +18,10 @@ class AnalyzeRun {
       : settings_(std::move(settings)),
         log_(log),
         report_(outputs_.emplace_back("-")),
-        index_(open("--save", settings_.save)),
+        index_(open("--save", settings_.save, Output::Partial::possible)),
         picture_(open("--plot", settings_.plot)),
         stats_(open("--stats", settings_.stats)) {
-    if (settings_.save) dedup::refuse_to_replace_other_data(*settings_.save);
+    refuse_overwriting_inputs();
   }
 
   ExitCode run() {
@@ -59,13 +59,28 @@ class AnalyzeRun {
     return ratio ? fmt::format("ratio {:.2f}", *ratio) : "";
   }
 
-  Output* open(const std::string& option, const std::optional<std::string>& path) {
+  Output* open(const std::string& option, const std::optional<std::string>& path,
+               Output::Partial partial = Output::Partial::never) {
     if (!path) return nullptr;
-    Output& output = outputs_.emplace_back(*path);
+    Output& output = outputs_.emplace_back(*path, partial);
     const auto clashes = [&](const Output& other) { return output.clashes_with(other); };
     if (*path == "-" || std::any_of(outputs_.begin(), outputs_.end() - 1, clashes))
       throw UsageError(option + " " + *path, "another output goes to the same file");
     return &output;
+  }
+
+  // One index may replace another, even one that is being compared against.
+  void refuse_overwriting_inputs() const {
+    std::vector<std::string> inputs;
+    if (settings_.split && settings_.split->files_from)
+      inputs.push_back(*settings_.split->files_from);
+    for (const dedup::SavedIndex& index : settings_.analysis.against)
+      inputs.push_back(index.path());
+    if (settings_.plot) refuse_to_overwrite(inputs, *settings_.plot);
+    if (settings_.stats) refuse_to_overwrite(inputs, *settings_.stats);
+    if (!settings_.save) return;
+    dedup::refuse_to_replace_other_data(*settings_.save);
+    dedup::refuse_to_replace_other_data(partial_name(*settings_.save));
   }
 
   bool is_own(const File& file) const {

@@ -18,7 +18,10 @@ namespace {
 class HashRun {
  public:
   HashRun(const HashSettings& settings, Log& log)
-      : settings_(settings), log_(log), output_(settings.output), display_(log, settings.progress) {
+      : settings_(settings),
+        log_(log),
+        output_(settings.output, Output::Partial::possible),
+        display_(log, settings.progress) {
     if (settings.stats) stats_.emplace(*settings.stats);
     if (stats_ && stats_->clashes_with(output_))
       throw UsageError("--stats " + *settings.stats, "the digests go to the same file");
@@ -52,13 +55,10 @@ class HashRun {
     std::vector<std::string> inputs =
         settings_.check ? settings_.check->manifests : std::vector<std::string>();
     if (settings_.resume) inputs.push_back(*settings_.resume);
-    const auto place_of = [](const std::string& path) {
-      return Root().real_path(path).value_or(tidy_directory(path));
-    };
-    for (const std::string& output : {settings_.output, settings_.stats.value_or("-")}) {
-      if (output != "-" && std::ranges::count(inputs, place_of(output), place_of) != 0)
-        throw UsageError(output, "it would be overwritten, and this run needs it");
-    }
+    if (settings_.split && settings_.split->files_from)
+      inputs.push_back(*settings_.split->files_from);
+    refuse_to_overwrite(inputs, settings_.output);
+    if (settings_.stats) refuse_to_overwrite(inputs, *settings_.stats);
   }
 
   Outcome check() {

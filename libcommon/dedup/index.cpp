@@ -53,21 +53,26 @@ void Index::prefetch(const Key& key) const {
   __builtin_prefetch(&shard.slots[std::min(home + 2, shard.slots.size() - 1)]);
 }
 
-bool Index::add(const Key& key, u32 bytes) {
+u32 Index::add(const Key& key, u32 bytes) {
   Shard& shard = shards_[shard_of(key)];
   Entry& entry = shard.slot_for(key);
-  const bool was_there = entry.bytes != 0;
-  if (!was_there) entry = {key.high, key.low, bytes};
+  const u32 bytes_there = entry.bytes;
+  if (bytes_there == 0) {
+    entry = {key.high, key.low, bytes};
+  } else if (bytes > bytes_there) {
+    if (trial_ != 0) outgrown_.push_back(entry);
+    entry.bytes = bytes;
+  }
   if (entry.trial != trial_) {
     entry.trial = trial_ & 0x7fff'ffff;
     entry.copies_before = entry.copies;
   }
   if (entry.copies != kCopiesMax) ++entry.copies;
-  if (was_there) return true;
+  if (bytes_there != 0) return std::min(bytes, bytes_there);
   ++shard.size;
   ++size_;
   make_room(shard);
-  return false;
+  return 0;
 }
 
 void Index::mark_known(const Key& key) {
@@ -75,6 +80,11 @@ void Index::mark_known(const Key& key) {
 }
 
 void Index::undo_trial() {
+  for (; !outgrown_.empty(); outgrown_.pop_back()) {
+    const Entry& before = outgrown_.back();
+    Entry& entry = shards_[shard_of(before.key())].slot_for(before.key());
+    entry.bytes = std::min(entry.bytes, before.bytes);
+  }
   for (Shard& shard : shards_) {
     for (Entry& entry : shard.slots) {
       if (entry.trial == trial_) entry.copies = entry.copies_before;

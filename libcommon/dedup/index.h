@@ -51,14 +51,18 @@ class Index {
   u64 size() const { return size_; }
 
   void prefetch(const Key& key) const;
-  // The key must be under the threshold, and `bytes` above 0. Returns whether it was there already.
-  bool add(const Key& key, u32 bytes);
+  // The key must be under the threshold, and `bytes` above 0. Returns how many of them were there
+  // already: all or none, unless the copies have different holes. An entry has the most of any.
+  u32 add(const Key& key, u32 bytes);
   // Notes that the chunk, if it is there, is stored elsewhere too.
   void mark_known(const Key& key);
 
   // What is added from now on can be taken back, at the cost of a pass over the whole index.
   void begin_trial() { trial_ = ++trials_; }
-  void keep_trial() { trial_ = 0; }
+  void keep_trial() {
+    trial_ = 0;
+    outgrown_.clear();
+  }
   void undo_trial();
 
   template <class Visit>
@@ -93,6 +97,7 @@ class Index {
   u64 threshold_ = kEndless;
   u32 trial_ = 0;
   u32 trials_ = 0;
+  std::vector<Entry> outgrown_;  // As they were before the present trial gave them more bytes.
 };
 
 }  // namespace dragon::dedup

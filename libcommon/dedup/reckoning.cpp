@@ -123,8 +123,9 @@ void Reckoning::index_waiting() {
   for (size_t i = 0; i < waiting_.size(); ++i) {
     if (i + kLookAhead < waiting_.size()) index_.prefetch(waiting_[i + kLookAhead].key);
     const auto& [key, bytes] = waiting_[i];
-    if (key.high <= index_.threshold() && index_.add(key, bytes))
-      sums_.duplicate_bytes += key == kZeroChunk ? bytes : bytes / share_under(index_.threshold());
+    if (key.high > index_.threshold()) continue;
+    const u32 spare = index_.add(key, bytes);
+    sums_.duplicate_bytes += key == kZeroChunk ? spare : spare / share_under(index_.threshold());
   }
   waiting_.clear();
   sums_.bytes_indexed = sums_.bytes;

@@ -1,7 +1,7 @@
 #include "dedup/saved_index.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -133,10 +133,10 @@ u64 SavedIndex::mark_in(Reckoning& reckoning) const {
 const SavedIndex::Section& SavedIndex::find(const Measure& measure) const {
   const auto found = std::ranges::find(sections_, measure, &Section::measure);
   if (found != sections_.end()) return *found;
-  std::string held;
-  for (const Section& section : sections_)
-    held += (held.empty() ? "" : " and ") + options_for(section.measure);
-  throw UsageError(path_, fmt::format("it was made with {}, not {}", held, options_for(measure)));
+  std::vector<std::string> held(sections_.size());
+  std::ranges::transform(sections_, held.begin(), options_for, &Section::measure);
+  throw UsageError(path_, fmt::format("it was made with {}, not {}", fmt::join(held, " and "),
+                                      options_for(measure)));
 }
 
 void SavedIndex::read(u64 offset, u64 length,

@@ -18,6 +18,7 @@ class SavedIndex {
   // Reads it through, so that damage shows before a night's work and not after.
   explicit SavedIndex(const std::string& path);
 
+  const std::string& path() const { return path_; }
   std::vector<Measure> measures() const;
   // Throws UsageError unless it has that very measure.
   void require(const Measure& measure) const { find(measure); }

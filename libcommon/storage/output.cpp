@@ -9,20 +9,19 @@
 #include <cerrno>
 #include <climits>
 #include <filesystem>
-#include <random>
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "storage/paths.h"
 
 namespace dragon {
 namespace {
 
-constexpr const char* kPartialSuffix = ".partial";
-
 std::string fresh_temporary_name() {
-  return fmt::format(".dragon-{:08x}.tmp", std::random_device()());
+  return fmt::format(".dragon-{:08x}.tmp", static_cast<u32>(random_number()));
 }
 
 std::string path_of(const Descriptor& descriptor) {
@@ -55,7 +54,8 @@ std::filesystem::path end_of_links(const std::string& path) {
 
 }  // namespace
 
-Output::Output(const std::string& path) : subject_(path == "-" ? "standard output" : path) {
+Output::Output(const std::string& path, Partial partial)
+    : subject_(path == "-" ? "standard output" : path), partial_(partial) {
   struct stat status {};
   if (const std::optional<int> inherited = descriptor_named(path)) {
     file_ = Descriptor(::fcntl(*inherited, F_DUPFD_CLOEXEC, 0));
@@ -80,7 +80,7 @@ void Output::open_replacement(const std::string& path) {
   directory_ = Descriptor(::open(directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!directory_) fail();
   note_own(directory_.get(), name_);
-  note_own(directory_.get(), name_ + kPartialSuffix);
+  if (partial_ == Partial::possible) note_own(directory_.get(), partial_name(name_));
 
   // A file without a name leaves nothing behind, however the process ends.
   file_ = Descriptor(::openat(directory_.get(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
@@ -146,12 +146,13 @@ void Output::commit(std::string_view last_text) {
   write(last_text);
   publish(name_);
   // An earlier run's is now out of date.
-  if (directory_) ::unlinkat(directory_.get(), (name_ + kPartialSuffix).c_str(), 0);
+  if (directory_ && partial_ == Partial::possible)
+    ::unlinkat(directory_.get(), partial_name(name_).c_str(), 0);
 }
 
 std::optional<std::string> Output::keep_partial() {
-  publish(name_ + kPartialSuffix);
-  return directory_ ? std::optional(subject_ + kPartialSuffix) : std::nullopt;
+  publish(partial_name(name_));
+  return directory_ ? std::optional(partial_name(subject_)) : std::nullopt;
 }
 
 void Output::publish(const std::string& name) {
@@ -179,5 +180,13 @@ void Output::publish(const std::string& name) {
 }
 
 void Output::fail() const { throw SystemError(subject_, errno); }
+
+void refuse_to_overwrite(const std::vector<std::string>& inputs, const std::string& output) {
+  const auto place_of = [](const std::string& path) {
+    return path == "-" ? path : Root().real_path(path).value_or(tidy_directory(path));
+  };
+  if (output != "-" && std::ranges::count(inputs, place_of(output), place_of) != 0)
+    throw UsageError(output, "it would be overwritten, and this run needs it");
+}
 
 }  // namespace dragon

@@ -16,8 +16,11 @@ namespace dragon {
 
 class Output {
  public:
+  // Whether FILE.partial is this output's too: for keep_partial() to write, and commit() to remove.
+  enum class Partial : bool { never, possible };
+
   // `-` is standard output. A FIFO or a device is written directly, as it cannot be replaced.
-  explicit Output(const std::string& path);
+  explicit Output(const std::string& path, Partial partial = Partial::never);
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   // Without commit() or keep_partial(), the file stays as it was.
@@ -53,6 +56,7 @@ class Output {
   [[noreturn]] void fail() const;
 
   std::string subject_;
+  Partial partial_;
   Descriptor file_;
   Descriptor directory_;  // Only if a file is being replaced.
   std::string name_;
@@ -62,5 +66,10 @@ class Output {
   std::string buffer_;
   std::function<void()> before_writing_;
 };
+
+inline std::string partial_name(const std::string& name) { return name + ".partial"; }
+
+// Throws UsageError if replacing `output` would lose one of the `inputs`.
+void refuse_to_overwrite(const std::vector<std::string>& inputs, const std::string& output);
 
 }  // namespace dragon

@@ -144,6 +144,13 @@ def test_holes_are_no_saving_and_written_zeros_are(progress):
     assert (first("zeros")["ratio"], first("zeros")["zero_chunks"]) == (64, 64)
 
 
+def test_of_copies_with_different_holes_the_fullest_is_kept_in_any_order():
+    sparse("thin", 1 << 20, [0])
+    write("full", Path("thin").read_bytes())
+    for order in [("thin", "full"), ("full", "thin")]:
+        assert first("--chunks=1M", *order)["unique_bytes"] == 1 << 20
+
+
 def test_compression_is_judged_on_the_unique_data():
     chance = random.Random(1)
     words = [chance.randbytes(4).hex().encode() for _ in range(300)]
@@ -302,3 +309,19 @@ def test_no_output_replaces_what_was_meant_as_input():
     for option in ["--plot", "--stats"]:
         assert b"image: the only input" in run(ANALYZE, option, "image", "image", status=2).stderr
     assert Path("image").read_bytes() == content
+    out(ANALYZE, "--save", "index", "image")
+    write("list", b"image\n")
+    for arguments in [
+        "--against index --plot ./index image",
+        "--against index --stats index image",
+        "--files-from list --plot list",
+    ]:
+        assert b"would be overwritten" in run(ANALYZE, *arguments.split(), status=2).stderr
+
+
+def test_a_strangers_partial_file_is_left_alone():
+    write("image", 5000)
+    kept = {name: write(f"{name}.partial", b"mine") for name in ["plot", "stats", "index"]}
+    out(ANALYZE, "--plot", "plot", "--stats", "stats", "image")
+    assert b"index.partial: it is not" in run(ANALYZE, "--save", "index", "image", status=2).stderr
+    assert {name: Path(f"{name}.partial").read_bytes() for name in kept} == kept

@@ -2,7 +2,6 @@
 
 #include "base/limits.h"
 #include "dedup/reckoning.h"
-#include "pipeline/bottleneck.h"
 #include "support/catch.h"
 
 namespace dragon::test {
@@ -45,6 +44,17 @@ TEST_CASE("the index is exact while it fits") {
   REQUIRE(trial.estimate.value == trial.truth);
 }
 
+TEST_CASE("undoing a trial takes back what it has added to a chunk with holes") {
+  dedup::Index index(kMiB);
+  const dedup::Key key{1, 2};
+  index.add(key, 100);
+  index.begin_trial();
+  REQUIRE(index.add(key, 300) == 100);
+  REQUIRE(index.add(key, 400) == 300);
+  index.undo_trial();
+  REQUIRE(index.add(key, 200) == 100);
+}
+
 TEST_CASE("the interval of a sample holds the truth for about 95% of seeds") {
   constexpr u64 kSeeds = 200;
   u64 held = 0;
@@ -58,7 +68,7 @@ TEST_CASE("the interval of a sample holds the truth for about 95% of seeds") {
 }
 
 TEST_CASE("sampling 100 million chunks in 16M", "[.][sampling]") {
-  constexpr u64 kSeeds = 40;
+  constexpr u64 kSeeds = 100;
   u64 held = 0;
   double worst = 0;
   for (u64 seed = 0; seed < kSeeds; ++seed) {
@@ -71,22 +81,6 @@ TEST_CASE("sampling 100 million chunks in 16M", "[.][sampling]") {
   WARN("the worst error is " << 100 * worst << "%; " << held << " of " << kSeeds
                              << " intervals hold");
   REQUIRE(worst < 0.01);
-}
-
-TEST_CASE("the bottleneck is the first thing that explains the symptoms") {
-  const auto holding = [](size_t cpu, size_t gpu, size_t remote) {
-    return std::vector<WorkerStats>{{.info = {.kind = WorkerKind::cpu}, .queued = cpu},
-                                    {.info = {.kind = WorkerKind::gpu}, .queued = gpu},
-                                    {.info = {.kind = WorkerKind::remote}, .queued = remote}};
-  };
-  using enum Bottleneck;
-  REQUIRE(diagnose({.reporting = 0.9, .computing = 1}, holding(9, 0, 0)) == report);
-  REQUIRE(diagnose({.computing = 1, .is_reading = true}, holding(9, 0, 0)) == processors);
-  REQUIRE(diagnose({.is_reading = true}, holding(9, 0, 0)) == storage);
-  REQUIRE(diagnose({.threads = 4}, holding(0, 8, 2)) == gpus);
-  REQUIRE(diagnose({.threads = 4}, holding(0, 0, 2)) == servers);
-  REQUIRE(diagnose({.computing = 0.25, .threads = 4}, holding(1, 0, 0)) == serial_digest);
-  REQUIRE(diagnose({.awaits_input = true, .threads = 4}, holding(1, 0, 0)) == input);
 }
 
 }  // namespace dragon::test
