@@ -263,6 +263,10 @@ constexpr size_t kDatabasePathBytesMax = 504;
 constexpr std::chrono::milliseconds kCommitInterval{500};
 // A new ledger keeps a check of each range, to say where a file has rotted: 500 bytes to the GiB.
 constexpr u64 kAuditRangeBytes = 16 * kMiB;
+// A thread asks the disk for this many files at once. For longer spans than the second, the
+// kernel's own reading ahead does better.
+constexpr size_t kFilesAheadMax = 32;
+constexpr u64 kSpanAheadBytesMax = 512 * kKiB;
 // Reads that bypass the cache start and end at multiples of the first, and are the second long.
 constexpr size_t kDirectAlignment = 4 * kKiB;
 constexpr size_t kDirectReadBytes = 2 * kMiB;

@@ -1,6 +1,7 @@
 #include "storage/storage.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -58,6 +59,27 @@ void Storage::stop_pacing() {
   const std::lock_guard lock(mutex_);
   is_pacing_ = false;
   pacing_stopped_.notify_all();
+}
+
+void Reader::look_ahead(const Task& task, const Span& next) {
+  const std::span<const Span> rest(&next, std::to_address(task.spans.end()));
+  const StorageSettings& settings = storage_.settings();
+  // The first file shows what kind of disk this is, and whether its data is cached.
+  if ((task.spans.size() - rest.size()) % limits::kFilesAheadMax != 1 || last_disk_ == nullptr ||
+      last_disk_->readers_max() != 0 || settings.rate != 0 || settings.is_direct ||
+      !has_fetched_more())
+    return;
+  const AtWork at_work(storage_.readers_at_work_);
+  for (const Span& span : rest.first(std::min(rest.size(), limits::kFilesAheadMax))) {
+    if (span.carried || span.length == 0 || span.length > limits::kSpanAheadBytesMax) continue;
+    try {
+      if (settings.distrustful) opener_.examine_again(*span.file);
+      ::posix_fadvise(opener_.open(*span.file).get(), static_cast<off_t>(span.offset),
+                      static_cast<off_t>(span.length), POSIX_FADV_WILLNEED);
+    } catch (const Fault&) {
+      // It will be met again, and reported, when the file's turn comes.
+    }
+  }
 }
 
 OpenFile Reader::open(const File& file, u64 order, u64 end) {
@@ -132,6 +154,13 @@ void Reader::close(OpenFile file) {
 
 void Reader::end_turn() {
   if (turn_ != nullptr) std::exchange(turn_, nullptr)->leave(std::exchange(missed_cache_, false));
+}
+
+// Whether this thread has made the kernel read from storage since the last call.
+bool Reader::has_fetched_more() {
+  rusage usage{};
+  return ::getrusage(RUSAGE_THREAD, &usage) == 0 &&
+         std::exchange(blocks_fetched_, usage.ru_inblock) != usage.ru_inblock;
 }
 
 Disk& Reader::disk_of(u64 device) {

@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/limits.h"
 #include "base/units.h"
+#include "model/task.h"
 #include "storage/disk.h"
 #include "storage/holes.h"
 #include "storage/mapping.h"
@@ -96,6 +97,9 @@ class Reader {
   Reader& operator=(const Reader&) = delete;
   ~Reader() { end_turn(); }
 
+  // To be called before each of a task's spans is opened. While data is coming from the disk, it
+  // asks for many small files at once, so that one thread can keep the disk's queue full.
+  void look_ahead(const Task& task, const Span& next);
   // `order` is the file's place in line at the disk. Nothing past `end` will be read. `file` must
   // outlive the result.
   OpenFile open(const File& file, u64 order, u64 end = ~u64{0});
@@ -115,6 +119,7 @@ class Reader {
   void rest() { opener_.forget_directory(); }
 
  private:
+  bool has_fetched_more();
   Disk& disk_of(u64 device);
   void await_turn(Disk& disk, u64 order);
   void read_data(OpenFile& file, u64 offset, std::span<u8> buffer);
@@ -128,6 +133,7 @@ class Reader {
   Disk* last_disk_ = nullptr;
   Disk* turn_ = nullptr;
   bool missed_cache_ = false;
+  i64 blocks_fetched_ = 0;
 };
 
 }  // namespace dragon

@@ -117,6 +117,7 @@ void Feeder::read_slice(Cursor& cursor, size_t bytes_max, std::span<u8> buffer, 
   if (!span.carried) {
     try {
       if (!cursor.file) {
+        reader_.look_ahead(*cursor.task->task, span);
         cursor.file = reader_.open(*span.file, cursor.task->task->id, span.readable_end());
         if (shape_.mapped_bytes != 0 && span.length >= limits::kMappedSpanBytesMin)
           reader_.try_mapping(*cursor.file, span.offset, span.readable_end());

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import os
+import os
 import re
 import shutil
 import statistics
@@ -92,6 +93,7 @@ class Race:
         return "| " + " | ".join(cells) + " |"
 
     def time(self, command: str) -> tuple[float, float]:
+        os.sync()  # What the other side wrote must not be flushed in this one's time.
         if self.cold:
             data.evict(self.data)
         return timed(command)

@@ -128,6 +128,7 @@ Parcel Packer::pack(wire::RequestId id, const Order& order, const SharedStorage&
     if (span.carried) {
       for (const SharedBytes& piece : *span.carried) parts.add(piece);
     } else if (!parcel.is_reference[i]) {
+      reader_.look_ahead(task, span);
       parcel.faults[i] = read(span, task.id, parts);
     }
   }
