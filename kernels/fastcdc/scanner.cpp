@@ -20,7 +20,7 @@ constexpr std::array<u64, 15> kMasks{0x0000019000353000, 0x0000590003530000, 0x0
 
 // The scan shifts the hash once for several bytes, and adds values that are shifted in advance.
 // That leaves one addition for each byte on the critical path.
-constexpr size_t kStride = 4;
+constexpr size_t kStride = 8;
 using ShiftedGears = std::array<std::array<u64, 256>, kStride>;
 
 ShiftedGears make_gears() {
@@ -48,8 +48,11 @@ const ShiftedGears& gears() {
 const u8* scan(const u8* at, const u8* to, u64 mask, u64& state) {
   const ShiftedGears& gear = gears();
   u64 hash = state;
-  constexpr size_t kUnrolled = 4 * kStride;
+  constexpr size_t kUnrolled = 2 * kStride;
+  // The hardware's prefetcher loses the thread at each cut, where a quarter of a chunk is skipped.
+  constexpr size_t kPrefetchBytes = 4608;
   for (size_t turns = static_cast<size_t>(to - at) / kUnrolled; turns != 0; --turns) {
+    __builtin_prefetch(at + kPrefetchBytes);
     DRAGON_UNROLL
     for (size_t i = 0; i < kUnrolled; ++i) {
       const size_t shift = kStride - 1 - i % kStride;
