@@ -52,3 +52,11 @@ def evict(name: str) -> None:
         descriptor = os.open(path, os.O_RDONLY)
         os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         os.close(descriptor)
+
+
+def load(name: str) -> None:
+    """Brings a set into the page cache."""
+    for path in files(name):
+        with path.open("rb") as file:
+            while file.read(MIB):
+                pass

@@ -69,8 +69,11 @@ def analysis(data: str, chunking: str, peer_name: str, peer: str, goal: float) -
         f"{listing} | grep -v '^#' | cut -f1,3 | sort -u | cut -f2 | paste -sd+ | bc",
     )
     work = f"dragon-analyze, {chunking} chunks, {data}"
-    needs = ["bc", "borg"] if "borg" in peer else ["bc"]
-    return Race(work, data, ours, peer_name, peer or listing, goal, same, needs=needs)
+    if peer == BORG:
+        return Race(
+            work, data, ours, peer_name, peer, goal, same, peer_evicts=True, needs=["bc", "borg"]
+        )
+    return Race(work, data, ours, peer_name, listing, goal, same, needs=["bc"])
 
 
 RACES = [

@@ -58,6 +58,8 @@ class Race:
     # For a row that compares bytes and not time: a command that prints DRAGON's ratio.
     ratio: str = ""
     cold: bool = False
+    # Whether the peer drops what it has read from the page cache.
+    peer_evicts: bool = False
     needs: Sequence[str] = ()
     setting: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
 
@@ -96,6 +98,8 @@ class Race:
         os.sync()  # What the other side wrote must not be flushed in this one's time.
         if self.cold:
             data.evict(self.data)
+        elif self.peer_evicts:
+            data.load(self.data)
         return timed(command)
 
     def time_peer(self, command: str, size: int) -> float:
