@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,36 @@ def test_a_block_device_goes_by_reference():
             shell(f"dragon-split {device} | dragon-hash").stdout[:64]
             == out("b3sum", input=content)[:64]
         )
+
+
+@unsanitized
+def test_small_files_are_asked_for_ahead_only_when_that_helps_and_is_allowed():
+    names = [f"tree/{index:03}" for index in range(200)]
+    for name in names:
+        write(name, 5000)
+    expected = peer("tree")
+    os.sync()
+
+    def evict():
+        shell("for name in tree/*; do dd if=$name iflag=nocache count=0 status=none; done")
+
+    def requests(*options):
+        trace = ["strace", "-f", "-qq", "-o", "trace", "-e", "trace=/fadvise"]
+        assert out(*trace, HASH, "--use=cpu", "--stats=stats.json", *options, "tree") == expected
+        return Path("trace").read_text().count("WILLNEED")
+
+    assert requests() < len(names) / 2
+    is_spinning = stats()["storage"][0]["rotational"]
+    evict()
+    blocks_before = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+    Path(names[0]).read_bytes()
+    if is_spinning or resource.getrusage(resource.RUSAGE_SELF).ru_inblock == blocks_before:
+        pytest.skip("this directory is not on a solid-state disk")
+    evict()
+    assert requests() > len(names) / 2
+    for option in ["--readers=1", "--rate=1G", "--direct"]:
+        evict()
+        assert requests(option) == 0
 
 
 @unsanitized
