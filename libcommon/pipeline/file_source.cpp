@@ -109,7 +109,10 @@ void FileSource::carry_more() {
     // If none of it has been sent, nobody needs to know of a second try.
     if (!again || carrying.offset != 0)
       splitter_.add_failure({carrying.file->path, std::move(fault.cause), again});
-    carrying_ = again ? std::optional(Carrying{carrying.file, carrying.attempt + 1}) : std::nullopt;
+    if (!again) return carrying_.reset();
+    ++carrying.attempt;
+    carrying.open.reset();
+    carrying.offset = 0;
   }
 }
 
