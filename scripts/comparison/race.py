@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import os
-import os
 import re
 import shutil
 import statistics
