@@ -22,6 +22,13 @@ def share(kind, field="bytes"):
     return [worker[field] for worker in stats()["workers"] if worker["kind"] == kind]
 
 
+@pytest.fixture
+def long_tree(tree):
+    """Enough work to pass a device's 90th call, however the blocks fall into batches."""
+    write("tree/large", 16 << 20)
+    return tree
+
+
 def test_two_devices_share_the_work_and_the_cpu_gets_none(tree):
     result = on_gpus("--use", "gpu", tree)
     assert (result.stdout, result.stderr) == (peer(tree), b"")
@@ -82,32 +89,30 @@ def test_a_device_that_fails_its_known_answer_test_gets_no_work(tree):
     assert on_gpus("--use", "gpu", tree, devices=1, fault="flip:0:1", status=2).stdout == b""
 
 
-def test_the_work_of_a_lost_device_goes_elsewhere_with_a_warning(tree):
-    write("tree/large", 16 << 20)
-    result = on_gpus("--use", "gpu", tree, fault="lost:0:90")
-    assert result.stdout == peer(tree)
+def test_the_work_of_a_lost_device_goes_elsewhere_with_a_warning(long_tree):
+    result = on_gpus("--use", "gpu", long_tree, fault="lost:0:90")
+    assert result.stdout == peer(long_tree)
     assert b"gpu0 (stand-in): " in result.stderr
     assert b"unspecified launch failure; its work goes to the others" in result.stderr
     assert stats()["retries"] > 0
     assert sum(worker["errors"] for worker in stats()["workers"]) == 1
 
 
-def test_losing_the_only_device_ends_the_run(tree):
-    result = on_gpus("--use", "gpu", tree, devices=1, fault="lost:0:90", status=2)
+def test_losing_the_only_device_ends_the_run(long_tree):
+    result = on_gpus("--use", "gpu", long_tree, devices=1, fault="lost:0:90", status=2)
     assert b"none is left" in result.stderr
-    assert peer(tree).startswith(result.stdout)
+    assert peer(long_tree).startswith(result.stdout)
 
 
-def test_a_hung_device_holds_up_neither_the_work_nor_the_exit(tree):
-    write("tree/large", 16 << 20)
-    result = on_gpus("--use", "gpu", tree, fault="hang:0:90")
-    assert result.stdout == peer(tree)
+def test_a_hung_device_holds_up_neither_the_work_nor_the_exit(long_tree):
+    result = on_gpus("--use", "gpu", long_tree, fault="hang:0:90")
+    assert result.stdout == peer(long_tree)
     assert stats()["retries"] > 0
 
 
 @unsanitized
-def test_a_hung_device_is_given_up(tree):
-    result = on_gpus("--use", "gpu", tree, devices=1, fault="hang:0:90", status=2)
+def test_a_hung_device_is_given_up(long_tree):
+    result = on_gpus("--use", "gpu", long_tree, devices=1, fault="hang:0:90", status=2)
     assert b"has not answered" in result.stderr
 
 
