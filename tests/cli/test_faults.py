@@ -13,6 +13,7 @@ from tools import (
     UNPRIVILEGED,
     has_open,
     out,
+    paused,
     peer,
     run,
     shell,
@@ -103,7 +104,8 @@ def test_a_carried_file_that_changes_once_is_sent_again(listing):
     write("file", 8 << 20)
     with subprocess.Popen([SPLIT, "--inline", "file"], stdout=subprocess.PIPE) as process:
         stream = process.stdout.read(2 << 20)
-        write("file", 3 << 20)
+        with paused(process):  # Or it may find the file empty, and rightly send it so.
+            write("file", 3 << 20)
         stream += process.stdout.read()
     assert process.returncode == 0
     if not listing:

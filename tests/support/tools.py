@@ -1,9 +1,11 @@
 """Running the built programs, and making files for them."""
 
+import contextlib
 import json
 import os
 import random
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -116,6 +118,18 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.001)
+
+
+@contextlib.contextmanager
+def paused(process):
+    """Whatever is done meanwhile, the process sees as one step."""
+    process.send_signal(signal.SIGSTOP)
+    state = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+    assert state.si_code == os.CLD_STOPPED
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def has_open(process, path):
