@@ -36,6 +36,19 @@ def serve():
 
 
 @pytest.fixture
+def serve_with_bad_gpu(serve):
+    """Starts a server whose GPU passes its known-answer test, and has a fault from then on."""
+
+    def start(fault, *options):
+        env = {"STAND_IN_FAULT": f"{fault}:0:1", "STAND_IN_TRIGGER": "trigger"}
+        server = serve(*options, program=tools.SERVE_ON_STAND_IN, env=env)
+        Path("trigger").touch()
+        return server
+
+    return start
+
+
+@pytest.fixture
 def machine():
     """Makes a machine out of namespaces, each time that it is called."""
     with machines.machines() as make:

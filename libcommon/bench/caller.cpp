@@ -30,6 +30,7 @@ TaskPtr repeating_task(const Recipe& recipe, u64 request_bytes_max) {
 
 Caller::Caller(const RemoteSettings& server)
     : name_(server.name),
+      subject_(name_),
       session_(loop_, server.route, {.client = random_number(), .priority = server.priority},
                *this) {
   loop_.run();
@@ -48,6 +49,7 @@ Figure Caller::measure_device(const wire::DeviceStatus& device, const Recipe& re
       limits::kTasksUnderWay +
           (task->demands.long_messages ? device.abilities.long_window : device.abilities.window));
 
+  subject_ = name_ + "/" + device.name;
   return Figure::measure(length, [&](u64 bytes) {
     const u64 count = std::max<u64>(bytes / task->bytes, 1);
     u64 sent = 0;
@@ -62,7 +64,7 @@ Figure Caller::measure_device(const wire::DeviceStatus& device, const Recipe& re
     Sample sample;
     on_answer_ = [&](const TaskResult& result) {
       if (result.spans[0].measures != expected.spans[0].measures)
-        throw WorkerError(name_ + "/" + device.name, "it returned a wrong digest");
+        throw WorkerError(subject_, "it returned a wrong digest");
       sample.bytes += task->bytes;
       if (is_on_this_machine_) sample.processor_time += result.processor_time;
       if (sent < count) send();
@@ -110,7 +112,7 @@ void Caller::on(wire::Capabilities capabilities) {
   loop_.stop();
 }
 
-void Caller::on(wire::ErrorMessage refusal) { throw WorkerError(name_, refusal.text); }
+void Caller::on(wire::ErrorMessage refusal) { throw WorkerError(subject_, refusal.text); }
 
 void Caller::on(wire::Trouble trouble) { throw WorkerError(name_, trouble.text()); }
 

@@ -31,6 +31,7 @@ class Caller final : private net::Session::Listener {
   void on(wire::Trouble trouble) override;
 
   std::string name_;
+  std::string subject_;  // Of a refusal: the device that was last asked, or else the server.
   net::Loop loop_;
   net::Session session_;
   std::optional<wire::Capabilities> capabilities_;

@@ -15,6 +15,11 @@ Crew::Crew(const WorkerSettings& settings, Term term, u64 seed, Log& log)
       scheduler_(settings.policy),
       cross_check_(settings.cross_check, seed) {}
 
+std::optional<std::string> Crew::why_withdrawn(WorkerId id) const {
+  if (id >= members_.size() || members_[id].stats.is_alive) return {};
+  return members_[id].stats.last_error;
+}
+
 bool Crew::dispatch(Clock::time_point now, u64 bytes_left) {
   if (first_server_joined_ && now - *first_server_joined_ >= limits::kServerStragglerWait)
     awaited_.erase(WorkerKind::remote);

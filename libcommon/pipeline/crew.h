@@ -52,6 +52,7 @@ class Crew {
     return id < members_.size() && members_[id].stats.is_alive &&
            members_[id].stats.role == Role::regular;
   }
+  std::optional<std::string> why_withdrawn(WorkerId id) const;
   bool is_able(WorkerId id, const Task& task) const { return scheduler_.is_able(id, task); }
 
   void add_task(TaskPtr task, std::optional<WorkerId> only = {}) {

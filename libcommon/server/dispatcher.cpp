@@ -61,8 +61,9 @@ void Dispatcher::submit(wire::Request request, Client& client, Reply reply) {
   const std::optional<WorkerId> device =
       request.device == wire::kAnyDevice ? std::nullopt : std::optional<WorkerId>(request.device);
   if (device && !crew_.offers(*device))
-    return reply(
-        wire::ErrorMessage{wire::ErrorCode::device_lost, "there is no such device", request.id});
+    return reply(wire::ErrorMessage{
+        wire::ErrorCode::device_lost,
+        crew_.why_withdrawn(*device).value_or("there is no such device"), request.id});
   if (device && !crew_.is_able(*device, task))
     return reply(
         wire::ErrorMessage{wire::ErrorCode::refused, "the device cannot do that", request.id});

@@ -299,6 +299,17 @@ def test_a_request_for_an_absent_device_is_refused(client):
     assert error(client) == (35, 7)
 
 
+def test_a_request_for_a_withdrawn_device_is_refused_with_the_reason(serve_with_bad_gpu):
+    server = serve_with_bad_gpu("lost", "--use", "gpu")
+    with drgn.Client(drgn.connect(server.address)) as client:
+        [gpu] = client.greet().capabilities.devices
+        for _ in ["the request that meets the fault", "a later one"]:
+            client.send(*asking(device=gpu.id))
+            answer = client.receive()
+            assert answer.code == 35
+            assert b"unspecified launch failure" in answer.message
+
+
 @pytest.mark.parametrize("name", BROKEN)
 def test_breaking_the_protocol_ends_that_connection_alone(connect, client, name):
     culprit = connect().greet()

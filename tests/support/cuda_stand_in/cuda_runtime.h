@@ -11,6 +11,7 @@
 //                        lost  every call fails        hang  no wait ends
 //                        flip  downloads are damaged   once  only that call fails
 //                        full  the first allocation fails
+//   STAND_IN_TRIGGER   a file: calls are not counted, and meet no fault, until it exists
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -48,6 +50,8 @@ void insist(bool condition, const char* rule) {
 // Counts a call on the current device, and names the fault that it meets, if any.
 std::string fault_for_call() {
   static std::array<std::atomic<long>, 16> calls;
+  const char* trigger = std::getenv("STAND_IN_TRIGGER");
+  if (trigger != nullptr && ::access(trigger, F_OK) != 0) return "";
   const long call = ++calls.at(current_device);
   const char* value = std::getenv("STAND_IN_FAULT");
   const std::string fault = value != nullptr ? value : "";
