@@ -4,7 +4,7 @@ import json
 from xml.etree import ElementTree
 
 from servers import Proxy, closed_port, key_file, slow_down
-from tools import BENCH, BUILD, SERVE_ON_STAND_IN, out, run, unsanitized, write
+from tools import BENCH, BUILD, out, run, unsanitized, write
 
 
 def report(*arguments, program=BENCH, **options):
@@ -80,10 +80,10 @@ def test_each_stage_of_each_gpu_is_measured_and_checked():
 
 
 @unsanitized
-def test_a_server_that_goes_wrong_ends_the_benchmark(serve):
-    server = serve("--use", "gpu", program=SERVE_ON_STAND_IN, env={"STAND_IN_FAULT": "flip:0:220"})
+def test_a_server_that_goes_wrong_ends_the_benchmark(serve_with_bad_gpu):
+    server = serve_with_bad_gpu("flip", "--use", "gpu")
     result = run(BENCH, "-a", "xxh3", "--chunks", "16K", *server.only, status=2)
-    assert b"it returned a wrong digest" in result.stderr
+    assert f"{server.address}/gpu0 (stand-in): it returned a wrong digest" in result.stderr.decode()
 
 
 def test_a_sweep_times_each_size(serve):

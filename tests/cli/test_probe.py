@@ -119,15 +119,19 @@ def test_gpus_show_their_memory_temperature_and_load(serve):
     assert metric in out(PROBE, "--format", "prometheus", address).decode()
 
 
-def test_deep_catches_a_device_that_goes_wrong(serve):
-    address = serve(
-        "--use", "gpu", program=SERVE_ON_STAND_IN, env={"STAND_IN_FAULT": "flip:0:300"}
-    ).address
-    lines = [first_line("--deep", address, status=None) for _ in range(8)]
-    assert "digests right" in lines[0]
-    assert re.match(
-        r"DRAGON CRITICAL: .*gpu0 \(stand-in\): it returned wrong \w+ digests", lines[-1]
-    )
+def test_a_server_itself_catches_a_device_that_is_wrong_from_its_first_block(serve_with_bad_gpu):
+    address = serve_with_bad_gpu("flip", "--use", "gpu").address
+    first_line("--deep", address, status=None)
+    wait_until(lambda: "withdrawn: it returned a wrong digest" in first_line(address, status=None))
+
+
+def test_deep_catches_a_device_that_goes_wrong_later(serve):
+    fault = {"STAND_IN_FAULT": "flip:0:1", "STAND_IN_TRIGGER": "trigger"}
+    address = serve("--use", "gpu", program=SERVE_ON_STAND_IN, env=fault).address
+    assert "digests right" in first_line("--deep", address, status=0)
+    write("trigger", b"")
+    line = first_line("--deep", address, status=2)
+    assert re.match(r"DRAGON CRITICAL: .*gpu0 \(stand-in\): it returned wrong \w+ digests", line)
     assert first_line(address, status=0)
 
 

@@ -11,7 +11,6 @@ from servers import Proxy, closed_port, flip_at, key_file, lie_from, rewrite_res
 from tools import (
     HASH,
     HASH_ON_STAND_IN,
-    SERVE_ON_STAND_IN,
     data,
     out,
     peer,
@@ -210,17 +209,15 @@ class TestGpus:
         assert b"out of memory; the block is tried again" in result.stderr
         assert total("bytes") == 12 << 20
 
-    def test_so_does_one_behind_a_server(self, serve):
+    def test_so_does_one_behind_a_server(self, serve_with_bad_gpu):
         write("f", 12 << 20)
-        server = serve(
-            "--use", "gpu", program=SERVE_ON_STAND_IN, env={"STAND_IN_FAULT": "full:0:80"}
-        )
+        server = serve_with_bad_gpu("full", "--use", "gpu")
         assert out(HASH, *server.only, *self.OPTIONS) == out(HASH, *self.OPTIONS)
         assert "out of memory; the block is tried again" in server.log()
 
-    def test_a_server_withdraws_one_that_fails_and_serves_on(self, serve):
+    def test_a_server_withdraws_one_that_fails_and_serves_on(self, serve_with_bad_gpu):
         write("f", 12 << 20)
-        server = serve(program=SERVE_ON_STAND_IN, env={"STAND_IN_FAULT": "lost:0:190"})
+        server = serve_with_bad_gpu("lost")
         result = run(HASH, *server.only, "--block-size", "64K", "--strategy", "round-robin", "f")
         assert result.stdout == out("b3sum", "f")
         assert b"/gpu0 (stand-in): " in result.stderr
