@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 from pathlib import Path
 
@@ -132,11 +133,9 @@ def test_a_spinning_disk_is_read_front_to_back():
             flag.write_text(before)
     assert manifest[:64] == out("b3sum", input=content)[:64]
     assert [(disk["rotational"], disk["readers"]) for disk in stats()["storage"]] == [(True, 1)]
-    calls = [
-        line.split(", ") for line in Path("trace").read_text().splitlines() if "preadv2(" in line
-    ]
-    offsets = [int(call[3], 0) for call in calls]
-    # Four free readers would step back at every other read. A turn that finds all its data read
-    # ahead lets the others look at the cache, which costs a step or two.
+    # A read with RWF_NOWAIT is a look at the cache, which readers may take in any order.
+    calls = re.findall(r"preadv2\(\w+, \w+, \w+, (\w+), \w+, (\w+)", Path("trace").read_text())
+    offsets = [int(offset, 0) for offset, flags in calls if not int(flags, 0) & os.RWF_NOWAIT]
+    # Four free readers would step back at about every third read.
     steps_back = sum(later < earlier for earlier, later in zip(offsets, offsets[1:], strict=False))
     assert steps_back < len(offsets) / 6
