@@ -37,11 +37,16 @@ def serve():
 
 @pytest.fixture
 def serve_with_bad_gpu(serve):
-    """Starts a server whose GPU passes its known-answer test, and has a fault from then on."""
+    """Starts a server whose GPU passes its known-answer test, and has a fault from then on.
 
-    def start(fault, *options):
+    A `trusted` one first gets some blocks right, after which the server no longer checks it.
+    """
+
+    def start(fault, *options, trusted=False):
         env = {"STAND_IN_FAULT": f"{fault}:0:1", "STAND_IN_TRIGGER": "trigger"}
         server = serve(*options, program=tools.SERVE_ON_STAND_IN, env=env)
+        if trusted:
+            assert b"digests right" in tools.out(tools.PROBE, "--deep", server.address)
         Path("trigger").touch()
         return server
 

@@ -3,6 +3,7 @@
 import json
 from xml.etree import ElementTree
 
+import pytest
 from servers import Proxy, closed_port, key_file, slow_down
 from tools import BENCH, BUILD, out, run, unsanitized, write
 
@@ -80,10 +81,12 @@ def test_each_stage_of_each_gpu_is_measured_and_checked():
 
 
 @unsanitized
-def test_a_server_that_goes_wrong_ends_the_benchmark(serve_with_bad_gpu):
-    server = serve_with_bad_gpu("flip", "--use", "gpu")
+@pytest.mark.parametrize("trusted", [False, True])
+def test_a_server_that_goes_wrong_ends_the_benchmark(serve_with_bad_gpu, trusted):
+    server = serve_with_bad_gpu("flip", "--use", "gpu", trusted=trusted)
     result = run(BENCH, "-a", "xxh3", "--chunks", "16K", *server.only, status=2)
     assert f"{server.address}/gpu0 (stand-in): it returned a wrong digest" in result.stderr.decode()
+    assert ("wrong digest" in server.log()) != trusted
 
 
 def test_a_sweep_times_each_size(serve):

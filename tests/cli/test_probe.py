@@ -125,11 +125,8 @@ def test_a_server_itself_catches_a_device_that_is_wrong_from_its_first_block(ser
     wait_until(lambda: "withdrawn: it returned a wrong digest" in first_line(address, status=None))
 
 
-def test_deep_catches_a_device_that_goes_wrong_later(serve):
-    fault = {"STAND_IN_FAULT": "flip:0:1", "STAND_IN_TRIGGER": "trigger"}
-    address = serve("--use", "gpu", program=SERVE_ON_STAND_IN, env=fault).address
-    assert "digests right" in first_line("--deep", address, status=0)
-    write("trigger", b"")
+def test_deep_catches_a_device_that_goes_wrong_later(serve_with_bad_gpu):
+    address = serve_with_bad_gpu("flip", "--use", "gpu", trusted=True).address
     line = first_line("--deep", address, status=2)
     assert re.match(r"DRAGON CRITICAL: .*gpu0 \(stand-in\): it returned wrong \w+ digests", line)
     assert first_line(address, status=0)

@@ -230,23 +230,14 @@ def test_a_ping_is_answered_while_others_load_the_server(one_thread, connect):
 def test_shares_go_by_priority_and_not_by_who_asks_for_more(
     one_thread, connect, first, second, count, least, most
 ):
-    def answers_to_the_greedy_one():
-        with (
-            connect(one_thread).greet(priority=first) as greedy,
-            connect(one_thread).greet(priority=second) as modest,
-        ):
-            give_work(greedy, 600)
-            assert greedy.receive().kind == drgn.RESPONSE
-            give_work(modest, count)
-            assert all(modest.receive().kind == drgn.RESPONSE for _ in range(count))
-            return len(answers_so_far(greedy))
-
-    # The margin is for what the device had been given before the second client came. If this
-    # process is held up the count can only grow, so one that is too high is taken again.
-    for _ in range(3):
-        if (answers := answers_to_the_greedy_one()) <= most:
-            break
-    assert least <= answers <= most
+    greedy = connect(one_thread).greet(priority=first)
+    modest = connect(one_thread).greet(priority=second)
+    give_work(greedy, 600)
+    assert greedy.receive().kind == drgn.RESPONSE
+    give_work(modest, count)
+    assert all(modest.receive().kind == drgn.RESPONSE for _ in range(count))
+    # The margin is for what the device had been given before the second client came.
+    assert least <= len(answers_so_far(greedy)) <= most
 
 
 @pytest.mark.parametrize(("priority", "flags"), [("low", 2), ("normal", 0), ("high", 4)])
