@@ -76,6 +76,15 @@ def test_cmake_installs_under_usr_local(system, tree):
     try_as_a_user(system, tree, "/usr/local")
 
 
+def test_plain_cmake_needs_no_catch2(machine):
+    here = machine()
+    here.shell("mount -t tmpfs none /usr/include/catch2")
+    here.run("cmake", "-S", SOURCE, "-B", "b", "-DDRAGON_CUDA=OFF")
+    commands = Path("b/compile_commands.json").read_text()
+    assert "dragon-hash" in commands
+    assert f"{SOURCE}/tests/" not in commands
+
+
 @slow
 def test_a_clone_builds_and_installs(system, tree):
     script = f"""git clone -q file://{SOURCE} clone; clone/scripts/build
