@@ -103,6 +103,7 @@ std::optional<AnalyzeSettings> parse_analyze_options(int argc, const char* const
   if (settings.plot) settings.plot = Value{"--plot", *settings.plot}.path();
   if (settings.stats) settings.stats = Value{"--stats", *settings.stats}.path();
 
+  for (const Value& source : values_of("--source", sources)) source.path();
   sources.insert(sources.end(), operands->begin(), operands->end());
   if (!sources.empty() || split.files_from) {
     line.refuse({"--zero"}, "it describes a listing, and with a PATH none is read");

@@ -37,6 +37,38 @@ struct CommandLine::Parser {
     }
   }
 
+  bool takes_value(const std::string& name) const {
+    const CLI::Option* const option = app.get_option_no_throw(name);
+    return option != nullptr && option->get_items_expected_min() != 0;
+  }
+
+  // Whether the argument after this one is its value, as after `--output`, `-o` or `-zo`.
+  bool wants_next(const std::string& argument) const {
+    if (argument.starts_with("--")) return takes_value(argument);
+    for (size_t i = 1; argument.starts_with('-') && i < argument.size(); ++i) {
+      if (takes_value({'-', argument[i]})) return i + 1 == argument.size();
+    }
+    return false;
+  }
+
+  // CLI11 reads `--option=` as `--option`, and takes the next argument for its value. So the empty
+  // value is given to it as an argument of its own.
+  void parse(std::span<const char* const> given) {
+    std::vector<std::string> arguments;
+    bool is_value = false;
+    for (std::string argument : given) {
+      const bool is_option = !std::exchange(is_value, !is_value && wants_next(argument));
+      const std::string name = argument.substr(0, argument.size() - 1);
+      if (is_option && argument.starts_with("--") && argument.ends_with('=') && takes_value(name)) {
+        arguments.push_back(name);
+        argument.clear();
+      }
+      arguments.push_back(std::move(argument));
+    }
+    std::ranges::reverse(arguments);  // As CLI11 wants them.
+    app.parse(arguments);
+  }
+
   Text text;
   CLI::App app;
   std::string options_help;
@@ -103,7 +135,7 @@ std::optional<std::vector<std::string>> CommandLine::parse(int argc, const char*
   const char* const* const dashes = std::find(argv + 1, end, std::string_view("--"));
   parser_->app.allow_extras();
   try {
-    parser_->app.parse(static_cast<int>(dashes - argv), argv);
+    parser_->parse({argv + 1, dashes});
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what(), remedy);
   }

@@ -25,6 +25,8 @@ void SplitOptions::declare(CommandLine& line) {
 }
 
 SplitSettings SplitOptions::resolve(std::vector<std::string> operands) const {
+  if (files_from) Value{"--files-from", *files_from}.path();
+  if (directory) Value{"-C", *directory}.path();
   if (operands.empty() && !files_from) operands.emplace_back("-");
   if (null_separated && !files_from)
     throw UsageError("-0", "it describes the list of --files-from, and there is none");
