@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <numeric>
 
@@ -138,10 +139,7 @@ class Merger {
     }
     if (heading) write(*heading);
     merge();
-    if (shard_count_.is_certain() && shard_count_.count > shards_.size()) {
-      throw UsageError("--merge", fmt::format("the run had {} shards, and these are only {}",
-                                              shard_count_.count, shards_.size()));
-    }
+    if (shard_count_.is_certain()) require_all_shards(shard_count_.count);
     if (heading) {
       style_.format = heading->starts_with('{') ? Format::jsonl : Format::gnu;
       output_.write(listing_end(style_, files_));
@@ -150,9 +148,41 @@ class Merger {
   }
 
  private:
+  // Paths fall into the shards at random. So where there are many, no shard is empty, and none ends
+  // long before the others. A listing needs neither test, since it has a last line of its own.
+  void require_all_shards(u64 count) const {
+    if (count > shards_.size()) {
+      throw UsageError("--merge", fmt::format("the run had {} shards, and these are only {}", count,
+                                              shards_.size()));
+    }
+    if (model_->heading()) return;
+
+    constexpr double kChanceMax = 1e-9;
+    const auto all = static_cast<double>(count);
+    const double empty = all - static_cast<double>(ends_.size());
+    const double log_chance =
+        empty * std::log(all) + static_cast<double>(paths_) * std::log(1 - empty / all);
+    if (empty > 0 && log_chance < std::log(kChanceMax)) {
+      const auto shard = std::ranges::find(shards_, "", &Shard::kind);
+      throw StreamError(shard->reader().name(),
+                        fmt::format("it is empty, though the other shards have {} files, so its "
+                                    "job cannot have finished",
+                                    paths_));
+    }
+    // Far more than chance would ask, since the CRCs of one directory's numbered names are not
+    // quite random.
+    constexpr u64 kPathsAfterEndMax = 256;
+    const auto& [first, paths_then] = ends_.front();
+    if (count == shards_.size() && paths_ - paths_then > kPathsAfterEndMax * count) {
+      throw StreamError(first->reader().name(),
+                        fmt::format("it ends {} files before the other shards do, so its job "
+                                    "cannot have finished",
+                                    paths_ - paths_then));
+    }
+  }
+
   void merge() {
     const auto is_later = [](const Shard* a, const Shard* b) { return a->place() > b->place(); };
-    const Shard* ended = nullptr;
     std::ranges::make_heap(waiting_, is_later);
     while (!waiting_.empty()) {
       std::ranges::pop_heap(waiting_, is_later);
@@ -162,18 +192,21 @@ class Merger {
       pass_on(shard);
       const u32 crc = checksum(as_bytes(shard.path()));
       if (shard.advance()) {
-        shard_count_.note(crc, checksum(as_bytes(shard.path())));
+        const u32 next_crc = checksum(as_bytes(shard.path()));
+        shard_count_.note(crc, next_crc);
+        paths_ += next_crc != crc ? 1 : 0;
         std::ranges::push_heap(waiting_, is_later);
         continue;
       }
       waiting_.pop_back();
+      const Shard* const ended = ends_.empty() ? nullptr : ends_.back().first;
       if (ended != nullptr && ended->steps_back() != shard.steps_back()) {
         throw StreamError(
             shard.last_step_back(),
             "the paths start again here, and not in " + ended->reader().name() +
                 ", so their order cannot be told; give dragon-split its operands sorted");
       }
-      ended = &shard;
+      ends_.emplace_back(&shard, ++paths_);
     }
   }
 
@@ -197,6 +230,9 @@ class Merger {
   std::vector<Shard*> waiting_;
   const Shard* model_ = nullptr;
   ShardCount shard_count_;
+  u64 paths_ = 0;  // Merged so far.
+  // The shards that have ended, each with the value of `paths_` then.
+  std::vector<std::pair<const Shard*, u64>> ends_;
   u64 files_ = 0;
   u64 failures_ = 0;
 };

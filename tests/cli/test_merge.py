@@ -45,6 +45,25 @@ def test_a_forgotten_shard_is_noticed():
     assert not Path("merged").exists()
 
 
+@pytest.mark.parametrize(("count", "dead"), [(2, 1), (3, 1), (4, 1), (30, 15)])
+def test_an_empty_shard_among_full_ones_is_a_job_that_died(count, dead):
+    for index in range(300):
+        write(f"tree/{index}", 1)
+    names = shards(count, "tree")
+    assert out(HASH, "--merge", *names) == out(HASH, "tree")
+    for name in names[:dead]:
+        write(name, b"")
+    assert f"{names[0]}: it is empty".encode() in run(HASH, "--merge", *names, status=2).stderr
+
+
+def test_so_is_one_that_ends_long_before_the_others():
+    for index in range(2000):
+        write(f"tree/{index}", b"")
+    names = shards(2, "tree")
+    write("shard1", b"".join(Path("shard1").read_bytes().splitlines(keepends=True)[:300]))
+    assert b"shard1: it ends" in run(HASH, "--merge", *names, status=2).stderr
+
+
 def test_what_does_not_belong_together_is_refused_by_its_line(tree):
     other, one = shards(2, tree)
     write("kept", b"old")
