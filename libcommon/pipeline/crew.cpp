@@ -71,8 +71,13 @@ std::optional<Crew::Answer> Crew::receive(event::Finished& event, Clock::time_po
   if (cross_check_.is_check(task->id)) {
     CrossCheck::Verdict verdict = cross_check_.judge(std::move(event.result));
     if (verdict.wrong_about) convict(verdict.suspect, *verdict.wrong_about);
-    return accept(verdict.wrong_about ? id : verdict.suspect, std::move(verdict.task),
-                  std::move(verdict.result));
+    if (verdict.unread) {
+      count_error(verdict.suspect, verdict.unread->cause,
+                  "; the CPU has read " + verdict.unread->path + " instead");
+    }
+    // The credit goes to the suspect only if the CPU has merely confirmed its work.
+    return accept(verdict.wrong_about || verdict.unread ? id : verdict.suspect,
+                  std::move(verdict.task), std::move(verdict.result));
   }
   if (members_[id].stats.info.kind != WorkerKind::cpu) {
     if (TaskPtr check = cross_check_.intercept(id, task, event.result)) {
@@ -86,8 +91,18 @@ std::optional<Crew::Answer> Crew::receive(event::Finished& event, Clock::time_po
 Crew::Answer Crew::accept(WorkerId id, TaskPtr task, TaskResult result) {
   WorkerStats& stats = members_[id].stats;
   ++stats.tasks;
-  for (const Span& span : task->spans) stats.bytes += span.repairs ? 0 : span.length;
+  for (size_t i = 0; i < task->spans.size(); ++i) {
+    const Span& span = task->spans[i];
+    stats.bytes += span.repairs || result.spans[i].fault ? 0 : span.length;
+  }
   return {std::move(task), std::move(result), id};
+}
+
+void Crew::count_error(WorkerId id, const std::string& cause, const std::string& consequence) {
+  WorkerStats& stats = members_[id].stats;
+  ++stats.errors;
+  if (std::exchange(stats.last_error, cause) != cause && stats.errors <= limits::kWorkerWarningsMax)
+    log_.message(stats.info.name, cause + consequence);
 }
 
 void Crew::convict(WorkerId id, const File& file) {
@@ -136,12 +151,8 @@ void Crew::note(const event::Joined& event, Clock::time_point now) {
 
 void Crew::note(const event::Failed& event, Clock::time_point now) {
   const WorkerId id = ids_.at(event.worker);
-  if (!scheduler_.fail(id, event.task, event.setback, now)) return;
-  WorkerStats& stats = members_[id].stats;
-  ++stats.errors;
-  if (std::exchange(stats.last_error, event.cause) != event.cause &&
-      stats.errors <= limits::kWorkerWarningsMax)
-    log_.message(stats.info.name, event.cause + "; the block is tried again");
+  if (scheduler_.fail(id, event.task, event.setback, now))
+    count_error(id, event.cause, "; the block is tried again");
 }
 
 void Crew::note(const event::Lost& event, Clock::time_point /*now*/) {

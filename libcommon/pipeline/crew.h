@@ -86,6 +86,7 @@ class Crew {
 
   std::optional<Answer> receive(event::Finished& event, Clock::time_point now);
   Answer accept(WorkerId id, TaskPtr task, TaskResult result);
+  void count_error(WorkerId id, const std::string& cause, const std::string& consequence);
   void convict(WorkerId id, const File& file);
   void withdraw(WorkerId id, const std::string& cause);
   void note(const event::Joined& event, Clock::time_point now);

@@ -23,8 +23,10 @@ CrossCheck::Verdict CrossCheck::judge(TaskResult check) {
   for (size_t i = 0; i < held.task->spans.size(); ++i) {
     const Span& span = held.task->spans[i];
     SpanResult& truth = verdict.result.spans[i];
+    const std::optional<Fault>& claimed_fault = held.claim.spans[i].fault;
+    if (claimed_fault && !truth.fault) verdict.unread = {span.file->path, claimed_fault->cause};
     // The CPU's reading has made sure that the file is still the one that was listed.
-    if (truth.fault || held.claim.spans[i].fault) continue;
+    if (truth.fault || claimed_fault) continue;
     if (truth.measures == held.claim.spans[i].measures) {
       compared = true;
     } else if (!span.carried && span.file->kind == FileKind::block_device) {

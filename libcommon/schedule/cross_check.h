@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "model/task.h"
+#include "model/work_block.h"
 #include "schedule/strategy.h"
 
 namespace dragon {
@@ -18,6 +19,8 @@ class CrossCheck {
     TaskResult result;  // To be used in any case: it is the CPU's.
     // A file for which the suspect is wrong, if there is one.
     FilePtr wrong_about;
+    // Why the suspect could not read a file that the CPU could, if there is one.
+    std::optional<Failure> unread{};
   };
 
   // `share` is from 0 to 1.

@@ -118,16 +118,27 @@ void Scheduler::set_back(TaskId task, WorkerId worker, Setback setback) {
   if (found == jobs_.end()) return;
   Job& job = found->second;
   std::erase(job.holders, worker);
-  if (setback == Setback::failure) job.failed_on = worker;
+  job.let_down_by.push_back(worker);
 
+  // The loss of a spare copy uses up no try.
   const auto kind = static_cast<size_t>(setback);
-  if (++job.setbacks[kind] >= kLimits[kind] && job.holders.empty()) {
-    if (job.only || !regular_cpu()) return abandon(job, worker, setback);
-    job.only = cpu_;
+  if (job.holders.empty() && ++job.setbacks[kind] >= kLimits[kind]) {
+    if (job.only || (!regular_cpu() && !has_untried_worker(job)))
+      return abandon(job, worker, setback);
+    job.only = regular_cpu();
   }
   // Any other holder is late, or it would not have been given out again.
   put_in_line(job);
   job.due = last_review_;
+}
+
+bool Scheduler::has_untried_worker(const Job& job) const {
+  for (WorkerId id = 0; id < accounts_.size(); ++id) {
+    const Account& account = accounts_[id];
+    if (account.role() == Role::regular && account.is_able(*job.task) && job.setbacks_on(id) == 0)
+      return true;
+  }
+  return false;
 }
 
 void Scheduler::abandon(Job& job, WorkerId worker, Setback setback) {
@@ -141,7 +152,7 @@ void Scheduler::give_out_waiting(Clock::time_point now, u64 bytes_left,
   std::vector<const Job*> kept_waiting;
   for (auto next = line_.begin(); next != line_.end();) {
     Job& job = jobs_.at((next++)->second);
-    const bool is_ordinary = job.holders.empty() && !job.failed_on;
+    const bool is_ordinary = job.holders.empty() && job.let_down_by.empty();
     if (is_ordinary && std::any_of(kept_waiting.begin(), kept_waiting.end(), [&](const Job* other) {
           return other->only == job.only && is_no_harder(*other->task, *job.task);
         })) {
@@ -181,9 +192,15 @@ std::span<const Candidate> Scheduler::find_candidates(const Job& job, Clock::tim
     consider(accounts_, false);
     if (!any_able && cpu_ && has_regular_worker()) consider({&accounts_[*cpu_], 1}, true);
   }
-  if (job.failed_on && end - candidates_.begin() > 1)
+  // The task waits for the workers that have let it down least often, however slow or busy they
+  // are. Otherwise a fast server that keeps dropping its connection would use up all its tries.
+  if (!job.let_down_by.empty() && end != candidates_.begin()) {
+    const auto setbacks = [&](const Candidate& worker) { return job.setbacks_on(worker.id); };
+    const size_t fewest =
+        setbacks(*std::ranges::min_element(candidates_.begin(), end, {}, setbacks));
     end = std::remove_if(candidates_.begin(), end,
-                         [&](const Candidate& worker) { return worker.id == job.failed_on; });
+                         [&](const Candidate& worker) { return setbacks(worker) != fewest; });
+  }
   return {candidates_.begin(), end};
 }
 

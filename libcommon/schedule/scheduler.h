@@ -64,11 +64,13 @@ class Scheduler {
 
   // A task that has not been answered.
   struct Job {
+    size_t setbacks_on(WorkerId worker) const { return std::ranges::count(let_down_by, worker); }
+
     TaskPtr task;
     std::optional<WorkerId> only;
     std::optional<Line::iterator> in_line{};
     std::vector<WorkerId> holders{};
-    std::optional<WorkerId> failed_on{};
+    std::vector<WorkerId> let_down_by{};  // A worker is in it once for each setback.
     bool was_given_out = false;
     // From the newest holder. Never from the local CPU: if that is late, the disk is.
     Clock::time_point due{};
@@ -78,6 +80,7 @@ class Scheduler {
   void put_in_line(Job& job);
   void take_out_of_line(Job& job);
   void set_back(TaskId task, WorkerId worker, Setback setback);
+  bool has_untried_worker(const Job& job) const;
   void abandon(Job& job, WorkerId worker, Setback setback);
   void give_out_waiting(Clock::time_point now, u64 bytes_left, std::vector<Assignment>& decisions);
   // Valid until the next call.

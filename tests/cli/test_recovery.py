@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from servers import Proxy, closed_port, flip_at, key_file, lie_from, rewrite_responses
+from servers import Proxy, closed_port, flip_at, key_file, lie_from, rewrite_responses, slow_down
 from tools import (
     HASH,
     HASH_ON_STAND_IN,
@@ -73,6 +73,23 @@ def test_the_other_server_takes_over(serve, fate):
     assert stats()["retries"] > 0 or fate == signal.SIGTERM
     if fate == signal.SIGKILL:
         victim.kill()
+
+
+@unsanitized
+def test_a_fast_server_that_keeps_dropping_its_connection_uses_up_no_tries(serve):
+    def drop_late(chunk, offset):
+        if offset > 4_000_000:
+            raise ConnectionResetError
+        return chunk
+
+    for name in "abc":
+        write(f"t/{name}", 40 << 20)
+    with (
+        Proxy(serve().port, up=drop_late) as flapping,
+        Proxy(serve().port, up=slow_down(50e6)) as healthy,
+    ):
+        assert run(HASH, *flapping.only, *healthy.only, "t").stdout == peer("t")
+    assert flapping.connections > 1
 
 
 @pytest.mark.parametrize("fate", ["killed", "frozen"])

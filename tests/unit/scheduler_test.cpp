@@ -1,6 +1,7 @@
 #include "schedule/scheduler.h"
 
 #include "base/limits.h"
+#include "pipeline/crew.h"
 #include "plan/planner.h"
 #include "schedule/cross_check.h"
 #include "support/catch.h"
@@ -94,18 +95,49 @@ TEST_CASE("after three failures a task has a last try on the CPU, if that may be
   for (const Role role : {Role::regular, Role::reserve}) {
     Scheduler scheduler;
     for (const WorkerId id : {0, 1}) scheduler.add_worker(id, kGpu, Role::regular);
-    scheduler.add_worker(2, kCpu, role);
     scheduler.add_task(task_numbered(0));
     // These are counted apart.
-    for (int i = 0; i < 5; ++i)
+    for (int i = 0; i < 6; ++i)
       REQUIRE(scheduler.fail(only_decision(scheduler), 0, Setback::mishap, kStart));
-    for (const WorkerId id : {0, 1, 0}) {
+    for (const WorkerId id : {0, 1}) {
       REQUIRE(only_decision(scheduler) == id);
       REQUIRE(scheduler.fail(id, 0, Setback::failure, kStart));
     }
+    REQUIRE(only_decision(scheduler) == 0);
+    scheduler.add_worker(2, kCpu, role);
+    REQUIRE(scheduler.fail(0, 0, Setback::failure, kStart));
     REQUIRE(scheduler.take_abandoned().size() == (role == Role::reserve ? 1 : 0));
     if (role == Role::regular) REQUIRE(only_decision(scheduler) == 2);
   }
+}
+
+TEST_CASE("a task that a worker has lost waits for a busy one rather than go back") {
+  Scheduler scheduler;
+  scheduler.add_worker(0, kGpu, Role::regular);
+  for (const TaskId id : {1, 2}) scheduler.add_task(task_numbered(id), 0);
+  REQUIRE(scheduler.decide(kStart, 0).size() == 2);
+  scheduler.add_worker(1, kGpu, Role::regular);
+  scheduler.add_task(task_numbered(0));
+  scheduler.remove_worker(only_decision(scheduler));
+  scheduler.add_worker(1, kGpu, Role::regular);
+  REQUIRE(scheduler.decide(kStart, 0).empty());
+  scheduler.complete(0, {1}, kStart);
+  REQUIRE(only_decision(scheduler) == 0);
+}
+
+TEST_CASE("a task is not given up while there is a worker that has not had it") {
+  Scheduler scheduler;
+  const WorkerId last = limits::kTaskLossesMax + 1;
+  for (WorkerId id = 0; id <= last; ++id) scheduler.add_worker(id, kGpu, Role::regular);
+  scheduler.add_task(task_numbered(0));
+  for (WorkerId id = 0; id < last; ++id) {
+    REQUIRE(only_decision(scheduler) == id);
+    scheduler.remove_worker(id);
+    scheduler.add_worker(id, kGpu, Role::regular);
+  }
+  REQUIRE(only_decision(scheduler) == last);
+  scheduler.remove_worker(last);
+  REQUIRE(scheduler.take_abandoned().size() == 1);
 }
 
 TEST_CASE("a task that takes down every worker it meets is given up") {
@@ -159,6 +191,26 @@ TEST_CASE("a cross-check blames the worker, unless the file may have changed") {
     REQUIRE(!verdict.wrong_about);
     REQUIRE(verdict.result.spans[0].fault->kind == Fault::Kind::changed);
   }
+}
+
+TEST_CASE("a GPU that cannot read a file gets an error, and the CPU the credit") {
+  struct Recorder final : Worker {
+    void submit(TaskPtr task) override { last = std::move(task); }
+    TaskPtr last;
+  } cpu, gpu;
+  Log log("test");
+  log.use_levels(Log::Level::error);
+  Crew crew({.use = {WorkerKind::gpu}}, Crew::Term::run, 0, log);
+  crew.handle(event::Joined{&cpu, kCpu}, kStart);
+  crew.handle(event::Joined{&gpu, kGpu}, kStart);
+  crew.handle(event::Settled{WorkerKind::gpu}, kStart);
+  crew.add_task(task_numbered(0));
+  crew.dispatch(kStart, 0);
+  REQUIRE(!crew.handle(event::Finished{&gpu, {0, {{Fault::from_errno(EFAULT)}}}}, kStart));
+  crew.dispatch(kStart, 0);
+  REQUIRE(crew.handle(event::Finished{&cpu, result_with(cpu.last->id, 1)}, kStart));
+  const std::vector<WorkerStats> stats = crew.stats();
+  REQUIRE(std::tuple(stats[0].tasks, stats[1].tasks, stats[1].errors) == std::tuple(1, 0, 1));
 }
 
 TEST_CASE("tasks are small while servers matter, and cover the file whenever that changes") {
