@@ -1,11 +1,13 @@
 import contextlib
+import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent / "support"))
-pytest.register_assert_rewrite("tools", "servers")
+pytest.register_assert_rewrite("audits", "servers", "tools")
 
 import machines  # noqa: E402
 import servers  # noqa: E402
@@ -58,6 +60,29 @@ def machine():
     """Makes a machine out of namespaces, each time that it is called."""
     with machines.machines() as make:
         yield make
+
+
+@pytest.fixture
+def mount():
+    """Shows the directory `source` as `mounted`, with the quirks of support/quirky_fs.cpp."""
+    program = tools.BUILD / "tests/quirky-fs"
+    if os.geteuid() != 0 or not program.exists():
+        pytest.skip("it needs root and libfuse3")
+    with contextlib.ExitStack() as stack:
+
+        def start(source, *quirks):
+            point = Path("mounted").resolve()
+            point.mkdir()
+            daemon = stack.enter_context(
+                subprocess.Popen([program, Path(source).resolve(), point, *quirks])
+            )
+            tools.wait_until(lambda: point.is_mount() or daemon.poll() is not None)
+            if daemon.returncode is not None:
+                pytest.skip("FUSE cannot be mounted here")
+            stack.callback(tools.run, "umount", "--lazy", point)
+            return "mounted"
+
+        yield start
 
 
 @pytest.fixture

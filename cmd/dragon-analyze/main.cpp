@@ -30,7 +30,7 @@ class AnalyzeRun {
     dedup::Analysis analysis(
         std::move(settings_.analysis),
         {[&](const Progress& progress) { display.update(progress, remark_on(analysis)); },
-         [&](const File& file) { return is_own(file); }, display.is_on()},
+         std::bind_front(&AnalyzeRun::is_own, this), display.is_on()},
         log_);
     Outcome outcome;
     if (settings_.split) {
@@ -83,8 +83,9 @@ class AnalyzeRun {
     dedup::refuse_to_replace_other_data(partial_name(*settings_.save));
   }
 
-  bool is_own(const File& file) const {
-    return std::ranges::any_of(outputs_, [&](const Output& output) { return output.is(file); });
+  bool is_own(const File& file, const Root& root) const {
+    return std::ranges::any_of(outputs_,
+                               [&](const Output& output) { return output.is(file, root); });
   }
 
   void save(dedup::Analysis& analysis, bool is_complete) {

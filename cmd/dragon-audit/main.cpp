@@ -143,7 +143,9 @@ bool audit(const Request& request, ledger::Ledger& ledger, ledger::Printer& prin
         output.flush();
         display.update(progress);
       },
-      [&](const File& file) { return ledger.database().is(file) || output.is(file); }};
+      [&](const File& file, const Root& root) {
+        return ledger.database().is(file, root) || output.is(file, root);
+      }};
   ledger::audit(ledger, request.audit, events, log);
   return printer.print_findings(ledger, failing, request.verbose) || fails;
 }

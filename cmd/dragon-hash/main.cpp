@@ -64,7 +64,7 @@ class HashRun {
   Outcome check() {
     return check::check_manifests(*settings_.check,
                                   {journal(), [this](const Progress& progress) { tick(progress); },
-                                   [this](const File& file) { return is_own(file); }},
+                                   std::bind_front(&HashRun::is_own, this)},
                                   output_, log_);
   }
 
@@ -92,7 +92,7 @@ class HashRun {
                                     .recipe = settings_.recipe,
                                     .workers = settings_.workers,
                                     .relocated_to = settings_.relocated_to,
-                                    .skip = [this](const File& file) { return is_own(file); },
+                                    .skip = std::bind_front(&HashRun::is_own, this),
                                     .on_tick = [this](const Progress& progress) { tick(progress); },
                                     .journal = journal()},
                                    log_);
@@ -110,9 +110,9 @@ class HashRun {
 
   Journal* journal() { return journal_ ? &*journal_ : nullptr; }
 
-  bool is_own(const File& file) const {
-    return output_.is(file) || (stats_ && stats_->is(file)) ||
-           (progress_file_ && progress_file_->is(file));
+  bool is_own(const File& file, const Root& root) const {
+    return output_.is(file, root) || (stats_ && stats_->is(file, root)) ||
+           (progress_file_ && progress_file_->is(file, root));
   }
 
   void tick(const Progress& progress) {

@@ -81,6 +81,8 @@ struct CheckOptions {
     if (!recipe.algorithms.empty()) resolved.algorithms = recipe.resolve()->measures;
     resolved.null_terminated = style.null_terminated;
     resolved.directory = split.directory;
+    resolved.complete_walk = split.resolve({}).walk;
+    for (const Value& directory : values_of("--complete", settings.complete)) directory.path();
     return resolved;
   }
 
@@ -131,7 +133,9 @@ std::optional<HashSettings> parse_hash_options(int argc, const char* const* argv
   if (check.is_wanted) {
     const std::string reason = "it means nothing with -c, which goes by the manifest";
     line.refuse({"--chunks", "--format", "--tag", "--base64"}, reason);
-    line.refuse(SplitOptions::kNames, reason);
+    line.refuse({"--files-from", "--null", "--follow", "--shard", "Splitting"}, reason);
+    if (check.settings.complete.empty())
+      line.refuse({"--exclude", "--one-file-system"}, reason + ", unless --complete is given");
     settings.check = check.resolve(*operands, recipe, style, split);
     settings.check->workers = settings.workers;
     return settings;

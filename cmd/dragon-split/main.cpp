@@ -100,7 +100,7 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
   const bool lz4 = Value{"--compress", compress.value_or("off")}.choice({"lz4", "off"}) == 0;
   Output output("-");
   SplitSettings settings = split.resolve(*operands);
-  settings.skip = [&](const File& file) { return output.is(file); };
+  settings.skip = std::bind_front(&Output::is, &output);
   FileSource source(std::move(settings));
   return list ? write_list(source, output, log) : write_stream(source, lz4, output, log);
 }

@@ -24,16 +24,18 @@ class LinkCache {
   LinkCache(RecipePtr recipe, size_t bytes_max)
       : recipe_(std::move(recipe)), bytes_max_(bytes_max) {}
 
-  bool knows(const File& file) const { return file.links > 1 && entries_.contains(key_of(file)); }
+  bool knows(const File& file) const {
+    return file.links > 1 && entries_.contains(identity_key(file));
+  }
 
   // Names are admitted, and later leave, in input order.
   Part admit(const File& file);
   // For a name that fills or waits, until it leaves.
-  Result& result(const File& file) { return entries_.at(key_of(file)).result; }
+  Result& result(const File& file) { return entries_.at(identity_key(file)).result; }
   void leave(const File& file);
 
  private:
-  using Key = std::pair<u64, u64>;
+  using Key = std::string;  // From identity_key().
 
   struct Entry {
     FileIdentity identity;
@@ -44,9 +46,8 @@ class LinkCache {
     Result result;
   };
 
-  static Key key_of(const File& file) { return {file.identity.device, file.identity.inode}; }
-  size_t bytes_needed(const File& file) const;
-  void forget(Key key);
+  size_t bytes_needed(const File& file, const Key& key) const;
+  void forget(const Key& key);
 
   RecipePtr recipe_;
   size_t bytes_max_;

@@ -37,10 +37,16 @@ constexpr u64 kMemoryDefaultShare = 4;
 
 // Sixty-four times PATH_MAX. It also ends a line of a file list that would never end.
 constexpr size_t kPathBytesMax = 256 * kKiB;
+// A file handle in a stream. Linux's have a type of 4 bytes and at most 128 more.
+constexpr size_t kHandleBytesMax = 256;
 // Names being sorted, over all the directories that a walk is inside. The rest goes to $TMPDIR.
 constexpr size_t kSortBytesMax = 16 * kMiB;
 // Read at a time from each sorted run on disk.
 constexpr size_t kSortRunBufferBytes = 16 * kKiB;
+// What a Spool keeps in memory. The rest goes to $TMPDIR.
+constexpr size_t kSpoolMemoryBytes = 2 * kMiB;
+// The names that a walk keeps for its second pass: those of some tens of millions of files.
+constexpr u64 kDirectoryLogBytesMax = 1 * kGiB;
 // Files in /proc and /sys claim to be empty, or a page long.
 constexpr u64 kMadeUpFileBytesMax = 64 * kKiB;
 // The standard streams, the output, the walk, temporary files and the like.
@@ -263,6 +269,9 @@ constexpr size_t kDatabasePathBytesMax = 504;
 constexpr std::chrono::milliseconds kCommitInterval{500};
 // A new ledger keeps a check of each range, to say where a file has rotted: 500 bytes to the GiB.
 constexpr u64 kAuditRangeBytes = 16 * kMiB;
+// Changed files whose time has moved by a time zone's offset. If so many have come without one
+// unchanged file that shows the same shift, they are taken for edits.
+constexpr size_t kUndecidedFilesMax = 10000;
 // A thread asks the disk for this many files at once. For longer spans than the second, the
 // kernel's own reading ahead does better.
 constexpr size_t kFilesAheadMax = 32;

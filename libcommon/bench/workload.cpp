@@ -67,18 +67,25 @@ class Workload::Copies final : public Source {
   StreamHeader header_{host_name(), machine_id(), current_directory(), limits::kBlockBytesDefault};
 };
 
-// Holds every file to the digests of the first.
+// Holds every file to the digests that it had first.
 class Workload::Check final : public Report {
  public:
+  Check(Place place, Recipe recipe) : place_(place), recipe_(std::move(recipe)) {}
+
+  bool is_for(Place place, const Recipe& recipe) const {
+    return place == place_ && recipe.measures == recipe_.measures;
+  }
+
   void chunks(const File& /*file*/, const ChunkRun& run) override {
     found_.insert(found_.end(), run.digests.begin(), run.digests.end());
   }
 
-  void file_done(const File& /*file*/, const FileDigests& digests) override {
+  void file_done(const File& file, const FileDigests& digests) override {
     for (const Digest& digest : digests.measures)
       found_.insert(found_.end(), digest.bytes().begin(), digest.bytes().end());
-    if (!expected_) expected_ = found_;
-    if (found_ != expected_) throw WorkerError("the benchmark", "a worker returned a wrong digest");
+    const std::string content = place_ == Place::page_cache ? file.path : "";
+    if (found_ != expected_.try_emplace(content, found_).first->second)
+      throw WorkerError("the benchmark", "a worker returned a wrong digest");
     found_.clear();
   }
 
@@ -87,8 +94,10 @@ class Workload::Check final : public Report {
   }
 
  private:
+  Place place_;
+  Recipe recipe_;
   std::vector<u8> found_;
-  std::optional<std::vector<u8>> expected_;
+  std::map<std::string, std::vector<u8>> expected_;
 };
 
 Workload::Workload(Log& log) : log_(log), random_(share(random_bytes(kFileBytes))) {
@@ -99,7 +108,7 @@ Workload::Workload(Log& log) : log_(log), random_(share(random_bytes(kFileBytes)
   half_zero_ = share(std::move(striped));
 
   while (files_.size() < kFileCount) {
-    contents_.emplace_back().append(random_.bytes);
+    contents_.emplace_back().append(random_bytes(kFileBytes));
     const Descriptor& file = contents_.back().descriptor();
     const std::string path = "/proc/self/fd/" + std::to_string(file.get());
     files_.push_back(std::make_shared<const File>(
@@ -112,18 +121,21 @@ Workload::~Workload() = default;
 Figure Workload::measure(Place place, const Recipe& recipe, const WorkerSettings& workers,
                          Seconds length) {
   const RecipePtr shared = std::make_shared<const Recipe>(recipe);
-  Check check;
-  // The right answer comes from the portable kernels, on one thread.
-  Copies first(*this, place, 1);
-  run_pipeline({first,
-                check,
-                shared,
-                {{WorkerKind::cpu}, 1, workers.memory_bytes, 0, workers.descriptors_max}},
-               log_);
+  if (!check_ || !check_->is_for(place, recipe)) {
+    check_ = std::make_unique<Check>(place, recipe);
+    // The right answers come from the portable kernels.
+    Copies first(*this, place, place == Place::page_cache ? kFileCount : 1);
+    run_pipeline(
+        {first,
+         *check_,
+         shared,
+         {{WorkerKind::cpu}, workers.threads, workers.memory_bytes, 0, workers.descriptors_max}},
+        log_);
+  }
 
   return Figure::measure(length, [&](u64 bytes) {
     Copies copies(*this, place, divide_up<u64>(std::max<u64>(bytes, 1), kFileBytes));
-    const Outcome outcome = run_pipeline({copies, check, shared, workers}, log_);
+    const Outcome outcome = run_pipeline({copies, *check_, shared, workers}, log_);
     Sample sample{outcome.bytes, outcome.elapsed - outcome.startup};
     for (const WorkerStats& worker : outcome.workers)
       sample.processor_time += worker.processor_time;
@@ -140,8 +152,9 @@ Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettin
   // A second pass would find the data in the cache, which is only the truth if the first did too.
   for (const long reads = Usage::now().disk_reads;
        samples.size() < kSamples && Usage::now().disk_reads == reads;) {
-    FileSource source({.operands = paths,
-                       .skip = [](const File& file) { return file.kind == FileKind::stream; }});
+    FileSource source({.operands = paths, .skip = [](const File& file, const Root& /*root*/) {
+                         return file.kind == FileKind::stream;
+                       }});
     NoReport report;
     Job job{source, report, std::make_shared<const Recipe>(), workers};
     Usage start = Usage::now();

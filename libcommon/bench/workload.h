@@ -7,7 +7,8 @@
 
 namespace dragon::bench {
 
-// It stands for many files of a few MiB, each with the same content.
+// It stands for many files of a few MiB. Those in memory have the same content. Those in the page
+// cache differ, so that a worker which hashes a stale buffer is caught.
 class Workload {
  public:
   enum class Place {
@@ -35,6 +36,7 @@ class Workload {
   // They have no names, and so cannot be left behind.
   std::vector<SpillFile> contents_;
   std::vector<FilePtr> files_;
+  std::unique_ptr<Check> check_;  // Of the last measurement.
 };
 
 // Reads the files under `paths` for a few seconds at most, as they are, cached or not.

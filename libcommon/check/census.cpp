@@ -6,7 +6,8 @@
 
 namespace dragon::check {
 
-Census::Census(const Root& root, const std::vector<std::string>& directories) : root_(root) {
+Census::Census(const Root& root, const std::vector<std::string>& directories, WalkSettings walk)
+    : root_(root), walk_(std::move(walk)) {
   for (const std::string& directory : directories) {
     try {
       root.open(directory, O_PATH | O_DIRECTORY);
@@ -36,11 +37,12 @@ void Census::note_listed(const std::string& path) {
 
 // The walk and the names are in the same order.
 void Census::for_each_other(const std::function<void(const Walk::Item&)>& use) {
+  Walk walk(root_, walk_);
   for (Area& area : areas_) {
     area.listed.sort();
     std::optional<std::string> listed = area.listed.next();
-    Walk walk(root_, {});
-    walk.start(area.name);
+    // With a slash at its end, the directory itself is never excluded.
+    walk.start(area.name + (area.name.ends_with('/') ? "" : "/"));
     while (const std::optional<Walk::Item> item = walk.next()) {
       const auto* file = std::get_if<File>(&*item);
       const std::string rest =
@@ -50,6 +52,9 @@ void Census::for_each_other(const std::function<void(const Walk::Item&)>& use) {
       if (listed != rest) use(*item);
     }
   }
+  // These have arrived since the listed files were checked.
+  walk.start_second_pass();
+  while (const std::optional<Walk::Item> item = walk.next()) use(*item);
 }
 
 }  // namespace dragon::check

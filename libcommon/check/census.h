@@ -11,7 +11,7 @@ namespace dragon::check {
 class Census {
  public:
   // Throws UsageError if one of them is not a directory.
-  Census(const Root& root, const std::vector<std::string>& directories);
+  Census(const Root& root, const std::vector<std::string>& directories, WalkSettings walk);
 
   void note_listed(const std::string& path);
   // Each file that was not listed, and each directory that cannot be read, as the directories were
@@ -30,6 +30,7 @@ class Census {
   };
 
   const Root& root_;
+  WalkSettings walk_;
   std::list<Area> areas_;
   // Names are compared by the real paths of their directories, of which this is the last.
   std::optional<std::string> directory_;

@@ -1,6 +1,7 @@
 #include "check/check.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -32,10 +33,9 @@ class Checker final : public Report {
   }
 
   Outcome run() {
-    std::vector<std::string> areas = settings_.complete;
-    for (std::string& area : areas)
-      area.insert(0, settings_.directory && area.starts_with('/') ? "." : "");
-    Census census(root_, areas);
+    WalkSettings walk = settings_.complete_walk;
+    walk.excludes = under_directory(walk.excludes);
+    Census census(root_, under_directory(settings_.complete), std::move(walk));
     while (const Expectations::Item* next = expectations_.peek()) {
       if (const auto* expected = std::get_if<Expectation>(next)) {
         run_from(*expected, census);
@@ -50,6 +50,13 @@ class Checker final : public Report {
   }
 
  private:
+  // With -C, absolute paths too are looked for under that directory.
+  std::vector<std::string> under_directory(std::vector<std::string> paths) const {
+    for (std::string& path : paths)
+      path.insert(0, settings_.directory && path.starts_with('/') ? "." : "");
+    return paths;
+  }
+
   // While the algorithm is in doubt all are computed, in runs that start short so that this soon
   // stops.
   void run_from(const Expectation& first, Census& census) {
@@ -68,7 +75,10 @@ class Checker final : public Report {
     recipe_ = std::make_shared<const Recipe>(std::move(recipe));
     files_in_run_ = 0;
 
-    SplitSettings split{.directory = settings_.directory, .walk = {.files_only = true}};
+    // sha256sum reads a FIFO that a manifest names, but a walk of a directory never lists one.
+    SplitSettings split{
+        .directory = settings_.directory,
+        .walk = {.files_only = true, .refuses_special_files = !settings_.complete.empty()}};
     split.more_operands = [&] { return next_path(census); };
     split.on_cancel = [&] {
       if (!source_has_ended_) expectations_.cancel();
@@ -151,8 +161,8 @@ class Checker final : public Report {
       if (std::ranges::any_of(expected_.digests, may_be_legacy))
         second.try_legacy(root_.open(expected_.path, O_RDONLY | O_NONBLOCK));
       if (expected_.chunks || !second.is_equal())
-        take_second_look(expected_.path, settings_.directory, recipe, settings_.workers, second,
-                         log_);
+        take_second_look({.operands = {expected_.path}, .directory = settings_.directory}, recipe,
+                         settings_.workers, second, log_);
     } catch (const Fault& fault) {
       second.file_failed(file, fault.cause);
     }
@@ -184,17 +194,25 @@ class Checker final : public Report {
     }
   }
 
+  bool is_manifest(const File& file) const {
+    return std::ranges::any_of(settings_.manifests, [&](const std::string& name) {
+      return name == "-" ? is_same_file(file, root_, STDIN_FILENO)
+                         : is_same_file(file, root_, AT_FDCWD, name);
+    });
+  }
+
   void report_unlisted(Census& census) {
-    std::vector<FileIdentity> manifests;
+    std::set<u64> manifest_inodes;
     for (const std::string& name : settings_.manifests) {
-      struct stat status {};
-      if ((name == "-" ? ::fstat(0, &status) : ::stat(name.c_str(), &status)) == 0)
-        manifests.push_back(identity_of(status));
+      if (const auto status = name == "-" ? status_at(STDIN_FILENO, "") : status_at(AT_FDCWD, name))
+        manifest_inodes.insert(status->st_ino);
     }
     census.for_each_other([&](const Walk::Item& item) {
       if (const auto* failure = std::get_if<Failure>(&item)) return verdicts_.add(*failure);
       const File& file = std::get<File>(item);
-      if (hooks_.is_own(file) || std::ranges::count(manifests, file.identity) != 0) return;
+      if (hooks_.is_own(file, root_) ||
+          (manifest_inodes.contains(file.identity.inode) && is_manifest(file)))
+        return;
       verdicts_.add_unlisted(file.path);
     });
     verdicts_.end_unlisted();

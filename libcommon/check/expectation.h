@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "check/manifest_index.h"
 #include "manifest/line_formats.h"
 #include "storage/spill_file.h"
 
@@ -46,7 +47,20 @@ struct ExpectedChunks {
   u64 count = 0;
 };
 
+// What the lines of one manifest have in common.
+struct Manifest {
+  Manifest(std::vector<std::string> wanted, std::shared_ptr<InputFile> file,
+           ManifestIndex::Format format, const Cancellation& cancellation)
+      : algorithms(std::move(wanted)), index(std::move(file), format, cancellation) {}
+
+  // From -a, or else from its name. Each file should have a digest in one of them, if there are
+  // any.
+  std::vector<std::string> algorithms;
+  ManifestIndex index;
+};
+
 struct Expectation {
+  std::shared_ptr<Manifest> manifest;
   std::string name;  // As the manifest has it,
   std::string path;  // and where the file is looked for.
   std::vector<Wanted> digests{};

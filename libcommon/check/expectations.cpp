@@ -9,12 +9,11 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "check/comparison.h"
+#include "check/manifest_name.h"
+#include "manifest/bad_lines.h"
 
 namespace dragon::check {
 namespace {
-
-// Unless -w asks for all, so many lines of one manifest are named.
-constexpr u64 kComplaintsMax = 10;
 
 // All that a line may be in. Of those of one length, the likelier comes first.
 constexpr std::array<std::string_view, 15> kNames{
@@ -37,16 +36,6 @@ std::string normalised(const std::string& name, utf8proc_option_t form) {
                                    &result, static_cast<utf8proc_option_t>(form | UTF8PROC_STABLE));
   const std::unique_ptr<u8, decltype(&std::free)> owner(result, std::free);
   return size < 0 ? name : std::string(result, result + size);
-}
-
-// RFC 8493 has spaces of any length before a path, and escapes just these in it.
-std::string from_bagit(std::string name) {
-  name.erase(0, name.find_first_not_of(" \t"));
-  for (size_t at = 0; (at = name.find('%', at)) != std::string::npos; ++at) {
-    const std::string code = to_lower(name.substr(at + 1, 2));
-    if (code == "0a" || code == "0d" || code == "25") name.replace(at, 3, from_hex(code).value());
-  }
-  return name;
 }
 
 }  // namespace
@@ -76,7 +65,8 @@ Expectations::Item Expectations::take() {
 void Expectations::open(const std::string& name) {
   tally_ = {name};
   notices_ = 0;
-  reader_.emplace(name, settings_.null_terminated, cancellation_);
+  file_ = std::make_shared<InputFile>(name, InputFile::Passes::several);
+  reader_.emplace(file_, settings_.null_terminated, cancellation_);
   tally_.name = reader_->name();
   const std::string directory = name.substr(0, name.rfind('/') + 1);
   const std::string file_name = name.substr(directory.size());
@@ -85,6 +75,13 @@ void Expectations::open(const std::string& name) {
       (file_name.starts_with("manifest-") || file_name.starts_with("tagmanifest-")) &&
       ::access((directory + "bagit.txt").c_str(), F_OK) == 0;
   bag_ = is_bag ? std::optional(settings_.directory ? "" : directory) : std::nullopt;
+
+  std::vector<std::string> algorithms;
+  for (const Measure& measure : settings_.algorithms) algorithms.emplace_back(name_of(measure));
+  if (algorithms.empty()) algorithms = algorithms_named_by(file_name);
+  manifest_ = std::make_shared<Manifest>(std::move(algorithms), file_,
+                                         ManifestIndex::Format{settings_.null_terminated, is_bag},
+                                         cancellation_);
 }
 
 void Expectations::read_more() {
@@ -94,8 +91,11 @@ void Expectations::read_more() {
     ready_.emplace_back(tally_);
   } else if (auto* record = std::get_if<Record>(&*item)) {
     std::visit([&](auto& kind) { add(std::move(kind)); }, *record);
+  } else if (const auto& complaint = std::get<ManifestReader::Complaint>(*item);
+             complaint.is_damage || !names_unlisted_file(reader_->line())) {
+    complain(complaint);
   } else {
-    complain(std::get<ManifestReader::Complaint>(*item));
+    complain({true, "the line names a file, but no digest"});
   }
 }
 
@@ -122,8 +122,12 @@ void Expectations::add(FileLine line) {
     return;
   }
   ++tally_.files;
-  ready_.emplace_back(Expectation{
-      line.path, locate(line.path), std::move(digests), {}, reader_->was_unterminated()});
+  ready_.emplace_back(Expectation{manifest_,
+                                  line.path,
+                                  locate(line.path),
+                                  std::move(digests),
+                                  {},
+                                  reader_->was_unterminated()});
 }
 
 void Expectations::add(const ChunkLine& chunk) {
@@ -136,12 +140,12 @@ void Expectations::add(const ListedFile& file) {
     return complain({true, file.path + " could not be read when the listing was made"});
   ++tally_.files;
   listing_.count = file.size == 0 ? 0 : chunks_.size() - listing_.first;
-  ready_.emplace_back(Expectation{file.path, locate(file.path), {}, listing_});
+  ready_.emplace_back(Expectation{manifest_, file.path, locate(file.path), {}, listing_});
 }
 
 void Expectations::complain(const ManifestReader::Complaint& complaint) {
   const u64 count = ++(complaint.is_damage ? tally_.damaged_lines : tally_.skipped_lines);
-  if (!settings_.status_only && (count <= kComplaintsMax || settings_.warns_of_each_line))
+  if (settings_.names_line(count))
     log_.message(reader_->place(),
                  complaint.text + (complaint.is_damage ? "" : ", and is skipped"));
 }
@@ -163,13 +167,24 @@ std::vector<std::string_view> Expectations::names_for(const Claim& claim) const 
   return names;
 }
 
+// Whether a line that passes for a title is the name of a file that would then go unchecked.
+bool Expectations::names_unlisted_file(std::string_view line) {
+  const std::string name(possible_name_in(line));
+  if (name.empty()) return false;
+  const File file{path_for(name), path_for(name).size()};
+  const std::optional<struct stat> status = root_.status(file.path);
+  return status && S_ISREG(status->st_mode) &&
+         !is_same_file(file, root_, file_->descriptor().get()) && !manifest_->index.lists(name);
+}
+
+std::string Expectations::path_for(const std::string& name) const {
+  const bool is_absolute = name.starts_with('/');
+  return is_absolute && settings_.directory ? "." + name
+         : is_absolute || !bag_             ? name
+                                            : *bag_ + name;
+}
+
 std::string Expectations::locate(const std::string& name) {
-  const auto path_for = [&](const std::string& spelling) {
-    const bool is_absolute = spelling.starts_with('/');
-    return is_absolute && settings_.directory ? "." + spelling
-           : is_absolute || !bag_             ? spelling
-                                              : *bag_ + spelling;
-  };
   const auto exists = [&](const std::string& spelling) {
     try {
       return static_cast<bool>(root_.open(path_for(spelling), O_PATH | O_NOFOLLOW));
@@ -187,8 +202,8 @@ std::string Expectations::locate(const std::string& name) {
   std::ranges::replace(tidy, '\\', '/');
   for (const std::string& other :
        {tidy, normalised(tidy, UTF8PROC_COMPOSE), normalised(tidy, UTF8PROC_DECOMPOSE)}) {
-    if (other.empty() || !exists(other)) continue;
-    if (!settings_.status_only && (++notices_ <= kComplaintsMax || settings_.warns_of_each_line))
+    if (other.empty() || !exists(other) || !manifest_->index.substitute(other, name)) continue;
+    if (settings_.names_line(++notices_))
       log_.message(name, "there is no such name, so " + other + " is checked" +
                              (other == tidy ? "" : ", which is the same in another Unicode form"));
     return path_for(other);

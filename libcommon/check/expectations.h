@@ -44,6 +44,8 @@ class Expectations {
   void add(const ListingEnd& /*end*/) {}
   void complain(const ManifestReader::Complaint& complaint);
   std::vector<std::string_view> names_for(const Claim& claim) const;
+  bool names_unlisted_file(std::string_view line);
+  std::string path_for(const std::string& name) const;
   std::string locate(const std::string& name);
 
   const Settings& settings_;
@@ -52,7 +54,9 @@ class Expectations {
   Log& log_;
   Cancellation cancellation_;
   size_t manifests_opened_ = 0;
+  std::shared_ptr<InputFile> file_;
   std::optional<ManifestReader> reader_;
+  std::shared_ptr<Manifest> manifest_;
   std::string hint_;                // The algorithm that its name suggests.
   std::optional<std::string> bag_;  // Its directory, if it is BagIt's.
   ManifestEnd tally_;

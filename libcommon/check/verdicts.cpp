@@ -1,6 +1,6 @@
 #include "check/verdicts.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -18,8 +18,7 @@ void Verdicts::add(const Expectation& expected, const Comparison& result) {
     log_.message(expected.name, *failure);
     print_line(expected.name, "FAILED open or read");
   } else if (result.is_equal()) {
-    ++tally_.verified;
-    if (!settings_.quiet) print_line(expected.name, "OK");
+    add_match(expected, result);
   } else if (!failure) {
     ++tally_.mismatched;
     print_line(expected.name, "FAILED");
@@ -30,6 +29,24 @@ void Verdicts::add(const Expectation& expected, const Comparison& result) {
       warn(expected.name,
            "an S3 digest also differs if the parts were of another size; see --part-size");
   }
+}
+
+// A tag overrules -a and the manifest's name, so a file can match in a weaker algorithm than the
+// user believes. Its lines need not be adjacent, so that is known only at the last of them.
+void Verdicts::add_match(const Expectation& expected, const Comparison& result) {
+  ++tally_.verified;
+  const std::vector<std::string>& wanted = expected.manifest->algorithms;
+  const std::string_view listed_in = expected.chunks ? name_of(expected.chunks->measure) : "";
+  const std::span<const std::string_view> matches =
+      expected.chunks ? std::span(&listed_in, 1) : std::span(result.matches());
+  if (!wanted.empty() && std::ranges::find_first_of(matches, wanted) == matches.end() &&
+      expected.manifest->index.set_aside(expected.name, matches.size())) {
+    const std::string lacking = fmt::format("no {} digest", fmt::join(wanted, " or "));
+    if (settings_.names_line(++tally_.in_other_algorithm))
+      warn(expected.name, fmt::format("it matches in {}, but has {}", matches.front(), lacking));
+    if (settings_.strict) return print_line(expected.name, "FAILED " + lacking);
+  }
+  if (!settings_.quiet) print_line(expected.name, "OK");
 }
 
 void Verdicts::end_manifest(const ManifestEnd& end) {
@@ -45,8 +62,10 @@ void Verdicts::end_manifest(const ManifestEnd& end) {
           "lines are improperly formatted");
   warn_of(tally.unreadable, "listed file could not be read", "listed files could not be read");
   warn_of(tally.mismatched, "computed checksum did NOT match", "computed checksums did NOT match");
+  warn_of(tally.in_other_algorithm, "file was checked only in another algorithm",
+          "files were checked only in another algorithm");
   failures_ += tally.unreadable + tally.mismatched + end.damaged_lines +
-               (settings_.strict ? end.skipped_lines : 0) +
+               (settings_.strict ? end.skipped_lines + tally.in_other_algorithm : 0) +
                (checked_nothing || end.is_unreadable ? 1 : 0);
 }
 

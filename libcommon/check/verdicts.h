@@ -28,8 +28,10 @@ class Verdicts {
     u64 verified = 0;
     u64 unreadable = 0;
     u64 mismatched = 0;
+    u64 in_other_algorithm = 0;  // These are among the verified.
   };
 
+  void add_match(const Expectation& expected, const Comparison& result);
   void print_line(const std::string& name, std::string_view result);
   void warn(const std::string& subject, const std::string& text);
   void warn_of(u64 count, std::string_view one, std::string_view several);

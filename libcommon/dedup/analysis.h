@@ -20,7 +20,7 @@ class Analysis {
   };
   struct Hooks {
     std::function<void(const Progress&)> on_tick;
-    std::function<bool(const File&)> is_own;
+    FileFilter is_own;
     bool is_watched = false;  // The total and the running ratio are then worth some trouble.
   };
 

@@ -11,11 +11,12 @@ bool SeenFiles::is_new(std::string_view name) {
 }
 
 IdenticalFiles::IdenticalFiles()
-    : database_("CREATE TABLE files (inode BLOB UNIQUE, size INTEGER, digest BLOB, path BLOB)") {}
+    : database_("CREATE TABLE files (identity BLOB UNIQUE, size INTEGER, digest BLOB, path BLOB)") {
+}
 
 void IdenticalFiles::add(const File& file, const Digest& digest) {
   if (file.kind == FileKind::stream || file.identity.size == 0) return;
-  database_.run("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?)", inode_name(file),
+  database_.run("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?)", identity_key(file),
                 static_cast<i64>(file.identity.size), to_hex(digest.bytes()), file.path);
 }
 

@@ -79,9 +79,10 @@ Outcome Analysis::read_files(SplitSettings split, const std::vector<Measure>& me
   // even a file with one link may be met twice.
   SeenFiles seen;
   const bool may_overlap = split.operands.size() > 1 || split.files_from || split.walk.follow_links;
-  split.skip = [&](const File& file) {
+  split.walk.wants_all_handles = may_overlap || identical_files_;
+  split.skip = [&](const File& file, const Root& /*root*/) {
     if (file.kind == FileKind::stream || (file.links < 2 && !may_overlap) ||
-        seen.is_new(inode_name(file)))
+        seen.is_new(identity_key(file)))
       return false;
     ++totals_.links;
     totals_.link_bytes += file.identity.size;

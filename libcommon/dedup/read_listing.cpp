@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/checksum.h"
 #include "base/error.h"
 #include "dedup/analysis.h"
 #include "manifest/manifest_reader.h"
@@ -60,16 +61,21 @@ class Analysis::ListingReader {
     const auto length = static_cast<u32>(chunk.length);
     reckoning().add(Key::of(chunk.digest.bytes()), length, length);
     progress_.bytes_done += length;
+    content_checksum_ = checksum(chunk.digest.bytes(), content_checksum_);
   }
 
+  // A link id is a device and an inode number, which different files can share. A listing has no
+  // file handles, so the content has to tell them apart.
   void take(const ListedFile& file) {
+    const u32 content = std::exchange(content_checksum_, 0);
     Totals& totals = analysis_.totals_;
     ++progress_.files_done;
     if (!file.is_ok) {
       analysis_.log_.message(file.path, "it could not be read when the listing was made");
       ++totals.failures;
       reckoning().drop_file();
-    } else if (!file.link_id.empty() && !links_.is_new(file.link_id)) {
+    } else if (!file.link_id.empty() &&
+               !links_.is_new(fmt::format("{} {} {}", file.link_id, file.size, content))) {
       ++totals.links;
       totals.link_bytes += file.size;
       reckoning().drop_file();
@@ -86,6 +92,7 @@ class Analysis::ListingReader {
   Cancellation cancellation_;
   ManifestReader reader_;
   SeenFiles links_;
+  u32 content_checksum_ = 0;  // Over the digests of the present file's chunks.
   Progress progress_;
 };
 

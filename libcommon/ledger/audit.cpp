@@ -16,19 +16,18 @@ namespace {
 class Look : public Report {
  public:
   void chunks(const File& /*file*/, const ChunkRun& run) override {
-    found.ranges += as_text(run.digests);
+    found.content.ranges += as_text(run.digests);
   }
   void file_done(const File& file, const FileDigests& digests) override {
-    found = {digests.size, file.identity.modified,
-             std::string(as_text(digests.measures[0].bytes())), std::move(found.ranges)};
-    stamp = stamp_of(file.identity);
+    found = {{digests.size, file.identity.modified,
+              std::string(as_text(digests.measures[0].bytes())), std::move(found.content.ranges)},
+             Sighting::of(file.identity).stamp};
   }
   void file_failed(const File& /*file*/, std::string_view cause) override {
     fault = {.cause = std::string(cause)};
   }
 
-  Content found;
-  i64 stamp = 0;
+  Observation found;
   std::optional<Fault> fault;
 };
 
@@ -54,6 +53,11 @@ class Auditor final : public Report {
       ledger_.database().commit();
       throw;
     }
+    // One that is still in doubt keeps its record, and so is read first in the next run.
+    for (auto& [path, look] : undecided_) {
+      if (Entry entry = ledger_.at(path); is_damaged(entry, look))
+        conclude(std::move(entry), std::move(look));
+    }
     ledger_.database().checkpoint();
   }
 
@@ -63,16 +67,22 @@ class Auditor final : public Report {
 
   void list() {
     take_stock(ledger_, settings_, events_, now_, log_, [&](const Entry& entry, const File& file) {
-      const bool is_due = is_urgent(entry, file.identity);
-      if (!is_due && settings_.is_quick) return;
-      queue_.add(fmt::format("{:0{}x}{}", is_due ? 0 : entry.verified, kTurnBytes, entry.path));
+      const i64 now = milliseconds_now();
+      const bool urgent = is_urgent(entry, Sighting::of(file.identity), now);
+      if (!urgent && settings_.is_quick) return;
+      const i64 turn = urgent ? 0 : 1 + last_verified(entry, now);
+      queue_.add(fmt::format("{:0{}x}{}", turn, kTurnBytes, entry.path));
+      urgent_files_left_ += urgent ? 1 : 0;
       bytes_queued_ += file.identity.size;
     });
   }
 
+  // A symbolic link that has replaced a file or a directory since the listing is not followed.
+  WalkSettings listed_files() const { return {.earlier_operand_bytes = prefix_.size()}; }
+
   void read() {
     queue_.sort();
-    SplitSettings split{.walk = {.files_only = true}, .block_bytes = settings_.block_bytes};
+    SplitSettings split{.walk = listed_files(), .block_bytes = settings_.block_bytes};
     split.more_operands = [&]() -> std::optional<std::string> {
       const std::optional<std::string> turn = queue_.next();
       return turn ? std::optional(prefix_ + turn->substr(kTurnBytes)) : std::nullopt;
@@ -100,19 +110,61 @@ class Auditor final : public Report {
   void chunks(const File& file, const ChunkRun& run) override { look_.chunks(file, run); }
   void file_done(const File& file, const FileDigests& digests) override {
     look_.file_done(file, digests);
-    conclude(file, std::exchange(look_, {}));
+    finish_reading(file);
   }
   void file_failed(const File& file, std::string_view cause) override {
     look_.file_failed(file, cause);
-    conclude(file, std::exchange(look_, {}));
+    finish_reading(file);
   }
 
-  // Nothing if the time is up first. One reading is then reason enough to raise the alarm.
-  std::optional<Look> look_again(const File& file) {
+  void finish_reading(const File& file) {
+    Entry entry = ledger_.at(file.path.substr(prefix_.size()));
+    Look look = std::exchange(look_, {});
+    note_zone_shift(entry, look);
+    if (suspicion_in(entry, look) == Suspicion::damage_if_zone_changed &&
+        !is_damaged(entry, look)) {
+      undecided_.emplace_back(std::move(entry.path), std::move(look));
+    } else {
+      conclude(std::move(entry), std::move(look));
+    }
+    // Every file whose time has moved is urgent, so after those no more evidence can come.
+    urgent_files_left_ -= urgent_files_left_ != 0 ? 1 : 0;
+    if (urgent_files_left_ != 0 && undecided_.size() < limits::kUndecidedFilesMax) return;
+    for (auto& [path, earlier] : std::exchange(undecided_, {}))
+      conclude(ledger_.at(path), std::move(earlier));
+  }
+
+  // A file that cron has rewritten with the same content is no evidence of another time zone.
+  void note_zone_shift(const Entry& entry, const Look& look) {
+    const Content& found = look.found.content;
+    if (look.fault || found.digest != entry.good.digest) return;
+    const auto shift = zone_shift(entry.good.modified, found.modified);
+    if (shift && shift->count() != 0 &&
+        !may_be_later_write(entry, found.modified, milliseconds_now()))
+      ledger_.note_zone_shift(*shift, now_);
+  }
+
+  // Nothing unless the file has been read, and has other content than the good one.
+  static std::optional<Suspicion> suspicion_in(const Entry& entry, const Look& look) {
+    if (look.fault || !has_other_content(entry, look.found.content)) return {};
+    return suspicion_of(entry, look.found.sighting(), milliseconds_now());
+  }
+
+  bool is_damaged(const Entry& entry, const Look& look) {
+    const std::optional<Suspicion> suspicion = suspicion_in(entry, look);
+    return suspicion == Suspicion::damage ||
+           (suspicion == Suspicion::damage_if_zone_changed &&
+            ledger_.has_zone_shift_after(
+                zone_shift(entry.good.modified, look.found.content.modified).value(),
+                last_verified(entry, now_)));
+  }
+
+  // Returns nothing if --for expires first. The first reading alone then marks the file CORRUPT.
+  std::optional<Look> look_again(const std::string& path) {
     Look second;
     try {
-      take_second_look(file.path, {}, ledger_.recipe(), settings_.workers, second, log_,
-                       [&](const Progress&) {
+      take_second_look({.operands = {path}, .walk = listed_files()}, ledger_.recipe(),
+                       settings_.workers, second, log_, [&](const Progress&) {
                          if (settings_.is_time_up()) throw TimeIsUp();
                        });
     } catch (const TimeIsUp&) {
@@ -121,13 +173,25 @@ class Auditor final : public Report {
     return second;
   }
 
-  void conclude(const File& file, Look look) {
-    Entry entry = ledger_.at(file.path.substr(prefix_.size()));
-    if (std::max(file.identity.size, entry.good.size) >= limits::kShippedTaskBytes)
-      ledger_.journal().forget(file.path);
-    if (!look.fault && seems_corrupt(entry, look.found)) {
-      look = look_again(file).value_or(look);
-      if (!look.fault && look.found.digest == entry.good.digest)
+  Class note(Entry& entry, const Look& look) {
+    if (look.fault) {
+      return look.fault->is_absence() || look.fault->is_wrong_type()
+                 ? note_absence(entry)
+                 : note_unreadable(entry, look.fault->cause);
+    }
+    return is_damaged(entry, look)
+               ? note_damage(entry, look.found, now_, ledger_.recipe()->measures[1].bytes)
+               : note_content(entry, look.found, now_, settings_.failing);
+  }
+
+  void conclude(Entry entry, Look look) {
+    const std::string path = prefix_ + entry.path;
+    if (look.fault ||
+        std::max(look.found.content.size, entry.good.size) >= limits::kShippedTaskBytes)
+      ledger_.journal().forget(path);
+    if (is_damaged(entry, look)) {
+      look = look_again(path).value_or(look);
+      if (!look.fault && look.found.content.digest == entry.good.digest)
         look.fault = {.cause =
                           "it gave wrong bytes once, and the right ones when it was read again"};
     }
@@ -135,10 +199,7 @@ class Auditor final : public Report {
     if (look.fault && look.fault->cause == Fault::changed().cause)
       return events_.on_passing(Class::modified, entry.path, look.fault->cause);
 
-    Class seen = !look.fault ? note_content(entry, look.found, look.stamp, now_, settings_.failing,
-                                            ledger_.recipe()->measures[1].bytes)
-                 : look.fault->is_absence() ? note_absence(entry)
-                                            : note_unreadable(entry, look.fault->cause);
+    Class seen = note(entry, look);
     std::string detail;
     if (const auto before =
             seen == Class::added ? ledger_.find_missing(entry.good) : std::nullopt) {
@@ -164,7 +225,10 @@ class Auditor final : public Report {
   SpillFile spill_;
   SortedNames queue_{spill_, limits::kSortBytesMax};
   u64 bytes_queued_ = 0;
+  u64 urgent_files_left_ = 0;
   Look look_;
+  // Paths and readings of files that are damaged if the time zone has changed, and else edited.
+  std::vector<std::pair<std::string, Look>> undecided_;
 };
 
 }  // namespace

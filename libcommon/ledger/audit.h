@@ -28,7 +28,7 @@ struct AuditEvents {
   // Each file whose class leaves no finding in the ledger, and each directory that cannot be read.
   std::function<void(Class, const std::string& path, const std::string& detail)> on_passing;
   std::function<void(const Progress&)> on_tick;
-  std::function<bool(const File&)> is_own;  // Left out of the audit.
+  FileFilter is_own;  // Left out of the audit.
 };
 
 // Throws Error, with nothing changed, if the root is absent or has become empty.

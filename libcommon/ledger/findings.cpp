@@ -44,18 +44,22 @@ bool Printer::print_findings(Ledger& ledger, const Classes& failing, bool harmle
 }
 
 bool Printer::print_overdue(Ledger& ledger, Seconds limit) {
-  const i64 earliest = milliseconds_now() - static_cast<i64>(1000 * limit.count());
+  const i64 now = milliseconds_now();
+  const i64 earliest = now - static_cast<i64>(1000 * limit.count());
   std::optional<Entry> oldest;
   u64 count = 0;
   ledger.for_each([&](const Entry& entry) {
-    if (entry.verified >= earliest || is_absent(entry)) return;
+    if (last_verified(entry, now) >= earliest || is_absent(entry)) return;
     ++count;
-    if (!oldest || entry.verified < oldest->verified) oldest = entry;
+    if (!oldest || last_verified(entry, now) < last_verified(*oldest, now)) oldest = entry;
   });
-  if (oldest)
-    print(
-        "OVERDUE", oldest->path,
-        fmt::format("not verified since {}; overdue files: {}", date_of(oldest->verified), count));
+  if (oldest) {
+    print("OVERDUE", oldest->path,
+          fmt::format("{} {}; overdue files: {}",
+                      oldest->verified > now ? "its last verification has the future date"
+                                             : "not verified since",
+                      date_of(oldest->verified), count));
+  }
   return oldest.has_value();
 }
 

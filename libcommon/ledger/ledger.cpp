@@ -56,6 +56,10 @@ Ledger::Ledger(const std::string& path, const std::optional<Measure>& algorithm,
     throw UsageError(path, "its digests are " + settings.bytes(0) + ", and that cannot change");
   recipe_ = std::make_shared<const Recipe>(
       Recipe{{*stored, {Algorithm::crc64nvme, Cutting::fixed_chunks, range_bytes}}});
+  // Release 1 made no such table, and passes over it.
+  database_.run(
+      "CREATE TABLE IF NOT EXISTS zone_shifts"
+      " (seconds INTEGER PRIMARY KEY, seen INTEGER NOT NULL, checksum INTEGER NOT NULL)");
   // A damaged path would mislead a search, so all are checked before the first.
   for (Database::Rows row = database_.query("SELECT * FROM files"); row.next();) {
     if (!row.is_intact())
@@ -103,6 +107,16 @@ void Ledger::void_recorded_at(i64 time) {
     entry.good.digest.clear();
     put(entry);
   });
+}
+
+void Ledger::note_zone_shift(std::chrono::seconds shift, i64 time) {
+  database_.put("REPLACE INTO zone_shifts VALUES (?, ?, ?)", i64{shift.count()}, time);
+}
+
+bool Ledger::has_zone_shift_after(std::chrono::seconds shift, i64 time) {
+  Database::Rows row = database_.query("SELECT * FROM zone_shifts WHERE seconds = ? AND seen > ?",
+                                       i64{shift.count()}, time);
+  return row.next() && row.is_intact();
 }
 
 std::vector<Entry> Ledger::entries_after(const std::string& path) {

@@ -33,7 +33,8 @@ struct Entry {
   // A finding stays until the file is restored or accepted.
   Class finding = Class::ok;
   std::string detail{};
-  // MISSING or CORRUPT, if it has been since it was last good, whatever it has been after that.
+  // CORRUPT if it has been that since it was last good, whatever it has been afterwards. Otherwise
+  // MISSING or UNREADABLE, whichever it has been first.
   Class dispute = Class::ok;
   i64 stamp = 0;  // Of the file's identity when the finding was made. 0 if it was absent.
 };
@@ -56,6 +57,11 @@ class Ledger {
   void erase(const std::string& path);
   // Takes back what the run that started then has recorded.
   void void_recorded_at(i64 time);
+
+  // The run that started at `time` has found an unchanged file whose time moved by `shift`.
+  void note_zone_shift(std::chrono::seconds shift, i64 time);
+  // Whether a run that started after `time` has.
+  bool has_zone_shift_after(std::chrono::seconds shift, i64 time);
 
   // The next few after `path`, in byte order, without their ranges. The ledger may be changed
   // meanwhile.

@@ -5,10 +5,9 @@
 namespace dragon::ledger {
 namespace {
 
-bool has_same_size_and_time(const Content& good, u64 size, const Timestamp& modified) {
-  return good.size == size && good.modified == modified;
-}
+constexpr const char* kReplaced = "a file with other content has taken its place";
 
+// What a file has lost at its end differs too.
 std::string differing_ranges(const Content& good, const Content& found, u64 range_bytes) {
   constexpr size_t kCheckBytes = 8;
   ByteRanges ranges;
@@ -17,71 +16,72 @@ std::string differing_ranges(const Content& good, const Content& found, u64 rang
     if (good.ranges.compare(at, kCheckBytes, found.ranges, at, kCheckBytes) != 0)
       ranges.add(begin, std::min(begin + range_bytes, found.size));
   }
+  if (found.size < good.size) ranges.add(found.size, good.size);
   if (ranges.empty()) ranges.add(0, found.size);
   return ranges.text();
 }
 
+// The findings that other content in the file's place does not close.
+bool is_loss(Class finding) { return finding == Class::missing || finding == Class::unreadable; }
+
 Class set(Entry& entry, Class finding, std::string detail = "") {
-  entry.detail = std::move(detail);
+  // Release 1 left UNREADABLE out of `dispute`.
+  if (entry.finding == Class::unreadable && entry.dispute == Class::ok)
+    entry.dispute = Class::unreadable;
   if (finding == Class::ok || finding == Class::corrupt ||
-      (finding == Class::missing && entry.dispute == Class::ok))
+      (is_loss(finding) && entry.dispute == Class::ok))
     entry.dispute = finding;
+  entry.detail = std::move(detail);
   return entry.finding = finding;
 }
 
 }  // namespace
 
-i64 stamp_of(const FileIdentity& identity) {
-  constexpr u64 kMultiplier = 0x9e3779b97f4a7c15;
-  u64 stamp = identity.inode;
-  for (const u64 field :
-       {identity.size, static_cast<u64>(identity.changed.seconds),
-        u64{identity.changed.nanoseconds}, static_cast<u64>(identity.modified.seconds),
-        u64{identity.modified.nanoseconds}})
-    stamp = stamp * kMultiplier + field;
-  return stamp == 0 ? 1 : static_cast<i64>(stamp);
-}
-
 bool fails(const Entry& entry, const Classes& failing) {
   return failing.contains(entry.finding) ||
-         (entry.dispute == Class::corrupt && failing.contains(Class::corrupt));
+         (entry.dispute != Class::missing && failing.contains(entry.dispute));
 }
 
-bool is_urgent(const Entry& entry, const FileIdentity& identity) {
+i64 last_verified(const Entry& entry, i64 now) {
+  // More than NTP steps a clock by, unless it was far out.
+  constexpr i64 kToleranceMilliseconds = 60'000;
+  return entry.verified > now + kToleranceMilliseconds ? 0 : entry.verified;
+}
+
+bool is_urgent(const Entry& entry, const Sighting& seen, i64 now) {
   if (entry.good.digest.empty() || entry.finding == Class::unreadable) return true;
-  if (entry.finding != Class::ok) return entry.stamp != stamp_of(identity);
-  return !has_same_size_and_time(entry.good, identity.size, identity.modified);
+  if (entry.finding != Class::ok) return entry.stamp != seen.stamp;
+  return entry.good.size != seen.size || entry.good.modified != seen.modified ||
+         may_be_edit_in_same_tick(entry, seen, now);
 }
 
-bool seems_corrupt(const Entry& entry, const Content& found) {
-  return !entry.good.digest.empty() && entry.good.digest != found.digest &&
-         has_same_size_and_time(entry.good, found.size, found.modified);
-}
-
-Class note_content(Entry& entry, const Content& found, i64 stamp, i64 now, const Classes& failing,
-                   u64 range_bytes) {
+Class note_content(Entry& entry, const Observation& found, i64 now, const Classes& failing) {
   const Class before = entry.finding;
   entry.verified = now;
-  entry.stamp = stamp;
-  if (seems_corrupt(entry, found))
-    return set(entry, Class::corrupt, differing_ranges(entry.good, found, range_bytes));
-
-  const bool is_first = entry.good.digest.empty();
-  const bool is_same = entry.good.digest == found.digest;
-  if (!is_first && !is_same) {
+  entry.stamp = found.stamp;
+  if (has_other_content(entry, found.content)) {
     // A later write, or a mere touch, must not make bad bytes the good ones.
     if (entry.dispute == Class::corrupt)
       return set(entry, Class::corrupt, before == Class::corrupt ? entry.detail : "");
-    if (entry.dispute == Class::missing && failing.contains(Class::missing))
-      return set(entry, Class::missing, "a file with other content has taken its place");
+    for (const Class loss : {entry.dispute, before}) {
+      if (is_loss(loss) && failing.contains(loss)) return set(entry, loss, kReplaced);
+    }
     if (failing.contains(Class::modified) && before != Class::added)
       return set(entry, Class::modified);
   }
-  entry.good = found;
+  const bool is_first = entry.good.digest.empty();
+  const bool is_same = entry.good.digest == found.content.digest;
+  entry.good = found.content;
   if (!is_same) entry.recorded = now;
   if ((before == Class::added || before == Class::moved) && failing.contains(before)) return before;
   set(entry, Class::ok);
   return is_first ? Class::added : is_same ? Class::ok : Class::modified;
+}
+
+Class note_damage(Entry& entry, const Observation& found, i64 now, u64 range_bytes) {
+  entry.verified = now;
+  entry.stamp = found.stamp;
+  return set(entry, Class::corrupt, differing_ranges(entry.good, found.content, range_bytes));
 }
 
 Class note_absence(Entry& entry) {
@@ -94,13 +94,18 @@ Class note_unreadable(Entry& entry, const std::string& cause) {
   return entry.finding == Class::corrupt ? Class::corrupt : set(entry, Class::unreadable, cause);
 }
 
-void accept(Entry& entry, const FileIdentity& identity) {
+void accept(Entry& entry, const Sighting& seen, i64 now) {
   // Nobody has seen what such a file holds now, so there is nothing to accept yet.
-  if (entry.finding == Class::unreadable || is_absent(entry)) return;
+  if (is_absent(entry)) return;
   const bool has_other_bytes = entry.finding != Class::added && entry.finding != Class::moved;
-  // One that seems restored is verified instead: it may have rot that nobody has been told of.
-  if (has_other_bytes && entry.finding != Class::corrupt && entry.stamp != stamp_of(identity) &&
-      has_same_size_and_time(entry.good, identity.size, identity.modified))
+  const bool was_reported = entry.stamp == seen.stamp &&
+                            (entry.finding != Class::unreadable || entry.detail == kReplaced);
+  // One that has its recorded time is verified instead. It may still be unreadable, or have been
+  // restored with rot that nobody has been told of.
+  const bool has_recorded_time =
+      suspicion_of(entry, seen, now) != Suspicion::edit ||
+      (seen.size == entry.good.size && seen.modified == entry.good.modified);
+  if (has_other_bytes && entry.finding != Class::corrupt && !was_reported && has_recorded_time)
     return;
   if (has_other_bytes) entry.good.digest.clear();
   set(entry, Class::ok);

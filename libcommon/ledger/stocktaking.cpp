@@ -13,27 +13,34 @@ class Stocktaker {
   Stocktaker(Ledger& ledger, const AuditSettings& settings, const AuditEvents& events, i64 now)
       : ledger_(ledger), settings_(settings), events_(events), now_(now) {}
 
-  // The walk and the ledger are in the same order.
   void run(const OnPresent& on_present, Log& log) {
     const Root here;
     Walk walk(here, settings_.walk);
-    walk.start(prefix_);  // With its slash, the root itself is never excluded.
     bool has_files = false;
-    while (const std::optional<Walk::Item> item = walk.next()) {
-      if (settings_.is_time_up())
-        throw UsageError("--for", "that is too short even to list the files; nothing was changed");
-      if (const auto* failure = std::get_if<Failure>(&*item)) {
-        note_failure(*failure);
-      } else if (const File& file = std::get<File>(*item); !events_.is_own(file)) {
-        on_present(note_file(file), file);
-        has_files = true;
+    const auto note_all = [&](const std::function<std::optional<Entry>(const std::string&)>& find) {
+      while (const std::optional<Walk::Item> item = walk.next()) {
+        if (settings_.is_time_up())
+          throw UsageError("--for",
+                           "that is too short even to list the files; nothing was changed");
+        if (const auto* failure = std::get_if<Failure>(&*item)) {
+          note_failure(*failure);
+        } else if (const File& file = std::get<File>(*item); !events_.is_own(file, here)) {
+          const std::string path = file.path.substr(prefix_.size());
+          on_present(note_file(path, file, find(path)), file);
+          has_files = true;
+        }
       }
-    }
+    };
+    walk.start(prefix_);  // With its slash, the root itself is never excluded.
+    note_all([&](const std::string& path) { return advance_to(path); });
+    while (const Entry* entry = peek()) pass_unseen(*entry);
+    walk.start_second_pass();
+    note_all([&](const std::string& path) { return ledger_.find(path); });
+
     if (!has_files && !is_first_run_)
       throw Error(settings_.root,
                   "it has no files any more; is its disk mounted? Nothing was changed");
     if (!has_files) log.message(settings_.root, "it has no files to audit yet");
-    while (const Entry* entry = peek()) pass_unseen(*entry);
     for (const std::string& path : settings_.accepted) {
       if (!used_acceptances_.contains(path))
         throw UsageError("--accept " + prefix_ + path,
@@ -59,22 +66,27 @@ class Stocktaker {
     if (!ledger_.find(path)) events_.on_passing(Class::unreadable, path, failure.cause);
   }
 
-  Entry note_file(const File& file) {
-    const std::string path = file.path.substr(prefix_.size());
+  // The first pass of the walk is in the same order as the ledger.
+  std::optional<Entry> advance_to(const std::string& path) {
     while (peek() != nullptr && peek()->path < path) pass_unseen(*peek());
-    Entry entry{path, {file.identity.size, file.identity.modified}, now_};
-    if (peek() != nullptr && peek()->path == path) {
-      entry = known_[known_used_++];
-      if (is_accepted(entry))
-        change(path, [&](Entry& whole) {
-          accept(whole, file.identity);
-          entry = whole;
-        });
-    } else {
+    if (peek() == nullptr || peek()->path != path) return {};
+    return known_[known_used_++];
+  }
+
+  Entry note_file(const std::string& path, const File& file, std::optional<Entry> known) {
+    if (!known) {
+      Entry entry{path, {file.identity.size, file.identity.modified}, now_};
       if (!is_first_run_ && settings_.failing.contains(Class::added)) entry.finding = Class::added;
       ledger_.put(entry);
+      return entry;
     }
-    return entry;
+    if (is_accepted(*known)) {
+      change(path, [&](Entry& whole) {
+        accept(whole, Sighting::of(file.identity), milliseconds_now());
+        known = whole;
+      });
+    }
+    return std::move(*known);
   }
 
   // A file that lies under a directory that cannot be read is not missing.

@@ -11,9 +11,6 @@ namespace dragon {
 namespace {
 
 constexpr auto kNone = std::string_view::npos;
-constexpr std::string_view kBlanks = " \t";
-
-bool is_hex(char c) { return std::isxdigit(static_cast<u8>(c)) != 0; }
 
 bool take_prefix(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -28,11 +25,6 @@ std::string_view take_field(std::string_view& text, std::string_view separators)
   return field;
 }
 
-std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kBlanks)));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
 std::optional<std::string> path_from(std::string_view text, bool is_escaped) {
   std::optional<std::string> path = is_escaped ? unescape_line(text) : std::string(text);
   return path && !path->empty() && path->find('\0') == kNone ? path : std::nullopt;
@@ -44,14 +36,6 @@ std::optional<FileLine> file_line(std::string_view path, bool is_escaped, std::s
   const std::optional<Digest> parsed = plain ? parse_digest(digest) : std::nullopt;
   if (!parsed) return {};
   return FileLine{std::move(*plain), {{*parsed, std::move(name)}}};
-}
-
-// OpenSSL writes SHA2-256, and others SHA-256.
-std::string name_for_tag(std::string_view tag) {
-  std::string name = to_lower(tag);
-  if (name.starts_with("sha2-")) name.erase(3, 1);
-  std::erase(name, '-');
-  return name;
 }
 
 std::optional<Record> listing_start(u64 version, std::string_view name, std::string_view chunking) {
@@ -95,6 +79,19 @@ std::optional<Record> record_from(const nlohmann::json& object) {
 }
 
 }  // namespace
+
+std::string_view trim(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kBlanks)));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+// OpenSSL writes SHA2-256, and others SHA-256.
+std::string name_for_tag(std::string_view tag) {
+  std::string name = to_lower(tag);
+  if (name.starts_with("sha2-")) name.erase(3, 1);
+  std::erase(name, '-');
+  return name;
+}
 
 std::optional<Digest> parse_digest(std::string_view text) {
   Digest digest;
@@ -190,43 +187,6 @@ std::optional<Record> parse_listing_line(std::string_view line, bool is_raw) {
   std::optional<std::string> path = path_from(line, is_escaped);
   if (!digest || !offset || !length || !path) return {};
   return ChunkLine{std::move(*path), *offset, *length, *digest};
-}
-
-bool looks_like_checksum(std::string_view line) {
-  constexpr size_t kShortDigits = 8;
-  constexpr size_t kLongDigits = 16;
-  const auto is_like_digest = [](std::string_view word) {
-    const auto hex = static_cast<size_t>(std::ranges::count_if(word, is_hex));
-    return word.size() >= kShortDigits - 1 && 4 * hex >= 3 * word.size() &&
-           word.find_first_of("0123456789") != kNone;
-  };
-  line = trim(line);
-  const std::string_view first = line.substr(0, line.find_first_of(kBlanks));
-  const std::string_view last = line.substr(line.find_last_of(kBlanks) + 1);
-  const std::string_view after_first = line.substr(first.size());
-  const bool has_gnu_shape = first.size() >= kShortDigits &&
-                             (after_first.starts_with("  ") || after_first.starts_with(" *")) &&
-                             first.find_first_of("0123456789+/") != kNone;
-  const std::string_view tag = trim(line.substr(0, line.find('(')));
-  const bool has_bsd_shape =
-      tag.size() != line.size() &&
-      (measure_named(name_for_tag(tag)) ? line.find(") ") == kNone || line.find('=') != kNone
-                                        : line.find(") = ") != kNone);
-  // A date is digits alone, and a title may well start or end with one.
-  const auto is_date = [](std::string_view word) {
-    return word.find_first_not_of("0123456789-") == kNone && word.size() <= 10;
-  };
-  return line.starts_with('{') || line.starts_with('\\') || line.find('\0') != kNone ||
-         line.find("\"path\"") != kNone ||
-         std::search_n(line.begin(), line.end(), kLongDigits, true,
-                       [](char c, bool) { return is_hex(c); }) != line.end() ||
-         has_gnu_shape || has_bsd_shape || (is_like_digest(first) && !is_date(first)) ||
-         (is_like_digest(last) && last.size() <= kShortDigits + 1 && !is_date(last));
-}
-
-bool looks_like_damaged_comment(std::string_view line) {
-  const std::string_view word = line.substr(1, line.find(' ') - 1);
-  return word.size() % 8 == 7 && word.size() + 1 < line.size() && std::ranges::all_of(word, is_hex);
 }
 
 }  // namespace dragon

@@ -42,6 +42,13 @@ struct ListingEnd {
 };
 using Record = std::variant<FileLine, ListingStart, ChunkLine, ListedFile, ListingEnd>;
 
+constexpr std::string_view kBlanks = " \t";
+
+// Without the blanks at its ends.
+std::string_view trim(std::string_view text);
+// The algorithm's name, as -a takes it, for the tag of a BSD line.
+std::string name_for_tag(std::string_view tag);
+
 // Hex in either case, or base64, perhaps with S3's count of parts.
 std::optional<Digest> parse_digest(std::string_view text);
 
@@ -54,10 +61,5 @@ std::optional<FileLine> parse_hashdeep_line(std::string_view line,
                                             const std::vector<std::string>& columns);
 std::optional<Record> parse_json_line(std::string_view line);
 std::optional<Record> parse_listing_line(std::string_view line, bool is_raw);
-
-// Whether a line that none of them takes is more likely a damaged one than a title.
-bool looks_like_checksum(std::string_view line);
-// Whether a comment is a checksum line whose first digit has become the mark.
-bool looks_like_damaged_comment(std::string_view line);
 
 }  // namespace dragon

@@ -94,7 +94,8 @@ void ListingWriter::write_file_record(const File& file, std::string_view status,
   begin_once();
   ++file_count_;
   const bool is_linked = file.links > 1 && file.kind == FileKind::regular;
-  const std::string link = is_linked ? inode_name(file) : "-";
+  const std::string link =
+      is_linked ? fmt::format("{}:{}", file.identity.device, file.identity.inode) : "-";
   if (style_.format == Format::jsonl) {
     output_.write(fmt::format(R"({{"type":"file","status":"{}","size":{},"link_id":{},{}}})"
                               "\n",

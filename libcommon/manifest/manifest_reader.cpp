@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "manifest/bad_lines.h"
 
 namespace dragon {
 namespace {
@@ -20,11 +21,11 @@ Complaint damage(std::string text) { return {true, std::move(text)}; }
 
 }  // namespace
 
-ManifestReader::ManifestReader(const std::string& name, bool null_terminated,
+ManifestReader::ManifestReader(std::shared_ptr<InputFile> file, bool null_terminated,
                                const Cancellation& cancellation)
-    : lines_(name, {limits::kLineBytesMax, null_terminated, "-z"}, cancellation),
+    : lines_(std::move(file), {limits::kLineBytesMax, null_terminated, "-z"}, cancellation),
       is_raw_(null_terminated),
-      is_sfv_(to_lower(name).ends_with(".sfv")) {
+      is_sfv_(to_lower(name()).ends_with(".sfv")) {
   if (lines_.has_early_line(std::string(kSignedMessage))) wrapper_ = Wrapper::outside;
 }
 
@@ -116,6 +117,7 @@ std::optional<ManifestReader::Item> ManifestReader::read(const std::string& line
 
   const bool must_be_one =
       hashdeep_columns_ || (has_records_ && (is_sfv_ || lines_.was_unterminated()));
+  if (lacks_only_digest(line, has_records_)) return damage("the line names a file, but no digest");
   if (must_be_one || looks_like_checksum(line))
     return damage("the checksum line is damaged or cut short");
   return Complaint{false, "it is not a checksum"};

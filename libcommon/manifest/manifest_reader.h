@@ -16,7 +16,11 @@ class ManifestReader {
   using Item = std::variant<Record, Complaint>;
 
   // Throws Error if it cannot be opened or read.
-  ManifestReader(const std::string& name, bool null_terminated, const Cancellation& cancellation);
+  ManifestReader(const std::string& name, bool null_terminated, const Cancellation& cancellation)
+      : ManifestReader(std::make_shared<InputFile>(name, InputFile::Passes::one), null_terminated,
+                       cancellation) {}
+  ManifestReader(std::shared_ptr<InputFile> file, bool null_terminated,
+                 const Cancellation& cancellation);
 
   // The chunks of a listing are known to be of one file, in order and whole, by the time that its
   // ListedFile comes. After a Complaint they are to be forgotten.

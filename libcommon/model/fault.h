@@ -22,6 +22,14 @@ struct Fault {
 
   static Fault changed() { return {Kind::changed, "changed while it was being read"}; }
 
+  static Fault not_regular() { return {Kind::unreadable, "no longer a regular file"}; }
+  static Fault symbolic_link() { return {Kind::unreadable, "replaced by a symbolic link"}; }
+
+  // Whether something other than a regular file has taken the file's place.
+  bool is_wrong_type() const {
+    return cause == not_regular().cause || cause == symbolic_link().cause;
+  }
+
   bool is_absence() const {
     return cause == from_errno(ENOENT).cause || cause == from_errno(ENOTDIR).cause;
   }

@@ -4,17 +4,11 @@
 #include <memory>
 #include <string>
 
-#include "kernels/word.h"
+#include "model/timestamp.h"
 
 namespace dragon {
 
-struct Timestamp {
-  bool operator==(const Timestamp&) const = default;
-
-  i64 seconds = 0;
-  u32 nanoseconds = 0;
-};
-
+// What stat says of a file. If any of it changes, so may the content.
 struct FileIdentity {
   bool operator==(const FileIdentity&) const = default;
 
@@ -43,12 +37,29 @@ struct File {
   FileIdentity identity;
   u32 links = 1;
   bool may_have_holes = false;  // It takes up less space than its size.
+  // From name_to_handle_at(2). Empty if the file system has none, or if it was not asked for, which
+  // is the default for a file with one link.
+  std::string handle{};
 };
 
-// Tells its inode from all the others of one machine. Neighbours in a directory tend to sort
-// together.
-inline std::string inode_name(const File& file) {
-  return std::to_string(file.identity.device) + ":" + std::to_string(file.identity.inode);
+// Two files on one machine are the same file if their keys are equal. Nothing else justifies
+// skipping a file or a directory, or giving it the digest of another.
+//
+// Device and inode numbers are not enough: Btrfs subvolumes seen through NFS or FUSE share a device
+// and repeat inode numbers. So the key also has the file handle or, if there is none, the size and
+// both times. One file can thus have two keys, which only costs a second reading.
+inline std::string identity_key(const FileIdentity& identity, const std::string& handle) {
+  // With the inode number early on, the keys of neighbours in a directory tend to sort together.
+  std::string key = std::to_string(identity.device) + ":" + std::to_string(identity.inode);
+  if (!handle.empty()) return key + "=" + handle;
+  key += ":" + std::to_string(identity.size);
+  for (const Timestamp& time : {identity.modified, identity.changed})
+    key += ":" + std::to_string(time.seconds) + "." + std::to_string(time.nanoseconds);
+  return key;
+}
+
+inline std::string identity_key(const File& file) {
+  return identity_key(file.identity, file.handle);
 }
 
 using FilePtr = std::shared_ptr<const File>;

@@ -62,7 +62,8 @@ bool FileSource::advance() {
     walk_.start(std::move(*operand));
   } else {
     settings_.more_operands = nullptr;
-    return false;
+    list_.reset();
+    return walk_.start_second_pass();
   }
   return true;
 }
@@ -79,7 +80,7 @@ void FileSource::start_listed(std::string path) {
 }
 
 void FileSource::add(File file) {
-  if (settings_.skip && settings_.skip(file)) return;
+  if (settings_.skip && settings_.skip(file, root_)) return;
   auto shared = std::make_shared<const File>(std::move(file));
   if (settings_.inline_only || shared->kind == FileKind::stream) {
     carrying_ = Carrying{std::move(shared)};

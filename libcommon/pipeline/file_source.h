@@ -22,7 +22,7 @@ struct SplitSettings {
   u64 block_bytes = limits::kBlockBytesDefault;
   bool inline_only = false;
   // Files to leave out without a word. May be empty.
-  std::function<bool(const File&)> skip;
+  FileFilter skip;
   // Further operands, until it gives none, and what ends its wait for them. These may be empty too.
   std::function<std::optional<std::string>()> more_operands;
   std::function<void()> on_cancel;

@@ -20,7 +20,8 @@ std::shared_ptr<Storage> storage_for(const Job& job) {
   const StorageSettings settings{.readers = job.workers.readers,
                                  .relocated = job.relocated_to.has_value(),
                                  .rate = job.workers.rate,
-                                 .is_direct = job.workers.is_direct};
+                                 .is_direct = job.workers.is_direct,
+                                 .reads_holes = job.workers.reads_holes};
   const std::string& directory = job.source.header().directory;
   Root root = job.relocated_to                   ? Root(*job.relocated_to, Root::Absolute::beneath)
               : directory == current_directory() ? Root()
@@ -223,12 +224,9 @@ class Pipeline {
     }
   }
 
-  // A listed inode proves nothing: it may be another machine's, or have been used again since.
   bool is_skipped(const File& listed) {
-    if (!job_.skip || is_foreign_ || !job_.skip(listed)) return false;
-    const std::optional<File> now = as_it_is_now(listed);
-    if (!now || !job_.skip(*now)) return false;
-    if (listed.operand_bytes == listed.path.size() && now->identity.size != 0)
+    if (!job_.skip || is_foreign_ || !job_.skip(listed, storage_->root())) return false;
+    if (listed.operand_bytes == listed.path.size() && listed.identity.size != 0)
       outcome_.skipped_operand = listed.path;
     return true;
   }
@@ -237,7 +235,7 @@ class Pipeline {
   void check_link(FilePtr& listed) {
     if (!assembler_.has_seen(*listed)) return;
     const std::optional<File> now = as_it_is_now(*listed);
-    if (now && now->identity == listed->identity) return;
+    if (now && now->identity == listed->identity && now->handle == listed->handle) return;
     File alone = *listed;
     alone.links = 1;
     listed = std::make_shared<const File>(std::move(alone));

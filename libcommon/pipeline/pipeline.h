@@ -30,7 +30,7 @@ struct Job {
   // Where the source's references are to be found, if not where it says.
   std::optional<std::string> relocated_to{};
   // Files to leave out without a word. May be empty.
-  std::function<bool(const File&)> skip{};
+  FileFilter skip{};
   // Called about every limits::kTick, and at the end. May be empty.
   std::function<void(const Progress&)> on_tick{};
   bool logs_failures = true;

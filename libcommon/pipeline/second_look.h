@@ -6,12 +6,15 @@
 
 namespace dragon {
 
-// `directory` is as in SplitSettings. It may be called from inside another run's report.
-inline void take_second_look(const std::string& path, const std::optional<std::string>& directory,
-                             const RecipePtr& recipe, WorkerSettings workers, Report& report,
-                             Log& log, const std::function<void(const Progress&)>& on_tick = {}) {
+// `file` has the file as its one operand. It may be called from inside another run's report.
+inline void take_second_look(SplitSettings file, const RecipePtr& recipe, WorkerSettings workers,
+                             Report& report, Log& log,
+                             const std::function<void(const Progress&)>& on_tick = {}) {
   workers.use = {WorkerKind::cpu};
-  FileSource source({.operands = {path}, .directory = directory, .walk = {.files_only = true}});
+  // Some file systems have reported data as holes, which may be why the first reading differed.
+  workers.reads_holes = true;
+  file.walk.files_only = file.walk.refuses_special_files = true;
+  FileSource source(std::move(file));
   run_pipeline({.source = source,
                 .report = report,
                 .recipe = recipe,

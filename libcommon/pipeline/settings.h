@@ -40,6 +40,7 @@ struct WorkerSettings {
   // See StorageSettings.
   u64 rate = 0;
   bool is_direct = false;
+  bool reads_holes = false;
   std::optional<Discovery> discovery{};
 };
 

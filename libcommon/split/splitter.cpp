@@ -15,7 +15,7 @@ void Splitter::add_reference(FilePtr file) {
     cut_offset_ = 0;
     return;
   }
-  const size_t text_bytes = file->path.size();
+  const size_t text_bytes = file->path.size() + file->handle.size();
   add(Extent{.file = std::move(file), .length = size, .last = true}, text_bytes, size);
 }
 
@@ -36,7 +36,7 @@ std::span<u8> Splitter::room(u64 bytes_expected) {
 void Splitter::add_carried(FilePtr file, u64 offset, size_t length, bool last) {
   const SharedBytes bytes{buffer_, buffer_->bytes().subspan(carried_bytes_, length)};
   carried_bytes_ += length;
-  const size_t text_bytes = file->path.size();
+  const size_t text_bytes = file->path.size() + file->handle.size();
   add(Extent{std::move(file), offset, length, last, bytes}, text_bytes, length);
 }
 

@@ -12,7 +12,6 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "storage/paths.h"
 
 namespace dragon {
 namespace {
@@ -76,8 +75,7 @@ Database::Database(const std::string& path, Kind kind, const std::string& schema
     check(::sqlite3_open_v2(name.c_str(), &connection_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                             nullptr));
     real_path_ = ::sqlite3_db_filename(connection_, "main");
-    if (struct stat status{}; ::stat(real_path_.c_str(), &status) == 0)
-      identity_ = {.device = status.st_dev, .inode = status.st_ino};
+    if (const auto status = status_at(AT_FDCWD, real_path_)) inode_ = status->st_ino;
     execute("PRAGMA locking_mode = EXCLUSIVE");
     const auto number = [&](const char* sql) {
       Rows rows = query(sql);
@@ -133,17 +131,14 @@ void Database::remove() {
 }
 
 // To open and close the file, under whatever name, would drop this process's lock on it.
-bool Database::is(const File& file) const {
-  if (file.identity.inode == identity_.inode && file.identity.device == identity_.device)
-    return true;
+bool Database::is(const File& file, const Root& root) const {
+  if (file.identity.inode == inode_ && is_same_file(file, root, AT_FDCWD, real_path_)) return true;
   const std::string_view name = std::string_view(file.path).substr(file.path.rfind('/') + 1);
   const std::string_view own = std::string_view(real_path_).substr(real_path_.rfind('/') + 1);
   if (!name.starts_with(own)) return false;
   const std::string suffix(name.substr(own.size()));
-  struct stat status {};
   return (suffix == "-wal" || suffix == "-shm" || suffix == "-journal") &&
-         ::stat((real_path_ + suffix).c_str(), &status) == 0 &&
-         status.st_ino == file.identity.inode && status.st_dev == file.identity.device;
+         is_same_file(file, root, AT_FDCWD, real_path_ + suffix);
 }
 
 u32 Database::add_to(u32 sum, i64 number) {

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/file.h"
+#include "storage/paths.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -86,7 +86,7 @@ class Database {
   void remove();
 
   // Whether `file` is the database or its log.
-  bool is(const File& file) const;
+  bool is(const File& file, const Root& root) const;
 
  private:
   static u32 add_to(u32 sum, i64 number);
@@ -100,7 +100,7 @@ class Database {
 
   std::string path_;
   std::string real_path_;
-  FileIdentity identity_{};
+  u64 inode_ = 0;
   sqlite3* connection_ = nullptr;
   std::map<const char*, sqlite3_stmt*> statements_;
 };

@@ -1,8 +1,5 @@
 #include "storage/line_reader.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <array>
 #include <cerrno>
 
@@ -12,15 +9,12 @@
 
 namespace dragon {
 
-LineReader::LineReader(const std::string& name, Rules rules, const Cancellation& cancellation)
-    : name_(name == "-" ? "standard input" : name),
+LineReader::LineReader(std::shared_ptr<InputFile> file, Rules rules,
+                       const Cancellation& cancellation)
+    : file_(std::move(file)),
       rules_(std::move(rules)),
       separator_(rules_.null_terminated ? '\0' : '\n'),
-      cancellation_(cancellation),
-      file_(name == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                        : ::open(name.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
-  if (!file_) throw SystemError(name_, errno);
-}
+      cancellation_(cancellation) {}
 
 std::optional<std::string> LineReader::next() {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
@@ -54,19 +48,18 @@ std::string LineReader::advice_on(std::string_view line) const {
 }
 
 bool LineReader::has_early_line(const std::string& text) {
-  if (!has_started_) read_more();
+  if (offset_ == 0) read_more();
   return text_.find(separator_ + text) != std::string::npos;
 }
 
 void LineReader::read_more() {
   std::array<u8, 64 * kKiB> more;
-  const ReadResult got = has_started_ ? read_some(file_.get(), more, cancellation_)
-                                      : read_fully(file_.get(), more, cancellation_);
-  if (got.error != 0) throw SystemError(name_, got.error);
-  has_ended_ = got.bytes == 0;
-  raw_.append(reinterpret_cast<const char*>(more.data()), got.bytes);
+  const size_t got = file_->read(offset_, more, cancellation_);
+  const bool is_start = offset_ == 0 && separator_ != '\0';
+  offset_ += got;
+  has_ended_ = got == 0;
+  raw_.append(reinterpret_cast<const char*>(more.data()), got);
   text_.erase(0, std::exchange(used_, 0));
-  const bool is_start = !std::exchange(has_started_, true) && separator_ != '\0';
   if (is_start) examine_start();
   decode();
   if (is_start && text_.find('\n') == std::string::npos && text_.find('\r') != std::string::npos)
@@ -81,7 +74,7 @@ void LineReader::examine_start() {
       raw_.starts_with("\xfe\xff") || (raw_[0] == 0 && raw_[1] != 0 && raw_[2] == 0);
   if (!is_little && !is_big) return;
   iconv_t converter = ::iconv_open("UTF-8", is_little ? "UTF-16LE" : "UTF-16BE");
-  if (reinterpret_cast<intptr_t>(converter) == -1) throw SystemError(name_ + ": UTF-16", errno);
+  if (reinterpret_cast<intptr_t>(converter) == -1) throw SystemError(name() + ": UTF-16", errno);
   converter_.reset(converter);
 }
 
@@ -99,7 +92,7 @@ void LineReader::decode() {
       ::iconv(converter_.get(), &from, &from_left, &to, &to_left) == static_cast<size_t>(-1);
   // A character may be split between two reads.
   if (failed && (errno != EINVAL || has_ended_))
-    throw StreamError(name_, "its UTF-16 is damaged or cut short");
+    throw StreamError(name(), "its UTF-16 is damaged or cut short");
   text_.append(decoded.data(), to);
   raw_.erase(0, raw_.size() - from_left);
 }

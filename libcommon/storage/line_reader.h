@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "base/descriptor.h"
+#include "storage/input_file.h"
 
 namespace dragon {
 
@@ -21,16 +21,19 @@ class LineReader {
   };
 
   // `-` is standard input.
-  LineReader(const std::string& name, Rules rules, const Cancellation& cancellation);
+  LineReader(const std::string& name, Rules rules, const Cancellation& cancellation)
+      : LineReader(std::make_shared<InputFile>(name, InputFile::Passes::one), std::move(rules),
+                   cancellation) {}
+  LineReader(std::shared_ptr<InputFile> file, Rules rules, const Cancellation& cancellation);
 
   std::optional<std::string> next();
 
   // Before the first line is read: whether one of the first few hundred starts with `text`.
   bool has_early_line(const std::string& text);
 
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return file_->name(); }
   // `NAME:LINE`, of the last.
-  std::string place() const { return name_ + ":" + std::to_string(number_); }
+  std::string place() const { return name() + ":" + std::to_string(number_); }
   // Whether the last had no line end.
   bool was_unterminated() const { return was_unterminated_; }
   // For a message about a line: what to do, if it looks like several that end in NUL.
@@ -45,16 +48,15 @@ class LineReader {
   void examine_start();
   void decode();
 
-  std::string name_;
+  std::shared_ptr<InputFile> file_;
   Rules rules_;
   char separator_;
   const Cancellation& cancellation_;
-  Descriptor file_;
+  u64 offset_ = 0;
   std::unique_ptr<void, CloseConverter> converter_;
   std::string raw_;
   std::string text_;
   size_t used_ = 0;
-  bool has_started_ = false;
   bool has_ended_ = false;
   bool was_unterminated_ = false;
   u64 number_ = 0;

@@ -15,7 +15,6 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "storage/paths.h"
 
 namespace dragon {
 namespace {
@@ -103,30 +102,32 @@ void Output::open_replacement(const std::string& path) {
 void Output::note_own(int directory, const std::string& name) {
   struct stat status {};
   if (::fstatat(directory, name.c_str(), &status, AT_EMPTY_PATH) == 0 && S_ISREG(status.st_mode)) {
-    own_.push_back({status.st_dev, status.st_ino, status.st_nlink > 1 ? name : ""});
+    own_.push_back({directory, name, status.st_ino, !name.empty() && status.st_nlink > 1});
   }
 }
 
 bool Output::is_terminal() const { return ::isatty(file_.get()) == 1; }
 
-bool Output::is(const File& file) const {
-  return std::any_of(own_.begin(), own_.end(), [&](const Own& own) {
-    return own.inode == file.identity.inode && own.device == file.identity.device &&
-           (own.name.empty() || own.name == file.path.substr(file.path.rfind('/') + 1));
+bool Output::is(const File& file, const Root& root) const {
+  return std::ranges::any_of(own_, [&](const Own& own) {
+    return own.inode == file.identity.inode &&
+           (!own.has_other_links || own.name == file.path.substr(file.path.rfind('/') + 1)) &&
+           is_same_file(file, root, own.directory, own.name);
   });
 }
 
 bool Output::clashes_with(const Output& other) const {
-  if (directory_ && other.directory_) {
-    std::error_code ignored;
-    return name_ == other.name_ &&
-           std::filesystem::equivalent(path_of(directory_), path_of(other.directory_), ignored);
-  }
   if (!directory_ && !other.directory_) return false;
-  return std::any_of(own_.begin(), own_.end(), [&](const Own& own) {
-    return other.is(
-        {.path = directory_ ? name_ : other.name_, .identity = {own.device, own.inode}});
-  });
+  if (directory_ && other.directory_) {
+    return name_ == other.name_ &&
+           identity_key_at(directory_.get()) == identity_key_at(other.directory_.get());
+  }
+  const Output& replacing = directory_ ? *this : other;
+  const std::optional<std::string> written =
+      identity_key_at((directory_ ? other : *this).file_.get());
+  return written && std::ranges::any_of(replacing.own_, [&](const Own& own) {
+           return identity_key_at(own.directory, own.name) == written;
+         });
 }
 
 void Output::write(std::string_view text) {

@@ -10,7 +10,7 @@
 
 #include "base/descriptor.h"
 #include "base/last_rites.h"
-#include "model/file.h"
+#include "storage/paths.h"
 
 namespace dragon {
 
@@ -28,7 +28,7 @@ class Output {
 
   bool is_terminal() const;
   // Whether `file` is this output, or what it will replace, and so must not be hashed.
-  bool is(const File& file) const;
+  bool is(const File& file, const Root& root) const;
 
   // Whether replacing one of the two would lose what is written to the other.
   bool clashes_with(const Output& other) const;
@@ -44,10 +44,13 @@ class Output {
   std::optional<std::string> keep_partial();
 
  private:
+  // The file that is written, or one that it will replace.
   struct Own {
-    u64 device;
+    int directory;  // These two are as for status_at().
+    std::string name;
     u64 inode;
-    std::string name;  // Another link to the same inode is a file in its own right. Empty for any.
+    // Another link to the same inode is a file in its own right, which the run does not replace.
+    bool has_other_links;
   };
 
   void open_replacement(const std::string& path);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <climits>
 #include <filesystem>
@@ -25,9 +26,7 @@ Descriptor open_at(int directory, const std::string& path, int flags) {
     Descriptor opened(::openat(directory, path.c_str(), flags | O_CLOEXEC | O_NOCTTY));
     if (opened) return opened;
     const int error = errno;
-    if (error == ELOOP && (flags & O_NOFOLLOW) != 0) {
-      throw Fault{Fault::Kind::unreadable, "replaced by a symbolic link"};
-    }
+    if (error == ELOOP && (flags & O_NOFOLLOW) != 0) throw Fault::symbolic_link();
     if (error != EINTR && error != EWOULDBLOCK) throw Fault::from_errno(error);
     // Someone has a lease on the file, and has just been told to give it up.
     if (!deadline) deadline = Clock::now() + limits::kLeaseWaitMax;
@@ -52,6 +51,32 @@ Descriptor open_without_links(Descriptor directory, std::string_view path, int f
     directory = open_at(directory.get(), name, O_NOFOLLOW | (path.empty() ? flags : kPassThrough));
   }
   return directory;
+}
+
+// What realpath(3) does, one component at a time, so that PATH_MAX is no limit. `rest` is absolute.
+std::optional<std::string> resolve_long_path(std::string rest) {
+  std::filesystem::path real;
+  Descriptor directory;
+  for (int links = 0; !rest.empty();) {
+    const std::string name = rest.starts_with('/') ? "/" : rest.substr(0, rest.find('/'));
+    rest = without_leading_slashes(std::string_view(rest).substr(name.size()));
+    std::array<char, PATH_MAX> target;
+    if (const ssize_t bytes =
+            ::readlinkat(directory.get(), name.c_str(), target.data(), target.size());
+        bytes > 0) {
+      if (++links > limits::kLinksFollowedMax) return {};
+      rest.insert(0, std::string(target.data(), bytes) + "/");
+      continue;
+    }
+    directory = Descriptor(::openat(directory.get(), name.c_str(), O_PATH | O_CLOEXEC));
+    if (!directory) return {};
+    if (name == "..") {
+      real = real.parent_path();
+    } else if (name != ".") {
+      real /= name;
+    }
+  }
+  return real;
 }
 
 }  // namespace
@@ -104,10 +129,18 @@ std::optional<struct stat> Root::plain_file_status(const std::string& path) cons
   return is_plain ? std::optional(status) : std::nullopt;
 }
 
+std::optional<struct stat> Root::status(const std::string& path) const {
+  if (fault_ || absolute_ == Absolute::beneath) return {};
+  return status_at(directory_ ? directory_.get() : AT_FDCWD, path);
+}
+
 std::optional<std::string> Root::real_path(const std::string& path) const {
   const bool stands_alone = path.starts_with('/') && absolute_ == Absolute::as_they_are;
+  const std::string whole = stands_alone ? path : name_ + "/" + path;
   std::error_code error;
-  std::string real = std::filesystem::canonical(stands_alone ? path : name_ + "/" + path, error);
+  std::string real = std::filesystem::canonical(whole, error);
+  if (error == std::errc::filename_too_long)
+    return resolve_long_path(whole.starts_with('/') ? whole : current_directory() + "/" + whole);
   return error ? std::nullopt : std::optional(std::move(real));
 }
 
@@ -119,6 +152,8 @@ Descriptor Root::open_directory(std::string_view path, size_t operand_bytes, int
 }
 
 Descriptor Opener::open(const File& file) { return open(file, O_RDONLY | O_NONBLOCK); }
+
+Descriptor Opener::open_path(const File& file) { return open(file, O_PATH); }
 
 Descriptor Opener::open(const File& file, int flags) {
   const size_t name_start = file.path.rfind('/') + 1;
@@ -137,42 +172,30 @@ Descriptor Opener::open(const File& file, int flags) {
 
 File Opener::examine_again(const File& file) {
   forget_directory();  // It may have been replaced too.
-  const struct stat status = status_of(open(file, O_PATH));
+  const Descriptor found = open_path(file);
+  const struct stat status = status_of(found);
   File fresh = file;
   fresh.identity = identity_of(status);
+  if (!file.handle.empty()) fresh.handle = handle_at(found.get(), "");
   fresh.links = static_cast<u32>(status.st_nlink);
   fresh.may_have_holes = may_have_holes(status);
   if (file.kind == FileKind::block_device) {
     if (!S_ISBLK(status.st_mode)) throw Fault{Fault::Kind::unreadable, "no longer a block device"};
     fresh.identity.size = device_size(open(file));
   } else if (!S_ISREG(status.st_mode)) {
-    throw Fault{Fault::Kind::unreadable, "no longer a regular file"};
+    throw Fault::not_regular();
   }
   return fresh;
 }
 
-struct stat status_of(const Descriptor& descriptor) {
-  struct stat status {};
-  if (::fstat(descriptor.get(), &status) != 0) throw Fault::from_errno(errno);
-  return status;
-}
-
-FileIdentity identity_of(const struct stat& status) {
-  const auto time = [](const timespec& at) {
-    return Timestamp{at.tv_sec, static_cast<u32>(at.tv_nsec)};
-  };
-  return {S_ISBLK(status.st_mode) ? status.st_rdev : status.st_dev, status.st_ino,
-          static_cast<u64>(status.st_size), time(status.st_mtim), time(status.st_ctim)};
-}
-
-bool may_be_made_up(const struct stat& status) {
-  return status.st_blocks == 0 && static_cast<u64>(status.st_size) <= limits::kMadeUpFileBytesMax;
-}
-
-u64 device_size(const Descriptor& descriptor) {
-  const off_t end = ::lseek(descriptor.get(), 0, SEEK_END);
-  if (end < 0) throw Fault::from_errno(errno);
-  return static_cast<u64>(end);
+bool is_same_file(const File& listed, const Root& root, int directory, const std::string& name) {
+  try {
+    const Descriptor found = Opener(root).open_path(listed);
+    const std::optional<std::string> key = identity_key_at(found.get());
+    return key && key == identity_key_at(directory, name);
+  } catch (const Fault&) {
+    return false;
+  }
 }
 
 std::string tidy_directory(const std::string& directory) {

@@ -2,15 +2,12 @@
 // Failures throw Fault.
 #pragma once
 
-#include <sys/stat.h>
-
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "base/descriptor.h"
-#include "model/fault.h"
-#include "model/file.h"
+#include "storage/status.h"
 
 namespace dragon {
 
@@ -36,6 +33,8 @@ class Root {
 
   // Nothing unless the path names a regular file, and its last part is no link.
   std::optional<struct stat> plain_file_status(const std::string& path) const;
+  // As status_at() gives it. Nothing for a path longer than PATH_MAX either.
+  std::optional<struct stat> status(const std::string& path) const;
   // The absolute path without links, `.` or `..`. Nothing if it cannot be found.
   std::optional<std::string> real_path(const std::string& path) const;
 
@@ -59,6 +58,8 @@ class Opener {
   Descriptor open(const File& file);
   // The same path as it is now.
   File examine_again(const File& file);
+  // An O_PATH descriptor, which can be closed without losing this process's locks on the file.
+  Descriptor open_path(const File& file);
   void forget_directory() { directory_ = {}; }
 
  private:
@@ -70,15 +71,13 @@ class Opener {
   Descriptor directory_;
 };
 
-struct stat status_of(const Descriptor& descriptor);
-FileIdentity identity_of(const struct stat& status);
-// Whether a regular file looks like those in /proc and /sys, whose size says nothing.
-bool may_be_made_up(const struct stat& status);
-inline bool may_have_holes(const struct stat& status) {
-  return S_ISREG(status.st_mode) && status.st_blocks < status.st_size / S_BLKSIZE;
-}
-// The size of a block device, which stat does not give.
-u64 device_size(const Descriptor& descriptor);
+// Whether the path of `listed` now leads to the file that `directory` and `name` do, as for
+// status_at(). It takes several system calls, so callers compare inode numbers first.
+bool is_same_file(const File& listed, const Root& root, int directory,
+                  const std::string& name = "");
+
+// Picks out listed files, such as a tool's own outputs. Their paths start from the root.
+using FileFilter = std::function<bool(const File&, const Root&)>;
 
 std::string current_directory();
 

@@ -5,6 +5,8 @@
 
 #include <cerrno>
 
+#include "storage/write_barrier.h"
+
 namespace dragon {
 namespace {
 
@@ -28,6 +30,7 @@ SequentialFile::SequentialFile(const File& file, Opener& opener)
   } else if (is_regular_ && !may_be_made_up(status)) {
     identity_ = identity_of(status);
   }
+  if (identity_) wait_for_writes(descriptor_, *identity_);
 }
 
 size_t SequentialFile::read(std::span<u8> buffer, const Cancellation& cancellation) {

@@ -10,6 +10,7 @@
 #include <cerrno>
 
 #include "base/limits.h"
+#include "storage/write_barrier.h"
 
 namespace dragon {
 namespace {
@@ -102,10 +103,12 @@ OpenFile Reader::open(const File& file, u64 order, u64 end) {
       opened.identity_ = {found.device, found.inode, file.identity.size, file.identity.modified,
                           found.changed};
     }
-    require_unchanged(opened);
-    if (may_have_holes(status)) opened.holes_.emplace(opened.descriptor_.get(), file.identity.size);
+    require_unchanged(opened, status);
+    if (may_have_holes(status) && !storage_.settings().reads_holes)
+      opened.holes_.emplace(opened.descriptor_.get(), file.identity.size);
     ::posix_fadvise(opened.descriptor_.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
   }
+  if (file.kind == FileKind::regular) wait_for_writes(opened.descriptor_, opened.identity_);
   opened.disk_ = &disk_of(opened.identity_.device);
   opened.wanted_end_ = std::min(end, file.identity.size);
   if (storage_.settings().is_direct && file.identity.size != 0) {
@@ -252,7 +255,10 @@ void Reader::read_directly(OpenFile& file, u64 offset, std::span<u8> buffer) {
 }
 
 void Reader::require_unchanged(const OpenFile& file) {
-  const struct stat status = status_of(file.descriptor_);
+  require_unchanged(file, status_of(file.descriptor_));
+}
+
+void Reader::require_unchanged(const OpenFile& file, const struct stat& status) {
   // A device's node keeps no times that tell of its content.
   const bool same = file.listed_->kind == FileKind::block_device
                         ? S_ISBLK(status.st_mode) && status.st_rdev == file.identity_.device &&

@@ -28,6 +28,8 @@ struct StorageSettings {
   u64 rate = 0;
   // Whether reads bypass the page cache, neither taking from it nor adding to it.
   bool is_direct = false;
+  // Whether holes are read like data, and SEEK_DATA is not asked where they are.
+  bool reads_holes = false;
 };
 
 class Storage {
@@ -125,6 +127,7 @@ class Reader {
   void read_data(OpenFile& file, u64 offset, std::span<u8> buffer);
   void read_directly(OpenFile& file, u64 offset, std::span<u8> buffer);
   static void require_unchanged(const OpenFile& file);
+  static void require_unchanged(const OpenFile& file, const struct stat& status);
 
   Storage& storage_;
   Opener opener_;

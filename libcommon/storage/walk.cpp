@@ -13,6 +13,7 @@
 #include "base/checksum.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "storage/write_barrier.h"
 
 namespace dragon {
 namespace {
@@ -32,19 +33,23 @@ File standard_input() {
 }  // namespace
 
 std::optional<Walk::Item> Walk::next() {
-  while (operand_ || !levels_.empty()) {
+  while (operand_ || !levels_.empty() || (is_second_pass_ && find_changed_directory())) {
     try {
       std::optional<File> file;
       if (operand_) {
         file = visit_operand();
+      } else if (levels_.empty()) {
+        enter_directory();
       } else if (const std::optional<std::string> name = levels_.back().names.next()) {
-        file = visit(*name);
+        if (!old_names_ || levels_.size() > 1 || !old_names_->contains(*name)) file = visit(*name);
       } else {
         levels_.pop_back();
         directory_ = {};
       }
       if (file) return std::move(*file);
     } catch (Fault& fault) {
+      // The second pass looks only at directories that are in use, where names come and go.
+      if (is_second_pass_ && (fault.is_absence() || fault.kind == Fault::Kind::changed)) continue;
       return Failure{path_, std::move(fault.cause)};
     }
   }
@@ -54,6 +59,7 @@ std::optional<Walk::Item> Walk::next() {
 std::optional<File> Walk::visit_operand() {
   path_ = *std::exchange(operand_, {});
   operand_bytes_ = path_.size();
+  if (settings_.earlier_operand_bytes) return visit_earlier_file();
   if (path_ == "-") return is_in_shard() ? std::optional(standard_input()) : std::nullopt;
   if (path_.size() > limits::kPathBytesMax) throw Fault::from_errno(ENAMETOOLONG);
   const std::string name = path_.substr(path_.rfind('/') + 1);
@@ -64,21 +70,39 @@ std::optional<File> Walk::visit_operand() {
     operand_is_private_ = false;
     if (const size_t directory_bytes = path_.size() - name.size(); directory_bytes != 0)
       operand_bytes_ = directory_bytes;
-    return describe(*plain);
+    File file = describe(*plain);
+    if (wants_handle(file)) file.handle = handle_at(opener_.open_path(file).get(), "");
+    return file;
   }
 
-  const struct stat status = status_of(root_.open(path_, O_PATH));
+  const Descriptor found = root_.open(path_, O_PATH);
+  const struct stat status = status_of(found);
   operand_is_private_ = root_.is_private(path_);
   if (S_ISDIR(status.st_mode)) {
     if (settings_.files_only) throw Fault::from_errno(EISDIR);
+    operand_device_ = status.st_dev;
     enter_directory();
     return {};
   }
   if (!is_in_shard()) return {};
+  if (settings_.refuses_special_files && !operand_is_private_ && !S_ISREG(status.st_mode) &&
+      !S_ISBLK(status.st_mode))
+    throw Fault::not_regular();
   File file = describe(status);
+  if (wants_handle(file)) file.handle = handle_at(found.get(), "");
   if (file.kind == FileKind::block_device) {
     file.identity.size = device_size(root_.open(path_, O_RDONLY | O_NONBLOCK));
   }
+  return file;
+}
+
+File Walk::visit_earlier_file() {
+  operand_bytes_ = *settings_.earlier_operand_bytes;
+  const Descriptor found = opener_.open_path({path_, operand_bytes_});
+  const struct stat status = status_of(found);
+  if (!S_ISREG(status.st_mode)) throw Fault::not_regular();
+  File file = describe(status);
+  if (wants_handle(file)) file.handle = handle_at(found.get(), "");
   return file;
 }
 
@@ -105,22 +129,60 @@ std::optional<File> Walk::visit(const std::string& name) {
   if (is_subdirectory != S_ISDIR(status.st_mode)) {
     throw Fault{Fault::Kind::changed, "replaced while its directory was being listed"};
   }
-  if (S_ISREG(status.st_mode)) return describe(status);
-  if (is_subdirectory && (!settings_.one_file_system || status.st_dev == levels_.front().device)) {
+  if (is_subdirectory && (!settings_.one_file_system || status.st_dev == operand_device_)) {
     enter_directory();
   }
-  return {};
+  if (!S_ISREG(status.st_mode)) return {};
+  File file = describe(status);
+  if (is_second_pass_ && !was_moved_here(bare_name, file.identity.modified)) return {};
+  if (is_second_pass_ && settings_.shard_count != 1) {
+    // --merge needs each shard's paths in order.
+    throw Fault{Fault::Kind::unreadable,
+                "moved here after its directory was listed; run this shard again"};
+  }
+  if (wants_handle(file)) file.handle = handle_at(directory_.get(), bare_name);
+  return file;
+}
+
+// Leaves the directory's path in `path_`, to be entered.
+bool Walk::find_changed_directory() {
+  while (std::optional<DirectoryLog::Directory> directory = log_.next()) {
+    const std::optional<struct stat> status = root_.status(directory->path);
+    if (status && identity_of(*status) == directory->identity) continue;
+    path_ = std::move(directory->path);
+    operand_bytes_ = directory->operand_bytes;
+    operand_device_ = directory->operand_device;
+    operand_is_private_ = root_.is_private(path_.substr(0, operand_bytes_));
+    log_.read_names(old_names_.emplace().names);
+    old_names_->names.sort();
+    return true;
+  }
+  return false;
+}
+
+// A move between two file systems makes a new file with the old modification time. So does a
+// program such as rsync that is filling the tree, which must not make a shard fail.
+bool Walk::was_moved_here(const std::string& name, const Timestamp& modified) const {
+  return birth_time_at(directory_.get(), name).value_or(modified) < start_time_ ||
+         (modified < start_time_ && settings_.shard_count == 1);
+}
+
+bool Walk::OldNames::contains(const std::string& name) {
+  while (least && *least < name) least = names.next();
+  return least == name;
 }
 
 void Walk::enter_directory() {
   directory_ = {};
   Descriptor opened = root_.open_directory(path_, operand_bytes(), O_RDONLY);
-  const struct stat status = status_of(opened);
+  const FileIdentity identity = identity_of(status_of(opened));
+  const bool will_show_changes = rest_of_tick(identity.changed).count() == 0;
+  std::string key =
+      settings_.follow_links ? identity_key(identity, handle_at(opened.get(), "")) : "";
   size_t bytes_held = 0;
   for (const Level& level : levels_) {
     // A link back to a directory that the walk is inside. Its files are being listed already.
-    if (settings_.follow_links && level.device == status.st_dev && level.inode == status.st_ino)
-      return;
+    if (settings_.follow_links && level.identity_key == key) return;
     bytes_held += level.names.bytes_held();
   }
 
@@ -129,13 +191,22 @@ void Walk::enter_directory() {
       std::max(limits::kSortBytesMax - std::min(bytes_held, limits::kSortBytesMax),
                2 * limits::kOutputBufferBytes) /
       2;
-  levels_.push_back({SortedNames(spill_, bytes_max), path_.size(), status.st_dev, status.st_ino});
+  levels_.push_back({SortedNames(spill_, bytes_max), path_.size(), std::move(key)});
   directory_ = std::move(opened);
-  read_names(levels_.back());
+  const int error = read_names(levels_.back());
+  if (!is_second_pass_) {
+    log_.add({path_, operand_bytes_, operand_device_,
+              will_show_changes ? std::optional(identity) : std::nullopt});
+  }
+  if (error != 0) throw Fault::from_errno(error);
 }
 
-// If reading fails part of the way, the names so far are still walked.
-void Walk::read_names(Level& level) {
+// Returns 0 or an errno value. If reading fails part of the way, the names so far are still walked.
+int Walk::read_names(Level& level) {
+  const auto add = [&](std::string_view name) {
+    level.names.add(name);
+    if (!is_second_pass_) log_.add_name(name);
+  };
   alignas(dirent64) std::array<char, 32 * kKiB> buffer;
   ssize_t got = 0;
   while ((got = ::getdents64(directory_.get(), buffer.data(), buffer.size())) > 0) {
@@ -145,16 +216,16 @@ void Walk::read_names(Level& level) {
       const std::string_view name = entry->d_name;
       if (name == "." || name == "..") continue;
       if (is_directory(entry->d_name, entry->d_type)) {
-        level.names.add(std::string(name) + '/');
+        add(std::string(name) + '/');
       } else if (entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN ||
                  (entry->d_type == DT_LNK && settings_.follow_links)) {
-        level.names.add(name);
+        add(name);
       }
     }
   }
-  const int error = errno;
+  const int error = got < 0 ? errno : 0;
   level.names.sort();
-  if (got < 0) throw Fault::from_errno(error);
+  return error;
 }
 
 bool Walk::is_directory(const char* name, unsigned char type) const {
@@ -190,6 +261,10 @@ bool Walk::is_excluded(const std::string& name) const {
 bool Walk::is_in_shard() const {
   if (settings_.shard_count == 1) return true;
   return checksum(as_bytes(path_)) % settings_.shard_count == settings_.shard_index;
+}
+
+bool Walk::wants_handle(const File& file) const {
+  return file.kind == FileKind::regular && (file.links > 1 || settings_.wants_all_handles);
 }
 
 File Walk::describe(const struct stat& status) {

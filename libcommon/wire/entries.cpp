@@ -30,6 +30,7 @@ void put_entry(Writer& out, const Extent& extent) {
   out.put(file.identity.size);
   put_time(out, file.identity.modified);
   put_time(out, file.identity.changed);
+  if (!file.handle.empty()) out.put_text(file.handle);
 }
 
 void put_entry(Writer& out, const Failure& failure) {
@@ -44,6 +45,8 @@ File get_file(Reader& in, u8 flags) {
   File file{get_path(in), in.get<u32>(), static_cast<FileKind>(in.get<u8>()), {}, in.get<u32>()};
   file.identity = {in.get<u64>(), in.get<u64>(), in.get<u64>(), get_time(in), get_time(in)};
   file.may_have_holes = (flags & kMayHaveHoles) != 0;
+  if (in.bytes_left() != 0) file.handle = in.get_text();
+  require(file.handle.size() <= limits::kHandleBytesMax, "a file handle is too long");
   require(file.operand_bytes != 0 && file.operand_bytes <= file.path.size(),
           "a path is impossible");
   require(file.kind <= FileKind::stream, "a file is of an unknown kind");

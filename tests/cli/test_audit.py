@@ -5,39 +5,17 @@ import os
 import random
 import shutil
 import sqlite3
-import struct
 import subprocess
 import time
-import zlib
 from pathlib import Path
 
 import pytest
+from audits import COMMAND, audit, change_record, changes, rot
 from tools import AUDIT, UNPRIVILEGED, out, peer, run, sweep, unsanitized, wait_until, write
-
-COMMAND = [AUDIT, "tree", "--db", "db"]
-
-
-def audit(*options, status=0, prefix=()):
-    result = run(*prefix, *COMMAND, *options, status=status)
-    assert result.stderr == b""
-    return [line.split("\t") for line in result.stdout.decode().splitlines()]
-
-
-def changes(*options, status=0):
-    return sorted(line for line in audit("-v", *options, status=status) if line[0] != "OK")
 
 
 def summary():
     return json.loads(out(*COMMAND, "--summary", "--format", "jsonl"))
-
-
-def rot(path, offset=0):
-    """Flips a bit, and leaves the modification time as it was."""
-    times = os.stat(path)
-    with open(path, "r+b") as file:
-        byte = os.pread(file.fileno(), 1, offset)
-        os.pwrite(file.fileno(), bytes([byte[0] ^ 1]), offset)
-    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
 
 
 @pytest.fixture
@@ -202,17 +180,6 @@ def test_short_runs_carry_on_in_the_middle_of_a_file_and_take_the_oldest_first()
     assert out(*COMMAND, "--manifest") == peer("tree")
 
 
-def checksum(row):
-    """As the manual defines it."""
-    fields = [
-        struct.pack("<q", value)
-        if isinstance(value, int)
-        else struct.pack("<q", len(value)) + value
-        for value in row
-    ]
-    return zlib.crc32(b"".join(fields))
-
-
 @sweep
 def test_a_bit_that_flips_in_the_database_is_noticed_or_harmless(recorded):
     sound, manifest = Path("db").read_bytes(), out(*COMMAND, "--manifest")
@@ -229,11 +196,7 @@ def test_a_bit_that_flips_in_the_database_is_noticed_or_harmless(recorded):
 
 def test_data_that_has_gone_unverified_too_long_is_overdue(recorded):
     assert audit("--quick", "--overdue", "30d") == []
-    with sqlite3.connect("db") as database:
-        database.execute("UPDATE files SET verified = 86400000 WHERE path = ?", [b"a0"])
-        *row, _ = database.execute("SELECT * FROM files WHERE path = ?", [b"a0"]).fetchone()
-        database.execute("UPDATE files SET checksum = ? WHERE path = ?", [checksum(row), b"a0"])
-    database.close()
+    change_record("a0", verified=86400000)
     overdue = ["OVERDUE", "tree/a0", "not verified since 1970-01-02T00:00:00Z; overdue files: 1"]
     assert audit("--quick", "--overdue", "30d", status=1) == [overdue]
     assert audit("-v", "--overdue", "30d")[0] == ["OK", "tree/a0"]

@@ -120,7 +120,7 @@ def test_awkward_names_survive_every_format():
 
 def test_a_misleading_name_is_no_corruption_and_an_option_is_obeyed(tree):
     write("SHA256SUMS", peer(tree))
-    assert out(HASH, "-c", "--quiet", "SHA256SUMS") == b""
+    assert set(results("SHA256SUMS")) == {"OK"}
     assert set(results("-a", "sha256", "SHA256SUMS", status=1)) == {"FAILED"}
 
 

@@ -1,0 +1,12 @@
+// What a manifest's file name says of its algorithm. Names are as -a takes them. No I/O.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace dragon::check {
+
+// Those that the name has as words, as in SHA256SUMS, data.b3 or manifest-md5.txt.
+std::vector<std::string> algorithms_named_by(const std::string& file_name);
+
+}  // namespace dragon::check
