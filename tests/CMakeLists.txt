@@ -100,6 +100,17 @@ target_compile_options(failing-calls PRIVATE -fno-sanitize=all -U_FORTIFY_SOURCE
 target_link_options(failing-calls PRIVATE -fno-sanitize=all)
 target_link_libraries(failing-calls PRIVATE ${CMAKE_DL_LIBS})
 
+find_path(FUSE_INCLUDE_DIR fuse_lowlevel.h PATH_SUFFIXES fuse3)
+find_library(FUSE_LIBRARY fuse3)
+if(FUSE_INCLUDE_DIR AND FUSE_LIBRARY)
+  add_executable(quirky-fs support/quirky_fs.cpp)
+  target_include_directories(quirky-fs SYSTEM PRIVATE ${FUSE_INCLUDE_DIR})
+  target_compile_options(quirky-fs PRIVATE ${quick_to_compile} -fno-sanitize=all)
+  target_link_options(quirky-fs PRIVATE -fno-sanitize=all)
+  target_link_libraries(quirky-fs PRIVATE ${FUSE_LIBRARY})
+  set_target_properties(quirky-fs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()
+
 # The targets are compiled in every build, so that they are linted and cannot fall behind.
 dragon_test_objects(fuzz_targets fuzz/main.cpp fuzz/files.cpp fuzz/frames.cpp)
 set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD ${DRAGON_UNITY})
@@ -125,5 +136,5 @@ foreach(script ${scripts})
   set_tests_properties(${name} PROPERTIES TIMEOUT ${seconds}
     ENVIRONMENT "DRAGON_BUILD=${PROJECT_BINARY_DIR};DRAGON_SANITIZE=${DRAGON_SANITIZE}")
 endforeach()
-# With DRAGON_SLOW_TESTS=1 it builds a fresh clone.
-set_tests_properties(install PROPERTIES TIMEOUT 3600)
+# With DRAGON_SLOW_TESTS=1 these build a fresh clone, and release 1.
+set_tests_properties(install release_1 PROPERTIES TIMEOUT 3600)
