@@ -14,8 +14,8 @@ namespace {
 using std::chrono::nanoseconds;
 
 // No write to a small file is taken to last longer than this. That spares all other small files a
-// system call, which on NFS would be a round trip.
-constexpr std::chrono::hours kSmallWriteTimeMax{1};
+// system call, which adds up to 5% to the time for a tree of them, and on NFS is a round trip.
+constexpr std::chrono::seconds kSmallWriteTimeMax{30};
 
 nanoseconds age_of(const Timestamp& time) {
   return Timestamp::of(std::chrono::system_clock::now()) - time;
@@ -46,7 +46,8 @@ nanoseconds rest_of_tick(const Timestamp& changed) {
 
 void wait_for_writes(const Descriptor& file, const FileIdentity& identity) {
   const nanoseconds age = age_of(identity.changed);
-  if (age > kSmallWriteTimeMax && identity.size <= limits::kBlockBytesMin) return;
+  if (identity.size == 0 || (age > kSmallWriteTimeMax && identity.size <= limits::kBlockBytesMin))
+    return;
   std::this_thread::sleep_for(rest_of_tick(identity.changed, age));
   // SEEK_DATA takes the inode's lock, which a buffered write holds from start to end. (XFS takes it
   // in read(2) instead.) Past the end of the file it then fails, without moving the file offset.
