@@ -101,9 +101,7 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
   audit.block_bytes = splitting.block_bytes;
   audit.workers = workers.resolve();
   audit.workers.is_direct = true;
-  // What a server reads for itself may come from its cache.
-  for (RemoteSettings& server : audit.workers.servers) server.shares.clear();
-  if (audit.workers.discovery) audit.workers.discovery->pattern.shares.clear();
+  audit.workers.ignore_shares();
   if (duration) audit.deadline = Clock::now() + ticks(Value{"--for", *duration}.duration());
   if (overdue) request.overdue = Value{"--overdue", *overdue}.duration();
   if (!fail_on.empty()) audit.failing.clear();

@@ -137,6 +137,7 @@ std::optional<HashSettings> parse_hash_options(int argc, const char* const* argv
     if (check.settings.complete.empty())
       line.refuse({"--exclude", "--one-file-system"}, reason + ", unless --complete is given");
     settings.check = check.resolve(*operands, recipe, style, split);
+    if (settings.workers.is_direct) settings.workers.ignore_shares();
     settings.check->workers = settings.workers;
     return settings;
   }

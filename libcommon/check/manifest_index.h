@@ -27,7 +27,8 @@ class ManifestIndex {
   // Lets the file `look_alike` be checked in place of the missing `name`, unless the manifest lists
   // it too or it already stands for another name.
   bool substitute(const std::string& look_alike, const std::string& name);
-  // Sets aside so many of a file's digests, and returns whether the manifest has no others for it.
+  // Notes that so many of a file's digests have turned out to be in an unwanted algorithm. Returns
+  // whether that is now true of all that the manifest has for the file.
   bool set_aside(const std::string& name, size_t digests);
 
  private:

@@ -53,7 +53,8 @@ class Auditor final : public Report {
       ledger_.database().commit();
       throw;
     }
-    // One that is still in doubt keeps its record, and so is read first in the next run.
+    // The time has run out. A file that is still undecided keeps its old record, and so is read
+    // first in the next run.
     for (auto& [path, look] : undecided_) {
       if (Entry entry = ledger_.at(path); is_damaged(entry, look))
         conclude(std::move(entry), std::move(look));
@@ -67,10 +68,9 @@ class Auditor final : public Report {
 
   void list() {
     take_stock(ledger_, settings_, events_, now_, log_, [&](const Entry& entry, const File& file) {
-      const i64 now = milliseconds_now();
-      const bool urgent = is_urgent(entry, Sighting::of(file.identity), now);
+      const bool urgent = is_urgent(entry, Sighting::of(file.identity));
       if (!urgent && settings_.is_quick) return;
-      const i64 turn = urgent ? 0 : 1 + last_verified(entry, now);
+      const i64 turn = urgent ? 0 : 1 + last_verified(entry, now_);
       queue_.add(fmt::format("{:0{}x}{}", turn, kTurnBytes, entry.path));
       urgent_files_left_ += urgent ? 1 : 0;
       bytes_queued_ += file.identity.size;
@@ -179,9 +179,18 @@ class Auditor final : public Report {
                  ? note_absence(entry)
                  : note_unreadable(entry, look.fault->cause);
     }
-    return is_damaged(entry, look)
-               ? note_damage(entry, look.found, now_, ledger_.recipe()->measures[1].bytes)
-               : note_content(entry, look.found, now_, settings_.failing);
+    if (is_damaged(entry, look))
+      return note_damage(entry, look.found, now_, ledger_.recipe()->measures[1].bytes);
+    if (std::ranges::any_of(settings_.accepted, [&](const std::string& scope) {
+          return AuditSettings::covers(scope, entry.path);
+        }))
+      accept_readable(entry, look.found.content);
+    const Class seen = note_content(entry, look.found, now_, settings_.failing);
+    // A file that was written during this run was not verified before that.
+    if (const i64 written = look.found.content.modified.seconds;
+        written > now_ / 1000 && written <= milliseconds_now() / 1000)
+      entry.verified = 1000 * written;
+    return seen;
   }
 
   void conclude(Entry entry, Look look) {

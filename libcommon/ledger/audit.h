@@ -14,6 +14,11 @@ struct AuditSettings {
   std::string prefix() const { return root + (root.ends_with('/') ? "" : "/"); }
   bool is_time_up() const { return deadline && Clock::now() >= *deadline; }
 
+  // Whether `--accept scope` takes in the path.
+  static bool covers(const std::string& scope, const std::string& path) {
+    return scope.empty() || scope == path || is_beneath(path, scope);
+  }
+
   std::string root;
   WalkSettings walk;
   u64 block_bytes = limits::kBlockBytesDefault;

@@ -3,8 +3,15 @@
 namespace dragon::ledger {
 namespace {
 
+constexpr std::chrono::seconds kTickMax{2};
+
 Timestamp timestamp_of(i64 milliseconds) {
   return {milliseconds / 1000, static_cast<u32>(milliseconds % 1000 * 1'000'000)};
+}
+
+// With a finding, the last verification may have been of other content.
+Timestamp good_content_read_at(const Entry& entry) {
+  return timestamp_of(entry.finding == Class::ok ? entry.verified : entry.recorded);
 }
 
 }  // namespace
@@ -23,10 +30,13 @@ Sighting Sighting::of(const FileIdentity& identity) {
 // Some programs append to a file and put its time back, so one that has grown is not suspected.
 Suspicion suspicion_of(const Entry& entry, const Sighting& seen, i64 now) {
   const auto shift = zone_shift(entry.good.modified, seen.modified);
-  if (!shift || seen.size > entry.good.size || may_be_edit_in_same_tick(entry, seen, now))
+  if (!shift || seen.size > entry.good.size || may_be_edit_in_same_tick(entry, seen))
     return Suspicion::edit;
-  return shift->count() != 0 && seen.modified.nanoseconds == 0 ? Suspicion::damage_if_zone_changed
-                                                               : Suspicion::damage;
+  // By chance, an hourly job can also hit the same millisecond, though hardly the same nanosecond.
+  const bool may_be_cron = seen.modified.nanoseconds == 0 ||
+                           (seen.modified.granularity() >= std::chrono::milliseconds(1) &&
+                            may_be_later_write(entry, seen.modified, now));
+  return shift->count() != 0 && may_be_cron ? Suspicion::damage_if_zone_changed : Suspicion::damage;
 }
 
 // Time zones are multiples of a quarter of an hour, from UTC-12 to UTC+14.
@@ -42,19 +52,17 @@ std::optional<std::chrono::seconds> zone_shift(const Timestamp& recorded, const 
 }
 
 bool may_be_later_write(const Entry& entry, const Timestamp& modified, i64 now) {
-  constexpr std::chrono::seconds kTickMax{2};
-  // With a finding, the last verification may have been of other content.
-  const i64 last_read = entry.finding == Class::ok ? entry.verified : entry.recorded;
-  return timestamp_of(last_read) - modified < kTickMax && modified - timestamp_of(now) < kTickMax;
+  return good_content_read_at(entry) - modified < kTickMax &&
+         modified - timestamp_of(now) < kTickMax;
 }
 
 // A reading waits until the tick of the change time is over (see wait_for_writes), so an edit after
 // it always changes the stamp. The modification time can be coarser, though, and stay the same.
-bool may_be_edit_in_same_tick(const Entry& entry, const Sighting& seen, i64 now) {
+bool may_be_edit_in_same_tick(const Entry& entry, const Sighting& seen) {
   return entry.good.modified.nanoseconds == 0 &&
          zone_shift(entry.good.modified, seen.modified) == std::chrono::seconds(0) &&
          (entry.finding != Class::ok || seen.stamp != entry.stamp) &&
-         may_be_later_write(entry, seen.modified, now);
+         std::chrono::abs(good_content_read_at(entry) - seen.modified) < kTickMax;
 }
 
 }  // namespace dragon::ledger

@@ -17,16 +17,16 @@ struct Sighting {
   i64 stamp = 0;  // Never 0. It changes whenever the file is written, replaced or touched.
 };
 
-// What other content than the good one would mean.
+// How to explain it, if a file's content turns out to differ from its record.
 enum class Suspicion {
   edit,
   damage,
-  // The time is in whole seconds and has moved by a time zone's offset. But so has that of a file
+  // The time is a coarse one and has moved by a time zone's offset. But so has that of a file
   // that cron rewrites every hour, so it takes an unchanged file with the same shift to decide.
   damage_if_zone_changed,
 };
 
-// `now` is as the ledger's times are.
+// Here and below, `now` is in milliseconds since 1970.
 Suspicion suspicion_of(const Entry& entry, const Sighting& seen, i64 now);
 
 // The offset between two time zones that turns `recorded` into `found`, give or take rounding: zero
@@ -37,6 +37,6 @@ std::optional<std::chrono::seconds> zone_shift(const Timestamp& recorded, const 
 bool may_be_later_write(const Entry& entry, const Timestamp& modified, i64 now);
 
 // Whether the file may have been edited within the very second that its recorded time stands for.
-bool may_be_edit_in_same_tick(const Entry& entry, const Sighting& seen, i64 now);
+bool may_be_edit_in_same_tick(const Entry& entry, const Sighting& seen);
 
 }  // namespace dragon::ledger

@@ -60,6 +60,9 @@ Ledger::Ledger(const std::string& path, const std::optional<Measure>& algorithm,
   database_.run(
       "CREATE TABLE IF NOT EXISTS zone_shifts"
       " (seconds INTEGER PRIMARY KEY, seen INTEGER NOT NULL, checksum INTEGER NOT NULL)");
+  for (Database::Rows row = database_.query("SELECT * FROM zone_shifts"); row.next();) {
+    if (!row.is_intact()) throw Error(path, "its table zone_shifts is damaged; restore a copy");
+  }
   // A damaged path would mislead a search, so all are checked before the first.
   for (Database::Rows row = database_.query("SELECT * FROM files"); row.next();) {
     if (!row.is_intact())
@@ -116,7 +119,7 @@ void Ledger::note_zone_shift(std::chrono::seconds shift, i64 time) {
 bool Ledger::has_zone_shift_after(std::chrono::seconds shift, i64 time) {
   Database::Rows row = database_.query("SELECT * FROM zone_shifts WHERE seconds = ? AND seen > ?",
                                        i64{shift.count()}, time);
-  return row.next() && row.is_intact();
+  return row.next();
 }
 
 std::vector<Entry> Ledger::entries_after(const std::string& path) {

@@ -27,7 +27,7 @@ struct Entry {
   std::string path;  // Beneath the root.
   Content good;
   // In milliseconds since 1970: the start of the last run that read it through, or that first saw
-  // it.
+  // it. If it was written during that run, then the time of that.
   i64 verified = 0;
   i64 recorded = 0;  // Likewise, of the run that stored `good`.
   // A finding stays until the file is restored or accepted.
@@ -36,7 +36,7 @@ struct Entry {
   // CORRUPT if it has been that since it was last good, whatever it has been afterwards. Otherwise
   // MISSING or UNREADABLE, whichever it has been first.
   Class dispute = Class::ok;
-  i64 stamp = 0;  // Of the file's identity when the finding was made. 0 if it was absent.
+  i64 stamp = 0;  // See Sighting. From when the file was last read, or 0 if it is absent.
 };
 
 class Ledger {

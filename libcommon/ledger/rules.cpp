@@ -48,11 +48,11 @@ i64 last_verified(const Entry& entry, i64 now) {
   return entry.verified > now + kToleranceMilliseconds ? 0 : entry.verified;
 }
 
-bool is_urgent(const Entry& entry, const Sighting& seen, i64 now) {
+bool is_urgent(const Entry& entry, const Sighting& seen) {
   if (entry.good.digest.empty() || entry.finding == Class::unreadable) return true;
   if (entry.finding != Class::ok) return entry.stamp != seen.stamp;
   return entry.good.size != seen.size || entry.good.modified != seen.modified ||
-         may_be_edit_in_same_tick(entry, seen, now);
+         may_be_edit_in_same_tick(entry, seen);
 }
 
 Class note_content(Entry& entry, const Observation& found, i64 now, const Classes& failing) {
@@ -68,6 +68,9 @@ Class note_content(Entry& entry, const Observation& found, i64 now, const Classe
     }
     if (failing.contains(Class::modified) && before != Class::added)
       return set(entry, Class::modified);
+    // What has been salvaged from a failing disk never replaces the good digest unasked.
+    if (before == Class::unreadable || entry.dispute == Class::unreadable)
+      return set(entry, Class::unreadable, kReplaced);
   }
   const bool is_first = entry.good.digest.empty();
   const bool is_same = entry.good.digest == found.content.digest;
@@ -95,19 +98,23 @@ Class note_unreadable(Entry& entry, const std::string& cause) {
 }
 
 void accept(Entry& entry, const Sighting& seen, i64 now) {
+  const bool was_reported = entry.stamp == seen.stamp;
   // Nobody has seen what such a file holds now, so there is nothing to accept yet.
-  if (is_absent(entry)) return;
+  if (is_absent(entry) ||
+      (entry.finding == Class::unreadable && !(was_reported && entry.detail == kReplaced)))
+    return;
   const bool has_other_bytes = entry.finding != Class::added && entry.finding != Class::moved;
-  const bool was_reported = entry.stamp == seen.stamp &&
-                            (entry.finding != Class::unreadable || entry.detail == kReplaced);
-  // One that has its recorded time is verified instead. It may still be unreadable, or have been
-  // restored with rot that nobody has been told of.
-  const bool has_recorded_time =
-      suspicion_of(entry, seen, now) != Suspicion::edit ||
-      (seen.size == entry.good.size && seen.modified == entry.good.modified);
-  if (has_other_bytes && entry.finding != Class::corrupt && !was_reported && has_recorded_time)
+  // A file that seems restored is verified instead: it may have rot that nobody has been told of.
+  if (has_other_bytes && entry.finding != Class::corrupt && !was_reported &&
+      suspicion_of(entry, seen, now) != Suspicion::edit)
     return;
   if (has_other_bytes) entry.good.digest.clear();
+  set(entry, Class::ok);
+}
+
+void accept_readable(Entry& entry, const Content& found) {
+  if (entry.finding != Class::unreadable || !has_other_content(entry, found)) return;
+  entry.good.digest.clear();
   set(entry, Class::ok);
 }
 

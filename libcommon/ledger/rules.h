@@ -34,7 +34,7 @@ bool fails(const Entry& entry, const Classes& failing);
 i64 last_verified(const Entry& entry, i64 now);
 
 // Whether the file must be read in this run, and first, whatever its turn.
-bool is_urgent(const Entry& entry, const Sighting& seen, i64 now);
+bool is_urgent(const Entry& entry, const Sighting& seen);
 
 inline bool has_other_content(const Entry& entry, const Content& found) {
   return !entry.good.digest.empty() && entry.good.digest != found.digest;
@@ -48,5 +48,8 @@ Class note_unreadable(Entry& entry, const std::string& cause);
 
 // The file is taken as it is now, once it has been read.
 void accept(Entry& entry, const Sighting& seen, i64 now);
+// An unreadable file keeps its good digest until other content has really been read in its place.
+// So this completes its acceptance, just before note_content().
+void accept_readable(Entry& entry, const Content& found);
 
 }  // namespace dragon::ledger

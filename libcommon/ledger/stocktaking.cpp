@@ -111,12 +111,9 @@ class Stocktaker {
   }
 
   bool is_accepted(const Entry& entry) {
-    const auto covers = [&](const std::string& path) {
-      return path.empty() || path == entry.path || is_beneath(entry.path, path);
-    };
     bool is_covered = false;
     for (const std::string& path : settings_.accepted) {
-      if (entry.finding == Class::ok || !covers(path)) continue;
+      if (entry.finding == Class::ok || !AuditSettings::covers(path, entry.path)) continue;
       used_acceptances_.insert(path);
       is_covered = true;
     }

@@ -50,13 +50,22 @@ bool has_empty_column(std::string_view line, bool follows_checksums) {
   });
 }
 
-// As from `echo "$digest  $name"` with nothing in $digest. It could also be an indented title.
+bool is_like_path(std::string_view text) {
+  constexpr size_t kExtensionBytesMax = 5;
+  const std::string_view extension = text.substr(text.rfind('.') + 1);
+  const bool has_extension = extension != text && extension.size() <= kExtensionBytesMax &&
+                             !has_blank(extension) &&
+                             std::ranges::any_of(extension, [](u8 c) { return std::isalpha(c); });
+  return (has_extension || text.find('/') != npos) && text.find("://") == npos;
+}
+
+// As from `echo "$digest  $name"` with nothing in $digest. It could also be an indented title, so
+// two of these must hold: it is one word, it is like a path, and checksums have come before it.
 bool has_empty_digest(std::string_view line, bool follows_checksums) {
-  if (!line.starts_with("  ") && !line.starts_with(" *")) return false;
-  const std::string_view name = line.substr(2);
-  const bool is_like_path = name.find('/') != npos && name.find("://") == npos;
-  return has_letter_or_digit(name) && !name.starts_with(' ') &&
-         (!has_blank(name) || (follows_checksums && is_like_path));
+  if (!starts_with_separator(line) || !has_letter_or_digit(line)) return false;
+  const std::string_view name = trim(line.substr(line.starts_with(" *") ? 2 : 0));
+  return follows_checksums ? is_like_path(name) || !has_blank(name)
+                           : is_like_path(name) && !has_blank(name);
 }
 
 // As from `sha256sum * >SUMS 2>&1`, where a directory is no loss.
@@ -66,8 +75,8 @@ bool is_error_message(std::string_view line) {
       "sha512sum:", "shasum:",  "b2sum:",       "b3sum:",       "cksum:",
       "xxhsum:",    "rhash:",   "dragon-hash:", "dragon-split:"};
   const std::string_view program = first_word(line);
-  return std::ranges::count(kPrograms, program) != 0 && line.find(": ", program.size()) != npos &&
-         line.find("Is a directory") == npos;
+  return std::ranges::count(kPrograms, program.substr(program.rfind('/') + 1)) != 0 &&
+         line.find(": ", program.size()) != npos && line.find("Is a directory") == npos;
 }
 
 }  // namespace
@@ -112,9 +121,16 @@ bool looks_like_damaged_comment(std::string_view line) {
 bool lacks_only_digest(std::string_view line, bool follows_checksums) {
   const std::string_view text = trim(line);
   const std::string_view first = first_word(text);
-  return (is_placeholder(first) && starts_with_separator(text.substr(first.size()))) ||
-         has_empty_column(line, follows_checksums) || has_empty_digest(line, follows_checksums) ||
-         text.ends_with(") =") || text.ends_with(")=") || is_error_message(line);
+  const std::string_view rest = text.substr(first.size());
+  const auto has_lower_case = [](std::string_view part) {
+    return std::ranges::any_of(part, [](u8 c) { return std::islower(c); });
+  };
+  // `ERROR a.iso` is no title, but `Missing files` and `MISSING FILES` may be.
+  const bool stands_out =
+      starts_with_separator(rest) || (!has_lower_case(first) && has_lower_case(rest));
+  return (is_placeholder(first) && stands_out) || has_empty_column(line, follows_checksums) ||
+         has_empty_digest(line, follows_checksums) || text.ends_with(") =") ||
+         text.ends_with(")=") || is_error_message(line);
 }
 
 std::string_view possible_name_in(std::string_view line) {

@@ -17,6 +17,12 @@ struct GpuChoice {
 struct WorkerSettings {
   bool allows(WorkerKind kind) const { return use.empty() || use.contains(kind); }
   bool has_servers() const { return (!servers.empty() || discovery) && allows(WorkerKind::remote); }
+  // For a verification that must come from the disk: a server that read shared storage for itself
+  // might get its page cache instead.
+  void ignore_shares() {
+    for (RemoteSettings& server : servers) server.shares.clear();
+    if (discovery) discovery->pattern.shares.clear();
+  }
   // For a tool that needs the whole list at its start: waits for the answers, and adds them to it.
   void discover_servers_now() {
     if (!discovery) return;

@@ -33,7 +33,7 @@ class Root {
 
   // Nothing unless the path names a regular file, and its last part is no link.
   std::optional<struct stat> plain_file_status(const std::string& path) const;
-  // As status_at() gives it. Nothing for a path longer than PATH_MAX either.
+  // As status_at() gives it, so it fails for a path longer than PATH_MAX.
   std::optional<struct stat> status(const std::string& path) const;
   // The absolute path without links, `.` or `..`. Nothing if it cannot be found.
   std::optional<std::string> real_path(const std::string& path) const;

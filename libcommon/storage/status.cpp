@@ -11,17 +11,16 @@
 
 namespace dragon {
 
-std::optional<struct stat> status_at(int directory, const std::string& name) {
+namespace {
+
+// This runs for every file that is read, so it makes no copies. Sets errno if it returns false.
+bool get_status(int directory, const char* name, struct stat& status) {
   constexpr int kFlags = AT_EMPTY_PATH | AT_NO_AUTOMOUNT;
-  struct stat status {};
   struct statx fresh;
-  if (::statx(directory, name.c_str(), kFlags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &fresh) !=
-      0) {
+  if (::statx(directory, name, kFlags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &fresh) != 0) {
     // Linux before 4.11 has no statx, and older container runtimes forbid it.
     const bool lacks_statx = errno == ENOSYS || errno == EINVAL || errno == EPERM;
-    return lacks_statx && ::fstatat(directory, name.c_str(), &status, kFlags) == 0
-               ? std::optional(status)
-               : std::nullopt;
+    return lacks_statx && ::fstatat(directory, name, &status, kFlags) == 0;
   }
   status.st_dev = makedev(fresh.stx_dev_major, fresh.stx_dev_minor);
   status.st_rdev = makedev(fresh.stx_rdev_major, fresh.stx_rdev_minor);
@@ -32,13 +31,20 @@ std::optional<struct stat> status_at(int directory, const std::string& name) {
   status.st_blocks = static_cast<blkcnt_t>(fresh.stx_blocks);
   status.st_mtim = {fresh.stx_mtime.tv_sec, fresh.stx_mtime.tv_nsec};
   status.st_ctim = {fresh.stx_ctime.tv_sec, fresh.stx_ctime.tv_nsec};
-  return status;
+  return true;
+}
+
+}  // namespace
+
+std::optional<struct stat> status_at(int directory, const std::string& name) {
+  struct stat status {};
+  return get_status(directory, name.c_str(), status) ? std::optional(status) : std::nullopt;
 }
 
 struct stat status_of(const Descriptor& descriptor) {
-  const std::optional<struct stat> status = status_at(descriptor.get(), "");
-  if (!status) throw Fault::from_errno(errno);
-  return *status;
+  struct stat status {};
+  if (!get_status(descriptor.get(), "", status)) throw Fault::from_errno(errno);
+  return status;
 }
 
 FileIdentity identity_of(const struct stat& status) {

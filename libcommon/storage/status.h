@@ -1,5 +1,5 @@
 // What the file system says of a file. Network file systems answer stat(2) from a cache that may be
-// a minute old, so all of these make them ask the server. Any thread may call them.
+// a minute old, so sizes and times are asked for from the server. Any thread may call them.
 //
 // `directory` and `name` are as for fstatat(2). Symbolic links are followed, and an empty name
 // means the descriptor itself.

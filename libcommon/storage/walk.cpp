@@ -160,11 +160,16 @@ bool Walk::find_changed_directory() {
   return false;
 }
 
-// A move between two file systems makes a new file with the old modification time. So does a
-// program such as rsync that is filling the tree, which must not make a shard fail.
+// A file that was not there before has been moved here if it was created or last modified before
+// the walk began. The second covers a move between file systems, which makes a new file.
+//
+// For a shard that is a failure, so it takes more. A new file with an old modification time may
+// come from rsync. And nothing was missed unless some directory had changed by the time it was
+// listed.
 bool Walk::was_moved_here(const std::string& name, const Timestamp& modified) const {
-  return birth_time_at(directory_.get(), name).value_or(modified) < start_time_ ||
-         (modified < start_time_ && settings_.shard_count == 1);
+  const bool is_older = birth_time_at(directory_.get(), name).value_or(modified) < start_time_;
+  return settings_.shard_count == 1 ? is_older || modified < start_time_
+                                    : is_older && has_listed_changed_directory_;
 }
 
 bool Walk::OldNames::contains(const std::string& name) {
@@ -195,6 +200,7 @@ void Walk::enter_directory() {
   directory_ = std::move(opened);
   const int error = read_names(levels_.back());
   if (!is_second_pass_) {
+    has_listed_changed_directory_ |= start_time_ - identity.changed < tick_of(identity.changed);
     log_.add({path_, operand_bytes_, operand_device_,
               will_show_changes ? std::optional(identity) : std::nullopt});
   }

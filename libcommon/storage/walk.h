@@ -94,6 +94,7 @@ class Walk {
 
   Timestamp start_time_ = Timestamp::of(std::chrono::system_clock::now());
   DirectoryLog log_;
+  bool has_listed_changed_directory_ = false;  // Changed since `start_time_`, that is.
   bool is_second_pass_ = false;
   std::optional<OldNames> old_names_;
 };

@@ -17,10 +17,6 @@ using std::chrono::nanoseconds;
 // system call, which adds up to 5% to the time for a tree of them, and on NFS is a round trip.
 constexpr std::chrono::seconds kSmallWriteTimeMax{30};
 
-nanoseconds age_of(const Timestamp& time) {
-  return Timestamp::of(std::chrono::system_clock::now()) - time;
-}
-
 // Files get their times from the kernel's coarse clock, which is behind by up to this much.
 nanoseconds kernel_tick() {
   static const nanoseconds tick = [] {
@@ -31,24 +27,24 @@ nanoseconds kernel_tick() {
   return tick;
 }
 
-nanoseconds rest_of_tick(const Timestamp& changed, nanoseconds age) {
-  const nanoseconds tick = changed.granularity() + kernel_tick();
+}  // namespace
+
+nanoseconds tick_of(const Timestamp& changed) { return changed.granularity() + kernel_tick(); }
+
+nanoseconds rest_of_tick(const Timestamp& changed) {
+  const nanoseconds age = Timestamp::of(std::chrono::system_clock::now()) - changed;
+  const nanoseconds tick = tick_of(changed);
   // A time further in the future is from a server whose clock differs from ours, and then there is
   // no telling when its tick ends.
   return std::chrono::abs(age) < tick ? tick - age : nanoseconds(0);
 }
 
-}  // namespace
-
-nanoseconds rest_of_tick(const Timestamp& changed) {
-  return rest_of_tick(changed, age_of(changed));
-}
-
 void wait_for_writes(const Descriptor& file, const FileIdentity& identity) {
-  const nanoseconds age = age_of(identity.changed);
-  if (identity.size == 0 || (age > kSmallWriteTimeMax && identity.size <= limits::kBlockBytesMin))
+  if (identity.size == 0 ||
+      (identity.size <= limits::kBlockBytesMin &&
+       identity.changed.seconds < std::time(nullptr) - kSmallWriteTimeMax.count()))
     return;
-  std::this_thread::sleep_for(rest_of_tick(identity.changed, age));
+  std::this_thread::sleep_for(rest_of_tick(identity.changed));
   // SEEK_DATA takes the inode's lock, which a buffered write holds from start to end. (XFS takes it
   // in read(2) instead.) Past the end of the file it then fails, without moving the file offset.
   ::lseek(file.get(), std::numeric_limits<off_t>::max(), SEEK_DATA);

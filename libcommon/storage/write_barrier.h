@@ -9,12 +9,14 @@
 
 namespace dragon {
 
-// How long a further change could still get the same change time. Zero if that is over.
+// For how long after this time a change could still be given the same one.
+std::chrono::nanoseconds tick_of(const Timestamp& changed);
+// How long from now a further change could still get the same change time. Zero if that is over.
 std::chrono::nanoseconds rest_of_tick(const Timestamp& changed);
 
 // To be called on a regular file between the stat that gave `identity` and the first read. Once it
 // returns, earlier writes have ended and later ones will show in the change time. It waits some
-// milliseconds for a file that has just been written, or up to 2 s if times are whole seconds.
+// milliseconds for a file that has just been written, or about 2 s if times are whole seconds.
 void wait_for_writes(const Descriptor& file, const FileIdentity& identity);
 
 }  // namespace dragon

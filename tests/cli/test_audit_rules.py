@@ -89,17 +89,21 @@ def test_a_shift_counts_in_a_later_run_only_for_files_that_were_not_read_since()
     ]
 
 
-def test_files_that_cron_rewrites_are_no_evidence_for_each_other():
-    now = int(time.time()) * SECOND
+@pytest.mark.parametrize("fraction", [0, 20_000_000])
+def test_files_that_cron_rewrites_are_no_evidence_for_each_other(fraction):
+    now = int(time.time()) * SECOND + fraction
     record(now - HOUR, "az")
-    change_record("a", verified=(now - HOUR // 2) // 10**6)
+    for name in "az":
+        change_record(name, verified=(now - HOUR // 2) // 10**6)
     rot("tree/z")
     for name in "az":
         set_time(f"tree/{name}", now)
     assert changes() == [["MODIFIED", "tree/z"]]
 
 
-@pytest.mark.parametrize(("seconds_later", "found"), [(0.5, "MODIFIED"), (3, "CORRUPT")])
+@pytest.mark.parametrize(
+    ("seconds_later", "found"), [(0.5, "MODIFIED"), (3, "CORRUPT"), (-3600, "CORRUPT")]
+)
 def test_an_edit_in_the_same_second_as_the_last_reading_is_an_edit(seconds_later, found):
     record(WHOLE)
     change_record("f", verified=int(WHOLE + seconds_later * SECOND) // 10**6)
@@ -126,6 +130,7 @@ class TestUnreadable:
         if by_release_1:
             change_record("f", dispute=0)
         self.salvage()
+        assert audit("--fail-on=corrupt") == []
         assert audit(status=1) == audit(status=1) == [[*self.REPLACED]]
         assert out(*COMMAND, "--manifest") == self.good
         write("tree/f", 9000)
@@ -139,6 +144,7 @@ class TestUnreadable:
 
     @pytest.mark.parametrize("is_reported", [False, True])
     def test_a_salvaged_file_can_be_accepted(self, is_reported):
+        os.utime("tree/f")
         assert audit("--accept=f", status=1, prefix=UNPRIVILEGED)[0][0] == "UNREADABLE"
         assert out(*COMMAND, "--manifest") == self.good
         self.salvage()

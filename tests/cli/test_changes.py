@@ -3,6 +3,7 @@
 import os
 import subprocess
 import threading
+import time
 import zlib
 from pathlib import Path
 
@@ -117,6 +118,10 @@ class TestMovesDuringTheWalk:
             lambda: os.rename("t/z/2", name), f"--shard={index}/2", "t", status=1
         )
         assert f"{name}: moved here".encode() in run(HASH, input=stream, status=1).stderr
+        # Nothing is lost by a rename among the files that have been passed.
+        os.rename(name, "t/a/old")
+        time.sleep(0.05)  # Or that rename could seem to be within the run.
+        stream_with_change(lambda: os.rename("t/a/old", name), f"--shard={index}/2", "t")
 
 
 def test_a_tree_whose_names_outgrow_memory_needs_no_temporary_directory():

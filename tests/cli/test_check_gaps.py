@@ -23,6 +23,9 @@ def sums():
         "  gone.iso",
         " *gone.iso",
         "ERROR  gone",
+        "ERROR gone",
+        f"{'':8}  gone.iso",
+        "/usr/bin/md5sum: gone: Permission denied",
         "null\tgone",
         "MD5 (gone) =",
         "SHA3-256 (gone) = ",
@@ -39,10 +42,17 @@ def test_a_line_with_a_name_and_no_digest_fails(sums, line):
         assert b"improperly formatted" in run(HASH, "-c", input=manifest, status=1).stderr
 
 
+@pytest.mark.parametrize("line", [b"  gone\n", b"  my file.iso\n"])
+def test_after_a_checksum_an_indented_name_is_no_title(sums, line):
+    assert b"but no digest" in run(HASH, "-c", input=sums + line, status=1).stderr
+
+
 @pytest.mark.parametrize(
     "title",
     [
-        "  Checksums of the release",
+        "  Checksums",
+        "  Checksums of tool.tar",
+        "Missing files",
         f"{'MD5':<32}  File",
         "---  Files  ---",
         "a",

@@ -161,3 +161,11 @@ class TestSharedStorage:
         write("tree/m/300000", 300001)
         server = serve("--unix", "socket", "--export", tree)
         assert run(HASH, *server.only, "--shared", tree, input=stream).stdout == peer(tree)
+
+    def test_a_direct_check_does_not_let_a_server_read_its_cache(self, tree, serve):
+        server = serve("--unix", "socket", "--export", os.path.abspath(tree))
+        check = [HASH, "-c", "-q", "-a", "blake3", *server.only, *STATS, "--shared", tree]
+        for options in [[], ["--direct"]]:
+            assert out(*check, *options, input=peer(tree)) == b""
+            sent = sum(worker["bytes_sent"] for worker in stats()["workers"])
+            assert (sent > stats()["bytes"] / 2) == bool(options)
