@@ -67,6 +67,7 @@ configure() {
   if [[ ! -f $directory/CMakeCache.txt ]]; then
     first_time=(-DDRAGON_TESTS=OFF)
     command -v ninja >/dev/null && first_time+=(-G Ninja)
+    command -v ccache >/dev/null && first_time+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache --no-warn-unused-cli)
   elif (($# == 0)) && [[ -f $directory/build.ninja ]]; then
     return
   fi
