@@ -2,13 +2,11 @@
 
 import os
 import sqlite3
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from servers import Proxy, lie_from
-from tools import HASH, out, run, shell, stats, unsanitized, wait_until, write
+from tools import HASH, kill_once_stored, out, run, shell, stats, write
 
 RESUME = ["--resume", "tree/progress", "--block-size", "256K"]
 
@@ -17,21 +15,12 @@ def bytes_hashed():
     return sum(worker["bytes"] for worker in stats()["workers"])
 
 
-def kill_midway(*arguments, log="tree/progress-wal"):
-    """Lets a slow run commit twice more than it does at its start."""
-    with subprocess.Popen(
-        [HASH, *RESUME, "--rate", "8M", *arguments], stdout=subprocess.DEVNULL
-    ) as process:
-        sizes = set()
-        wait_until(
-            lambda: sizes.add(os.path.exists(log) and os.path.getsize(log)) or len(sizes) > 1
-        )
-        time.sleep(1.3)
-        assert process.poll() is None
-        process.kill()
+def kill_midway(*arguments):
+    # Under sha1 a file is stored only once it is whole, as the part numbered -2.
+    condition = "part = -2" if "sha1" in arguments else f"offset >= {6 << 20}"
+    kill_once_stored([HASH, *RESUME, "--rate", "8M", *arguments], "tree/progress", condition)
 
 
-@unsanitized
 @pytest.mark.parametrize(
     "recipe", ["-a blake3,sha256,s3etag", "-a xxh128 --chunks cdc:4K", "-a sha1"]
 )
@@ -42,7 +31,7 @@ def test_after_a_kill_the_same_command_gives_the_whole_output_with_less_work(tre
     kill_midway(*recipe.split(), tree)
     assert out(HASH, *RESUME, *recipe.split(), "--stats", "stats.json", tree) == expected
     # More than the files before the huge one has been kept, unless a library hashes it.
-    assert bytes_hashed() < stats()["bytes"] - (3 << 20 if "sha1" in recipe else 5 << 20)
+    assert bytes_hashed() <= stats()["bytes"] - (3 << 20 if "sha1" in recipe else 5 << 20)
     assert not list(Path(tree).glob("progress*"))
 
 

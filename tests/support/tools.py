@@ -6,7 +6,9 @@ import os
 import random
 import shutil
 import signal
+import sqlite3
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -130,6 +132,27 @@ def paused(process):
         yield
     finally:
         process.send_signal(signal.SIGCONT)
+
+
+def kill_once_stored(command, database, condition):
+    """Runs a slow command until it has committed a row of `results` that meets the SQL condition."""
+
+    def is_stored():
+        time.sleep(0.05)
+        # The process has the database locked, so this looks at a copy.
+        with tempfile.TemporaryDirectory() as copy:
+            with paused(process):
+                run("cp", database, f"{database}-wal", copy, status=None)
+            with contextlib.closing(sqlite3.connect(Path(copy, Path(database).name))) as stored:
+                has_table = stored.execute("SELECT 1 FROM sqlite_master").fetchone()
+                query = f"SELECT 1 FROM results WHERE {condition}"
+                return has_table and stored.execute(query).fetchone()
+
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        try:
+            wait_until(is_stored)
+        finally:
+            process.kill()
 
 
 def has_open(process, path):

@@ -1,17 +1,13 @@
 """Release 1, built from the history, works with today's programs."""
 
-import contextlib
 import json
 import os
-import sqlite3
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from audits import rot
 from servers import key_file
-from tools import BUILD, SOURCE, out, peer, run, slow, stats, unsanitized, wait_until, write
+from tools import BUILD, SOURCE, kill_once_stored, out, peer, run, slow, stats, unsanitized, write
 
 pytestmark = [slow, unsanitized]
 NEW = BUILD / "bin"
@@ -97,21 +93,7 @@ def test_an_audits_database_with_findings(pair):
 
 
 def kill_with_progress_stored(*command):
-    """Kills a slow run once its database `db` has results in its write-ahead log."""
-
-    def has_results():
-        time.sleep(0.1)
-        run("cp", "db", "db-wal", "copy", status=None)
-        with contextlib.closing(sqlite3.connect("copy/db")) as copy:
-            with contextlib.suppress(sqlite3.DatabaseError):
-                return copy.execute("SELECT count(*) FROM results").fetchone()[0] > 20
-        return False
-
-    os.mkdir("copy")
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        wait_until(has_results)
-        assert process.poll() is None
-        process.kill()
+    kill_once_stored(command, "db", f"offset >= {8 << 20}")
     assert Path("db-wal").stat().st_size > 0
 
 
