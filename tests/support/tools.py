@@ -135,7 +135,7 @@ def paused(process):
 
 
 def kill_once_stored(command, database, condition):
-    """Runs a slow command until it has committed a row of `results` that meets the SQL condition."""
+    """Runs a slow command until it has committed a row of `results` that meets the condition."""
 
     def is_stored():
         time.sleep(0.05)
