@@ -37,8 +37,8 @@ void LinkCache::leave(const File& file) {
 }
 
 size_t LinkCache::bytes_needed(const File& file, const Key& key) const {
-  constexpr size_t kNodeBytes = 64;  // In the map and in the list.
-  size_t bytes = sizeof(Entry) + kNodeBytes + 2 * (sizeof key + key.size());
+  constexpr size_t kNodeBytes = 128;  // In the map and in the list, which each have the key.
+  size_t bytes = sizeof(Entry) + kNodeBytes + 2 * key.size();
   for (const Measure& measure : recipe_->measures) {
     bytes += sizeof(Digest);
     if (!measure.lists_chunks()) continue;

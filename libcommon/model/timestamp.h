@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <compare>
 
 #include "base/units.h"
 
@@ -16,7 +15,10 @@ struct Timestamp {
             static_cast<u32>(std::chrono::nanoseconds(time - whole).count())};
   }
 
-  auto operator<=>(const Timestamp&) const = default;
+  bool operator==(const Timestamp&) const = default;
+  bool operator<(const Timestamp& other) const {
+    return seconds != other.seconds ? seconds < other.seconds : nanoseconds < other.nanoseconds;
+  }
 
   // The coarsest unit that the time may have been rounded to: 2 s on FAT, 1 s on many file servers
   // and in tar, 10 ms on exFAT, 100 ns on NTFS and SMB, and 1 ms or 1 us in some copying programs.

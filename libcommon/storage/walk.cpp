@@ -153,7 +153,8 @@ bool Walk::find_changed_directory() {
     operand_bytes_ = directory->operand_bytes;
     operand_device_ = directory->operand_device;
     operand_is_private_ = root_.is_private(path_.substr(0, operand_bytes_));
-    log_.read_names(old_names_.emplace().names);
+    old_names_ = std::make_unique<OldNames>();
+    log_.read_names(old_names_->names);
     old_names_->names.sort();
     return true;
   }

@@ -96,7 +96,7 @@ class Walk {
   DirectoryLog log_;
   bool has_listed_changed_directory_ = false;  // Changed since `start_time_`, that is.
   bool is_second_pass_ = false;
-  std::optional<OldNames> old_names_;
+  std::unique_ptr<OldNames> old_names_;
 };
 
 }  // namespace dragon
