@@ -30,6 +30,7 @@ set(warnings -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wnon-virt
     -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
     $<$<BOOL:${DRAGON_WERROR}>:-Werror>)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=>")
 add_link_options(LINKER:--as-needed)
 if(DRAGON_STATIC)
   set(DRAGON_STATIC_LIBRARIES ON)

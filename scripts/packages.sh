@@ -67,7 +67,9 @@ configure() {
   if [[ ! -f $directory/CMakeCache.txt ]]; then
     first_time=(-DDRAGON_TESTS=OFF)
     command -v ninja >/dev/null && first_time+=(-G Ninja)
-    command -v ccache >/dev/null && first_time+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache --no-warn-unused-cli)
+    # With paths relative to the source tree, a clone in another directory uses the same cache.
+    command -v ccache >/dev/null && first_time+=(--no-warn-unused-cli
+      -DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER="env;CCACHE_BASEDIR=$PWD;CCACHE_NOHASHDIR=1;ccache")
   elif (($# == 0)) && [[ -f $directory/build.ninja ]]; then
     return
   fi
