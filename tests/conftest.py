@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,12 +14,30 @@ import machines  # noqa: E402
 import servers  # noqa: E402
 import tools  # noqa: E402
 
+# A background job starts with SIGINT ignored, and would pass that on to the programs under test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Every worker that was asked for joins before the work starts, however busy the machine is.
+USUAL_TIMEOUTS = "other_gpus=60s,other_servers=60s,commit=50ms,benchmark_sample=10ms"
+
 
 @pytest.fixture(autouse=True)
 def in_scratch_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # Whatever servers this machine is configured to use are none of the tests' business.
     monkeypatch.setenv("DRAGON_CONFIG", "/dev/null")
+    monkeypatch.setenv("DRAGON_TIMEOUTS", USUAL_TIMEOUTS)
+
+
+@pytest.fixture
+def timeouts(in_scratch_directory, monkeypatch):
+    """Overrides timeouts, by name, for the programs that the test starts afterwards."""
+
+    def override(**durations):
+        items = [f"{name}={duration}" for name, duration in durations.items()]
+        monkeypatch.setenv("DRAGON_TIMEOUTS", ",".join([USUAL_TIMEOUTS, *items]))
+
+    return override
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/timeouts.h"
 #include "cli/progress.h"
 #include "cli/stats.h"
 #include "cli/tool.h"
@@ -118,7 +119,7 @@ class HashRun {
   void tick(const Progress& progress) {
     if (progress_file_ && Clock::now() >= next_commit_) {
       progress_file_->commit();
-      next_commit_ = Clock::now() + limits::kCommitInterval;
+      next_commit_ = Clock::now() + timeouts().commit;
     }
     output_.flush();
     display_.update(progress);

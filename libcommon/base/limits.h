@@ -55,8 +55,6 @@ constexpr size_t kDescriptorsReserved = 16;
 constexpr size_t kDescriptorsPerReaderMin = 3;
 // What libuv opens for an event loop, at most.
 constexpr size_t kDescriptorsPerLoop = 7;
-// The holder of a lease, a file server as a rule, has 45 s by default to give it up.
-constexpr std::chrono::seconds kLeaseWaitMax{50};
 
 // ---- The stream
 
@@ -99,17 +97,8 @@ constexpr u64 kSeamChunks = 16;
 
 // Planned and not yet given out: how far the scheduler looks for a task that suits an idle worker.
 constexpr size_t kWaitingTasksMax = 32;
-// Starting CUDA takes up to seconds, which a job shorter than this would never win back.
-constexpr std::chrono::milliseconds kGpuStartDelay{250};
-// How long, after the first GPU is ready, `--use gpu` waits for the others.
-constexpr std::chrono::seconds kGpuStragglerWait{3};
-// A batch takes milliseconds. Starting may include compiling PTX for a new architecture.
-constexpr std::chrono::seconds kGpuSilenceMax{15};
-constexpr std::chrono::seconds kGpuStartMax{90};
 // A longer gap between two looks at a GPU means that the process was not running.
 constexpr std::chrono::seconds kGpuCheckGapMax{2};
-// How long the end of a run waits for healthy GPUs to release their memory.
-constexpr std::chrono::seconds kGpuStopMax{2};
 
 // A worker's tasks are given to another as well after this many times the time expected, plus the
 // grace, which covers a hiccup of the operating system or a lost packet.
@@ -138,10 +127,6 @@ constexpr std::chrono::seconds kErrorMemory{10};
 constexpr double kWorthwhileCost = 0.8;
 // A worker that costs more than it gives is tried again this often, in case that has changed.
 constexpr std::chrono::seconds kCostRetryInterval{2};
-// How long, after the first server has answered, `--use remote` waits for the others.
-constexpr std::chrono::milliseconds kServerStragglerWait{200};
-// A run lasts this long if that lets it tell the user of a server or a GPU that is not there.
-constexpr std::chrono::milliseconds kAbsenceWait{20};
 
 // ---- Workers
 
@@ -201,17 +186,9 @@ constexpr std::chrono::milliseconds kChildEndMax{200};
 constexpr size_t kChildWordsBytesMax = 400;
 // A query is padded to this size, and a reply is smaller, so that nobody can amplify traffic.
 constexpr size_t kDiscoveryQueryBytes = 256;
-constexpr std::chrono::seconds kDiscoveryWait{2};
-// Datagrams get lost, so queries go out this often in that wait, and once in each later one.
-constexpr std::chrono::milliseconds kDiscoveryRetry{500};
 // Gateways on the way to one device.
 constexpr size_t kGatewaysMax = 8;
-constexpr std::chrono::seconds kPingInterval{1};
-constexpr std::chrono::seconds kSilenceMax{5};
-// For a server that answers pings and nothing else.
-constexpr std::chrono::seconds kAnswerWaitMax{60};
 constexpr unsigned kReconnectsMax = 5;
-constexpr std::chrono::seconds kOfflineRetryInterval{30};
 // A connection that has lasted this long was a success, even if it had nothing to do.
 constexpr std::chrono::seconds kSteadyConnection{10};
 // Shorter keys could be guessed. A longer file is not a key.
@@ -248,10 +225,6 @@ constexpr u64 kOrdinaryRequestBytesMax = 12 * kMiB;
 constexpr u64 kConnectionBytesMax = 1 * kMiB;
 // A peer that has this much to read is not read from.
 constexpr u64 kUnreadBytesMax = 2 * kMiB;
-// How long a peer has to read the last words before its connection is closed.
-constexpr std::chrono::seconds kLingerMax{1};
-// How long SIGTERM waits for the requests in hand. systemd waits 90 s.
-constexpr std::chrono::seconds kDrainMax{30};
 // Connections to --metrics, of which one address may have half, and how long each may be idle.
 constexpr unsigned kScrapersMax = 32;
 constexpr std::chrono::seconds kScraperIdleMax{5};
@@ -265,8 +238,6 @@ constexpr unsigned kPeerLogRate = 5;
 constexpr size_t kLineBytesMax = 8 * kPathBytesMax;
 // SQLite has room for 512 bytes, and adds "-journal".
 constexpr size_t kDatabasePathBytesMax = 504;
-// The most work that a kill can undo.
-constexpr std::chrono::milliseconds kCommitInterval{500};
 // A new ledger keeps a check of each range, to say where a file has rotted: 500 bytes to the GiB.
 constexpr u64 kAuditRangeBytes = 16 * kMiB;
 // Changed files whose time has moved by a time zone's offset. If so many have come without one

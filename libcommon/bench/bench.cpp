@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/timeouts.h"
 #include "bench/caller.h"
 #include "bench/workload.h"
 #include "worker/gpu/gpu.h"
@@ -11,10 +12,11 @@ namespace {
 
 using Place = Workload::Place;
 
-// Of one sample. A network takes a while to get up to speed.
-constexpr Seconds kGlance{0.04};
-constexpr Seconds kLocalLength{0.1};
-constexpr Seconds kRemoteLength{0.4};
+// The length of one sample: for the survey of all algorithms, for other local measurements, and for
+// a network, which takes a while to get up to speed.
+Seconds survey_length() { return 0.4 * timeouts().benchmark_sample; }
+Seconds local_length() { return timeouts().benchmark_sample; }
+Seconds remote_length() { return 4 * timeouts().benchmark_sample; }
 
 std::string describe(const Recipe& recipe) {
   std::string text;
@@ -62,7 +64,7 @@ class Trials {
     announce_("all together");
     figures_.end_to_end = all.use.size() == 1
                               ? figures_.cpu_end_to_end
-                              : workload_.measure(Place::page_cache, recipe_, all, kRemoteLength);
+                              : workload_.measure(Place::page_cache, recipe_, all, remote_length());
     return figures_;
   }
 
@@ -79,14 +81,14 @@ class Trials {
     announce_("storage");
     figures_.storage = plan_.paths.empty() ? Figure::absent("no PATH was given")
                                            : measure_storage(plan_.paths, cpu, log_);
-    figures_.cache = workload_.measure(Place::page_cache, {}, cpu, kLocalLength);
+    figures_.cache = workload_.measure(Place::page_cache, {}, cpu, local_length());
     announce_("the CPU");
-    figures_.cpu = workload_.measure(Place::memory, recipe_, cpu, kLocalLength);
-    figures_.cpu_end_to_end = workload_.measure(Place::page_cache, recipe_, cpu, kLocalLength);
+    figures_.cpu = workload_.measure(Place::memory, recipe_, cpu, local_length());
+    figures_.cpu_end_to_end = workload_.measure(Place::page_cache, recipe_, cpu, local_length());
     for (const Recipe& other : plan_.with_other_recipes ? usual_recipes() : std::vector<Recipe>()) {
       if (other.measures != recipe_.measures)
         figures_.other_recipes.push_back(
-            {describe(other), workload_.measure(Place::memory, other, cpu, kGlance)});
+            {describe(other), workload_.measure(Place::memory, other, cpu, survey_length())});
     }
   }
 
@@ -104,7 +106,7 @@ class Trials {
           const auto time = [&](GpuTrial::Stage stage) {
             if (stage != GpuTrial::Stage::copy && !trial.takes_recipe)
               return Figure::absent("a GPU does not take this recipe");
-            return Figure::measure(kGlance, [&](u64 bytes) {
+            return Figure::measure(survey_length(), [&](u64 bytes) {
               const Clock::time_point start = Clock::now();
               return Sample{trial.run(stage, bytes), Clock::now() - start};
             });
@@ -121,7 +123,7 @@ class Trials {
         return Figure::absent("a GPU does not take large files under this recipe");
       WorkerSettings workers = only(WorkerKind::gpu);
       workers.gpus.device_ids = std::move(ids);
-      return workload_.measure(Place::page_cache, recipe_, workers, kLocalLength);
+      return workload_.measure(Place::page_cache, recipe_, workers, local_length());
     };
     for (size_t i = 0; i < devices.size(); ++i)
       figures_.gpus[i].end_to_end = end_to_end({devices[i]});
@@ -143,7 +145,7 @@ class Trials {
     figures.is_on_this_machine = caller->is_on_this_machine();
     for (const wire::DeviceStatus& device : caller->capabilities().devices)
       figures.devices.push_back(
-          {device.name, caller->measure_device(device, recipe_, kLocalLength)});
+          {device.name, caller->measure_device(device, recipe_, local_length())});
     caller.reset();
 
     const auto through = [&](Place place, const Recipe& recipe, Compression compression) {
@@ -151,7 +153,7 @@ class Trials {
       workers.servers = {server};
       workers.servers[0].compression = compression;
       workers.servers[0].shares.clear();
-      return workload_.measure(place, recipe, workers, kRemoteLength);
+      return workload_.measure(place, recipe, workers, remote_length());
     };
     const Figure link = through(Place::memory, {}, Compression::off);
     figures.plain = server.route.key ? Figure::absent("the server needs TLS") : link;

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/random.h"
+#include "base/timeouts.h"
 #include "worker/cpu/cpu_worker.h"
 
 namespace dragon::bench {
@@ -81,7 +82,6 @@ Figure Caller::measure_device(const wire::DeviceStatus& device, const Recipe& re
 std::vector<SweepPoint> Caller::sweep() {
   constexpr size_t kRepeats = 5;
   constexpr size_t kExchangesMax = 1000;
-  constexpr std::chrono::milliseconds kRepeatLength{100};
   std::vector<SweepPoint> points;
   for (u64 bytes = 1; bytes <= limits::kPartBytes; bytes *= 4) {
     const SharedBytes payload = share(random_bytes(bytes));
@@ -93,7 +93,8 @@ std::vector<SweepPoint> Caller::sweep() {
         if (!std::ranges::equal(echo.bytes, payload.bytes))
           throw WorkerError(name_, "a PONG does not echo its PING");
         const Seconds elapsed = Clock::now() - start;
-        if (++exchanges < kExchangesMax && elapsed < kRepeatLength) return session_.ping(payload);
+        if (++exchanges < kExchangesMax && elapsed < timeouts().benchmark_sample)
+          return session_.ping(payload);
         times.push_back(elapsed.count() / static_cast<double>(2 * exchanges));
         loop_.stop();
       };

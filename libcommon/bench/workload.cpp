@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/random.h"
+#include "base/timeouts.h"
 #include "pipeline/file_source.h"
 
 namespace dragon::bench {
@@ -146,7 +147,7 @@ Figure Workload::measure(Place place, const Recipe& recipe, const WorkerSettings
 Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettings& workers,
                        Log& log) {
   constexpr size_t kSamples = 5;
-  constexpr std::chrono::milliseconds kSampleLength{600};
+  const Clock::duration sample_length = 6 * timeouts().benchmark_sample;
   struct Enough {};
   std::vector<Sample> samples;
   // A second pass would find the data in the cache, which is only the truth if the first did too.
@@ -167,7 +168,7 @@ Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettin
       bytes_before = bytes;
     };
     job.on_tick = [&](const Progress& progress) {
-      if (Clock::now() - start.time >= kSampleLength && progress.bytes_done > bytes_before)
+      if (Clock::now() - start.time >= sample_length && progress.bytes_done > bytes_before)
         take_sample(progress.bytes_done);
       if (samples.size() == kSamples) throw Enough();
     };

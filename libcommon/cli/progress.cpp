@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/machine.h"
+#include "base/timeouts.h"
 #include "config/values.h"
 #include "present/table.h"
 
@@ -16,7 +17,6 @@ using namespace std::chrono_literals;
 using View = ProgressStyle::View;
 
 constexpr auto kQuietStart = 500ms;
-constexpr auto kLogInterval = 5s;
 constexpr size_t kLooksKept = 20;
 
 WorkerRow row_for(const WorkerStats& worker) {
@@ -72,7 +72,7 @@ std::string ProgressMeter::describe(const Progress& progress, Clock::time_point 
 ProgressDisplay::ProgressDisplay(Log& log, const ProgressStyle& style)
     : log_(log),
       style_(style),
-      next_showing_(Clock::now() + (!Screen::of(STDERR_FILENO).exists() ? kLogInterval
+      next_showing_(Clock::now() + (!Screen::of(STDERR_FILENO).exists() ? timeouts().progress_log
                                     : style.was_requested               ? 0ms
                                                                         : kQuietStart)),
       meter_(Clock::now()) {}
@@ -91,7 +91,7 @@ void ProgressDisplay::update(const Progress& progress, const std::string& remark
   if (const Screen screen = Screen::of(STDERR_FILENO); screen.exists())
     return log_.show_status(draw(progress, screen));
   log_lines();
-  next_showing_ = now + kLogInterval;
+  next_showing_ = now + timeouts().progress_log;
 }
 
 void ProgressDisplay::finish() {

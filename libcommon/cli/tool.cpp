@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/last_rites.h"
+#include "base/timeouts.h"
 #include "worker/gpu/gpu.h"
 
 namespace dragon {
@@ -34,6 +35,7 @@ int run_tool(const std::string& name, const std::function<ExitCode(Log&)>& work,
   Log log(name);
   ExitCode code = on_error;
   try {
+    timeouts();  // Reports a malformed DRAGON_TIMEOUTS before any thread can meet it.
     code = work(log);
   } catch (const std::bad_alloc&) {
     log.message("out of memory; try a smaller --memory or fewer threads", Log::Level::error);

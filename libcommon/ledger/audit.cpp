@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "ledger/stocktaking.h"
 #include "pipeline/second_look.h"
 
@@ -94,7 +95,7 @@ class Auditor final : public Report {
             .workers = settings_.workers,
             .logs_failures = false,
             .journal = &ledger_.journal()};
-    Clock::time_point next_commit = Clock::now() + limits::kCommitInterval;
+    Clock::time_point next_commit = Clock::now() + timeouts().commit;
     job.on_tick = [&](Progress progress) {
       progress.bytes_total = std::max(bytes_queued_, progress.bytes_total);
       progress.total_is_final = true;
@@ -102,7 +103,7 @@ class Auditor final : public Report {
       if (settings_.is_time_up()) throw TimeIsUp();
       if (Clock::now() < next_commit) return;
       ledger_.database().commit();
-      next_commit = Clock::now() + limits::kCommitInterval;
+      next_commit = Clock::now() + timeouts().commit;
     };
     run_pipeline(job, log_);
   }

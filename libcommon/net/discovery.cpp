@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/thread.h"
+#include "base/timeouts.h"
 
 namespace dragon::net {
 namespace {
@@ -104,8 +105,9 @@ Seeker::Seeker(Loop& loop, u16 port, std::function<void(const Sighting&)> on_fou
 void Seeker::ask() {
   for (const in_addr_t address : broadcast_addresses())
     send_datagram(socket_, to_datagram(wire::Query{nonce_}), ipv4(address, port_));
-  const bool is_early = Clock::now() - start_ < limits::kDiscoveryWait;
-  timer_.once(is_early ? limits::kDiscoveryRetry : limits::kDiscoveryWait);
+  // Datagrams get lost, so the query is sent several times in the first wait.
+  const bool is_early = Clock::now() - start_ < timeouts().discovery;
+  timer_.once(is_early ? timeouts().discovery / 4 : timeouts().discovery);
 }
 
 void Seeker::hear() {
@@ -125,7 +127,7 @@ std::vector<Sighting> discover(u16 port) {
     Loop loop;
     const Seeker seeker(loop, port, [&](const Sighting& sighting) { found.push_back(sighting); });
     Timer end(loop, [&] { loop.stop(); });
-    end.once(limits::kDiscoveryWait);
+    end.once(timeouts().discovery);
     loop.run();
   }).get();
   std::ranges::sort(found, {},

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/random.h"
+#include "base/timeouts.h"
 #include "net/socket.h"
 #include "wire/discovery.h"
 
@@ -57,7 +58,7 @@ class Seeker {
   Timer timer_;
 };
 
-// Those that answer within limits::kDiscoveryWait, by name.
+// Those that answer within timeouts().discovery, by name.
 std::vector<Sighting> discover(u16 port);
 
 }  // namespace dragon::net

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/timeouts.h"
 
 namespace dragon::net {
 namespace {
@@ -140,7 +141,7 @@ void Session::received(size_t count) {
     // Through ssh that time is nearly all logging in, and says nothing of the link.
     if (!ssh_) round_trip_ = (Clock::now() - connected_at_) / (route_.key ? 2 : 1);
     deadline_.stop();
-    ticker_.every(ticks(Seconds(limits::kPingInterval) / 4));
+    ticker_.every(ticks(Seconds(timeouts().ping) / 4));
   }
   send_output();
   std::visit(

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/timeouts.h"
 
 namespace dragon {
 
@@ -21,7 +22,7 @@ std::optional<std::string> Crew::why_withdrawn(WorkerId id) const {
 }
 
 bool Crew::dispatch(Clock::time_point now, u64 bytes_left) {
-  if (first_server_joined_ && now - *first_server_joined_ >= limits::kServerStragglerWait)
+  if (first_server_joined_ && now - *first_server_joined_ >= timeouts().other_servers)
     awaited_.erase(WorkerKind::remote);
   if (!ready() || members_.empty() || idle()) return false;
 

@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "base/machine.h"
 #include "base/random.h"
+#include "base/timeouts.h"
 #include "pipeline/intake.h"
 #include "pipeline/providers.h"
 #include "plan/planner.h"
@@ -106,7 +107,7 @@ class Pipeline {
         next_tick = Clock::now() + limits::kTick;
       }
     }
-    const Clock::time_point earliest_end = start_ + limits::kAbsenceWait;
+    const Clock::time_point earliest_end = start_ + timeouts().absent_workers;
     while (crew_.expects_workers() && Clock::now() < earliest_end) handle_events(earliest_end);
     tick();
     if (input_error_) std::rethrow_exception(input_error_);
@@ -134,7 +135,7 @@ class Pipeline {
       const std::vector<TaskPtr> tasks = planner_.plan(assembler_.horizon(memory_.result_bytes));
       if (tasks.empty()) return;
       if (!first_planned_) first_planned_ = Clock::now();
-      const bool is_long_job = Clock::now() - *first_planned_ >= limits::kGpuStartDelay;
+      const bool is_long_job = Clock::now() - *first_planned_ >= timeouts().gpu_start_delay;
       for (const TaskPtr& task : tasks) {
         if (recall(*task)) continue;
         // No GPU takes long messages, so a job of nothing else never starts one.

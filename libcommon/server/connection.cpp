@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "base/timeouts.h"
+
 namespace dragon::server {
 namespace {
 
@@ -64,7 +66,7 @@ void Connection::tick(Clock::time_point now, bool is_under_pressure) {
   }
   if (leaves_at_) {
     // The time to read the last words starts when they have gone out.
-    if (outbox_->bytes() != 0) leaves_at_ = now + limits::kLingerMax;
+    if (outbox_->bytes() != 0) leaves_at_ = now + timeouts().linger;
     return now >= *leaves_at_ ? close() : void();
   }
   if (!client_ && now - opened_at_ > patience)
@@ -80,7 +82,7 @@ void Connection::tick(Clock::time_point now, bool is_under_pressure) {
   if (idling_.stalled_for(now, is_reading_ && in_hand_ == 0, 0) > 3 * patience)
     return see_off(ErrorCode::too_slow, "the connection was idle", Log::Level::info);
   // The client's own pings may be stuck behind its requests.
-  if (client_ && now - last_sent_ >= limits::kPingInterval && outbox_->bytes() == 0)
+  if (client_ && now - last_sent_ >= timeouts().ping && outbox_->bytes() == 0)
     send(wire::make_packet(wire::FrameType::ping));
 }
 
@@ -324,7 +326,7 @@ void Connection::see_off(ErrorCode code, const std::string& text, Log::Level lev
   if (is_closed_ || leaves_at_) return;
   log((code == ErrorCode::wrong_key ? "dropped for its key: " : "dropped: ") + text, level);
   if (level >= Log::Level::warning) ++around_.hub.vitals().peers_dropped;
-  leaves_at_ = Clock::now() + limits::kLingerMax;
+  leaves_at_ = Clock::now() + timeouts().linger;
   protocol_.forget_request();
   lease_.reset();
   seat_.reset();

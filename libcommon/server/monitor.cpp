@@ -21,6 +21,8 @@ void Monitor::Stop::operator()(MHD_Daemon* /*daemon*/) const {}
 
 #include <algorithm>
 
+#include "base/timeouts.h"
+
 namespace dragon::server {
 namespace {
 
@@ -32,7 +34,8 @@ struct Page {
 
 Page health_of(Hub& hub) {
   const std::vector<wire::DeviceStatus> devices = hub.capabilities().devices;
-  if (!hub.is_ready() || hub.vitals().last_sign_of_life.load() < Clock::now() - limits::kSilenceMax)
+  if (!hub.is_ready() ||
+      hub.vitals().last_sign_of_life.load() < Clock::now() - timeouts().server_silence)
     return {MHD_HTTP_SERVICE_UNAVAILABLE, "starting, stopping or stuck\n"};
   if (std::ranges::none_of(devices, &std::string::empty, &wire::DeviceStatus::fault))
     return {MHD_HTTP_SERVICE_UNAVAILABLE, "no device works\n"};

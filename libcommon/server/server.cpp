@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "base/error.h"
+#include "base/timeouts.h"
 #include "server/desk.h"
 #include "server/monitor.h"
 #include "server/systemd.h"
@@ -169,7 +170,7 @@ class Server {
     hub_.vitals().last_sign_of_life = Clock::time_point::min();
     announcers_.clear();
     listeners_.clear();
-    last_call_.once(limits::kDrainMax);
+    last_call_.once(timeouts().drain);
     const auto drained = [this] {
       loop_.post([this] {
         if (++desks_drained_ == desks_.size()) loop_.stop();

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "base/limits.h"
+#include "base/timeouts.h"
 #include "base/units.h"
 
 namespace dragon {
@@ -29,7 +30,7 @@ Descriptor open_at(int directory, const std::string& path, int flags) {
     if (error == ELOOP && (flags & O_NOFOLLOW) != 0) throw Fault::symbolic_link();
     if (error != EINTR && error != EWOULDBLOCK) throw Fault::from_errno(error);
     // Someone has a lease on the file, and has just been told to give it up.
-    if (!deadline) deadline = Clock::now() + limits::kLeaseWaitMax;
+    if (!deadline) deadline = Clock::now() + timeouts().lease;
     if (Clock::now() > *deadline) throw Fault::from_errno(error);
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/limits.h"
+#include "base/timeouts.h"
 
 namespace dragon::wire {
 
@@ -15,10 +16,10 @@ class Backoff {
 
   void note_success() { failures_ = 0; }
   // Of the connection, or of an attempt to make it again. Returns how long to wait.
-  std::chrono::seconds note_failure() {
+  Clock::duration note_failure() {
     failures_ += is_offline() ? 0 : 1;
-    if (is_offline()) return limits::kOfflineRetryInterval;
-    return std::chrono::seconds((1 << (failures_ - 1)) / 2);
+    if (is_offline()) return timeouts().offline_retry;
+    return (1 << (failures_ - 1)) / 2 * timeouts().reconnect;
   }
   // A connection has been made, and has yet to prove that it works.
   void note_connection() {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/limits.h"
+#include "base/timeouts.h"
 #include "wire/results.h"
 
 namespace dragon::wire {
@@ -37,21 +38,21 @@ void ClientConnection::ping(SharedBytes payload) {
 void ClientConnection::tick(Clock::time_point now, u64 bytes_in, u64 request_bytes_out) {
   // Time in which this process was stopped is not held against the server.
   const Clock::duration passed =
-      std::min<Clock::duration>(now - std::exchange(last_tick_, now), limits::kPingInterval);
+      std::min<Clock::duration>(now - std::exchange(last_tick_, now), timeouts().ping);
   const bool heard = std::exchange(bytes_in_, bytes_in) != bytes_in;
   const bool sent = std::exchange(request_bytes_out_, request_bytes_out) != request_bytes_out;
   silence_ = heard ? Clock::duration() : silence_ + passed;
   without_answer_ = sent || expected_.empty() ? Clock::duration() : without_answer_ + passed;
   pongs_since_tick_ = 0;
-  if (silence_ >= limits::kSilenceMax) {
+  if (silence_ >= timeouts().server_silence) {
     throw Trouble{Trouble::Kind::timed_out,
-                  fmt::format("silent for {} s", limits::kSilenceMax.count())};
+                  fmt::format("silent for {:g} s", Seconds(timeouts().server_silence).count())};
   }
-  if (without_answer_ >= limits::kAnswerWaitMax) {
-    throw Trouble{Trouble::Kind::timed_out,
-                  fmt::format("no request answered for {} s", limits::kAnswerWaitMax.count())};
+  if (without_answer_ >= timeouts().response) {
+    throw Trouble{Trouble::Kind::timed_out, fmt::format("no request answered for {:g} s",
+                                                        Seconds(timeouts().response).count())};
   }
-  if (now - last_ping_ < limits::kPingInterval) return;
+  if (now - last_ping_ < timeouts().ping) return;
   last_ping_ = now;
   output_.push_back(make_packet(FrameType::ping));
 }

@@ -92,7 +92,7 @@ def test_the_defaults_and_every_way_of_giving_the_input_agree(copies, serve):
         assert result == {**expected, "compression": None}
 
 
-def test_repeats_and_the_holders_of_duplicates_are_counted():
+def test_repeats_and_the_paths_with_most_duplicates_are_counted():
     blocks = [data(4 * K, seed) for seed in range(40)]
     layout = {
         "t/a/first": range(30),
@@ -183,7 +183,7 @@ def test_a_sample_does_not_depend_on_timing_or_order(copies):
 
 
 @pytest.mark.parametrize("count", [10, pytest.param(70000, marks=unsanitized)])
-def test_the_chunks_of_a_failed_file_or_a_further_link_are_taken_back(count):
+def test_the_chunks_of_a_failed_file_or_a_second_hard_link_are_not_counted(count):
     kept = [("a", range(1, count + 1), "ok", "1:2"), ("z", [1, 2, 10**9])]
     extra = [("b", range(5, count + 50), "failed", "-"), ("c", range(1, count + 1), "ok", "1:2")]
     result = run(ANALYZE, "--format=json", input=listing_of(kept[0], *extra, kept[1]), status=1)
@@ -319,7 +319,7 @@ def test_no_output_replaces_what_was_meant_as_input():
         assert b"would be overwritten" in run(ANALYZE, *arguments.split(), status=2).stderr
 
 
-def test_a_strangers_partial_file_is_left_alone():
+def test_another_programs_partial_file_is_left_alone():
     write("image", 5000)
     kept = {name: write(f"{name}.partial", b"mine") for name in ["plot", "stats", "index"]}
     out(ANALYZE, "--plot", "plot", "--stats", "stats", "image")

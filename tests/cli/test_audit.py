@@ -44,7 +44,7 @@ def test_ordinary_changes_are_classed_and_accepted(recorded):
     assert out(*COMMAND, "--manifest") == peer("tree")
 
 
-def test_corruption_is_reported_with_its_ranges_until_it_is_mended(tree):
+def test_corruption_is_reported_with_its_ranges_until_it_is_restored(tree):
     write("tree/large", 40 << 20)
     audit("--block-size", "1M")
     good = out(*COMMAND, "--manifest")
@@ -86,7 +86,7 @@ def test_a_missing_file_must_come_back_with_its_own_content(recorded):
     assert audit() == []
 
 
-def test_a_finding_is_not_washed_out_by_another_or_by_accepting_its_neighbour(recorded):
+def test_a_finding_is_not_hidden_by_another_or_by_accepting_its_neighbour(recorded):
     os.remove("tree/z/0")
     audit(status=1)
     write("tree/z/0", 5)
@@ -170,12 +170,16 @@ def test_a_root_that_is_absent_or_empty_changes_nothing(recorded):
 def test_short_runs_carry_on_in_the_middle_of_a_file_and_take_the_oldest_first():
     for name in "ab":
         write(f"tree/{name}", 12 << 20)
-    short = ["-v", "--for", "0.5s", "--rate", "12M"]
     seen = []
-    for _ in range(20):
-        seen += audit(*short)
-        if len(seen) >= 4:
-            break
+
+    def has_read_each_twice():
+        result = run(*COMMAND, "-v", "--for", "0.5s", "--rate", "12M", status=None)
+        # On a busy machine the time may be up before the files are even listed.
+        assert result.returncode == 0 or b"too short even to list" in result.stderr
+        seen.extend(line.split("\t") for line in result.stdout.decode().splitlines())
+        return len(seen) >= 4
+
+    wait_until(has_read_each_twice)
     assert seen[:4] == [["NEW", "tree/a"], ["NEW", "tree/b"], ["OK", "tree/a"], ["OK", "tree/b"]]
     assert out(*COMMAND, "--manifest") == peer("tree")
 

@@ -186,7 +186,7 @@ def test_a_title_is_a_warning_and_only_the_signed_part_counts(samples):
     )
 
 
-def test_an_exact_name_wins_over_a_likeness(samples):
+def test_an_exact_name_wins_over_a_similar_one(samples):
     manifest = SAMPLES / "pass/windows-separators.txt"
     assert b"so sub/b c.txt is checked" in run(HASH, "-c", manifest).stderr
     write("sub\\b c.txt", 3)

@@ -61,13 +61,9 @@ def attempt(env, *command, **options):
     return None
 
 
-def workers_for(env):
-    """With nobody else to turn to, a client would keep trying for a quarter of a minute."""
-    return "--use=cpu,remote" if env["FAIL_ONWARD"] else "--use=remote"
-
-
 @pytest.fixture(autouse=True)
-def files():
+def files(timeouts):
+    timeouts(reconnect="2ms", linger="0", drain="200ms")
     for name, size in {"a": 0, "b": 5000, "c/d": 300000}.items():
         write(f"tree/{name}", size)
 
@@ -118,7 +114,7 @@ def test_the_output_is_right_or_there_is_an_error(command, kinds):
             assert out(*command) == expected, env
 
 
-def test_an_audit_neither_loses_a_digest_nor_cries_corruption():
+def test_an_audit_neither_loses_a_digest_nor_reports_false_corruption():
     command = [AUDIT, "tree", "--db=db"]
     out(*command)
     before = Path("db").read_bytes()
@@ -136,7 +132,7 @@ def test_a_client_of_a_server(serve, keyed):
     server, expected = serve(*key), peer("tree")
     by_name = f"--remote=localhost:{server.port}"
     for env in failing("read", "write", "thread"):
-        assert attempt(env, HASH, workers_for(env), by_name, *key, "tree") in (expected, None), env
+        assert attempt(env, HASH, "--use=remote", by_name, *key, "tree") in (expected, None), env
         attempt(env, PROBE, "--deep", *key, server.address)
 
 
@@ -152,7 +148,7 @@ def test_a_server_ends_with_an_error_or_serves_on():
                 wait_until(lambda: os.path.exists("socket") or server.poll() is not None)
                 result = run(
                     HASH,
-                    workers_for(env),
+                    "--use=remote",
                     "--remote=unix:socket",
                     "--shared=tree/c",
                     "tree",

@@ -50,7 +50,7 @@ def test_dragon_split_reports_the_errors_of_its_walk_too():
     )
 
 
-def test_a_file_that_changed_since_it_was_listed_is_cut_afresh(tree):
+def test_a_file_that_changed_since_it_was_listed_is_planned_again(tree):
     write("stream", out(SPLIT, "--block-size", "64K", tree))
     write("tree/m/2100001", 70000)
     write("tree/a/b", 400000)
@@ -72,7 +72,7 @@ def test_a_listed_file_that_is_gone_or_has_become_a_fifo_is_an_error(tree):
 
 @pytest.mark.parametrize("options", [[], ["--inline"], ["-a", "md5"]])
 @pytest.mark.parametrize("harm", ["delete", "truncate", "overwrite"])
-def test_a_file_that_is_harmed_while_it_is_read_has_no_line(harm, options):
+def test_a_file_that_is_changed_while_it_is_read_has_no_line(harm, options):
     write("t/a", 10)
     write("t/c", 10)
     expected = peer("t", "md5sum" if "md5" in options else "b3sum")
@@ -100,7 +100,7 @@ def test_a_file_that_is_harmed_while_it_is_read_has_no_line(harm, options):
 
 
 @pytest.mark.parametrize("listing", [False, True])
-def test_a_carried_file_that_changes_once_is_sent_again(listing):
+def test_an_inline_file_that_changes_once_is_sent_again(listing):
     write("file", 8 << 20)
     with subprocess.Popen([SPLIT, "--inline", "file"], stdout=subprocess.PIPE) as process:
         stream = process.stdout.read(2 << 20)
@@ -264,7 +264,7 @@ def test_a_listed_file_is_not_mistaken_for_an_output_that_has_its_inode(split):
     assert b"t/b" in Path("SUMS").read_bytes() + result.stderr
 
 
-def test_a_further_hard_link_that_has_been_replaced_is_read_afresh():
+def test_a_second_hard_link_that_has_been_replaced_is_read_afresh():
     write("t/1/f", 10)
     os.mkdir("t/2")
     os.link("t/1/f", "t/2/f")

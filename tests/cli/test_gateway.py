@@ -65,7 +65,8 @@ def test_it_forwards_while_it_receives_and_survives_a_server(serve):
     assert sum(worker["bytes"] for worker in stats()["workers"]) == len(content)
 
 
-def test_a_server_that_comes_back_is_offered_again(serve, tree):
+def test_a_server_that_comes_back_is_offered_again(serve, timeouts, tree):
+    timeouts(reconnect="20ms", offline_retry="100ms")
     node = serve("--unix", "node")
     gateway = serve(*node.only)
     node.kill()
@@ -82,7 +83,8 @@ def test_a_gateway_starts_without_its_servers_and_says_so(serve):
     assert f"{absent}: refused".encode() in run(PROBE, gateway.address, status=1).stdout
 
 
-def test_a_loop_is_refused(serve, tree):
+def test_a_loop_is_refused(serve, timeouts, tree):
+    timeouts(reconnect="20ms", offline_retry="100ms")
     itself = serve("--unix", "self", "--remote", "unix:self")
     assert "loop" in itself.log() and list(devices(itself)) == ["cpu"]
 

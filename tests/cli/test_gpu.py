@@ -1,12 +1,16 @@
 """The real GPU worker and kernels on the stand-in runtime, with faults."""
 
+import os
 import subprocess
+from pathlib import Path
 
 import pytest
-from tools import HASH, HASH_ON_STAND_IN, out, peer, run, stats, sweep, unsanitized, write
+from tools import HASH, HASH_ON_STAND_IN, data, out, peer, run, stats, sweep, wait_until, write
 
 # Small slots make for many calls to the runtime.
 OPTIONS = ["--block-size", "64K", "--memory", "4M", "--stats", "stats.json"]
+# With this, a device's share of the work does not depend on how fast it is.
+IN_TURN = ["--use", "gpu", "--strategy", "round-robin"]
 
 
 def on_gpus(*arguments, devices=2, status=0, **settings):
@@ -68,13 +72,27 @@ def test_a_gpu_that_is_asked_for_must_be_there(tree):
 
 
 @pytest.mark.parametrize("start_ms", [0, 3600000])
-def test_a_long_job_starts_gpus_unasked_and_never_waits_for_them(start_ms):
-    content = write("content", 4 << 20)
-    script = "cat content; sleep 0.6; cat content; sleep 1.5; cat content"
-    with subprocess.Popen(["sh", "-c", script], stdout=subprocess.PIPE) as source:
-        env = {"STAND_IN_START_MS": str(start_ms)}
-        manifest = out(HASH_ON_STAND_IN, *OPTIONS, "-", stdin=source.stdout, env=env)
-    assert manifest == out("b3sum", input=content * 3)
+def test_a_long_job_starts_gpus_unasked_and_never_waits_for_them(timeouts, start_ms):
+    def feed():
+        process.stdin.write(content)
+        fed.append(content)
+        return start_ms != 0 or b"gpu0" in Path("log").read_bytes()
+
+    timeouts(gpu_start_delay="0", progress_log="0")
+    content, fed = data(4 << 20), []
+    with (
+        open("log", "wb") as log,
+        subprocess.Popen(
+            [HASH_ON_STAND_IN, *OPTIONS, "--progress=workers", "-"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env={**os.environ, "STAND_IN_START_MS": str(start_ms)},
+        ) as process,
+    ):
+        wait_until(feed)
+        manifest = process.communicate(content, timeout=100)[0]
+    assert (process.returncode, manifest) == (0, out("b3sum", input=b"".join(fed) + content))
     assert any(share("gpu", "bytes_sent")) == (start_ms == 0)
 
 
@@ -90,7 +108,7 @@ def test_a_device_that_fails_its_known_answer_test_gets_no_work(tree):
 
 
 def test_the_work_of_a_lost_device_goes_elsewhere_with_a_warning(long_tree):
-    result = on_gpus("--use", "gpu", long_tree, fault="lost:0:90")
+    result = on_gpus(*IN_TURN, long_tree, fault="lost:0:90")
     assert result.stdout == peer(long_tree)
     assert b"gpu0 (stand-in): " in result.stderr
     assert b"unspecified launch failure; its work goes to the others" in result.stderr
@@ -99,20 +117,21 @@ def test_the_work_of_a_lost_device_goes_elsewhere_with_a_warning(long_tree):
 
 
 def test_losing_the_only_device_ends_the_run(long_tree):
-    result = on_gpus("--use", "gpu", long_tree, devices=1, fault="lost:0:90", status=2)
+    result = on_gpus(*IN_TURN, long_tree, devices=1, fault="lost:0:90", status=2)
     assert b"none is left" in result.stderr
     assert peer(long_tree).startswith(result.stdout)
 
 
-def test_a_hung_device_holds_up_neither_the_work_nor_the_exit(long_tree):
-    result = on_gpus("--use", "gpu", long_tree, fault="hang:0:90")
+def test_a_hung_device_holds_up_neither_the_work_nor_the_exit(timeouts, long_tree):
+    timeouts(gpu_stop="100ms")
+    result = on_gpus(*IN_TURN, long_tree, fault="hang:0:90")
     assert result.stdout == peer(long_tree)
     assert stats()["retries"] > 0
 
 
-@unsanitized
-def test_a_hung_device_is_given_up(long_tree):
-    result = on_gpus("--use", "gpu", long_tree, devices=1, fault="hang:0:90", status=2)
+def test_a_hung_device_is_given_up(timeouts, long_tree):
+    timeouts(gpu_silence="500ms", gpu_stop="100ms")
+    result = on_gpus(*IN_TURN, long_tree, devices=1, fault="hang:0:90", status=2)
     assert b"has not answered" in result.stderr
 
 

@@ -93,7 +93,9 @@ def test_a_fast_server_that_keeps_dropping_its_connection_uses_up_no_tries(serve
 
 
 @pytest.mark.parametrize("fate", ["killed", "frozen"])
-def test_the_only_server_is_used_again_when_it_returns(serve, fate):
+def test_the_only_server_is_used_again_when_it_returns(serve, timeouts, fate):
+    if fate == "frozen":
+        timeouts(ping="100ms", server_silence="1s")
     with closed_port() as address:
         server = serve("--port", address.split(":")[1])
         job = Run(*server.only)
@@ -103,7 +105,7 @@ def test_the_only_server_is_used_again_when_it_returns(serve, fate):
         if fate == "killed":
             server.kill()
         wait_until(
-            lambda: ("silent for 5 s" if fate == "frozen" else "connection lost") in job.messages()
+            lambda: ("silent for 1 s" if fate == "frozen" else "connection lost") in job.messages()
         )
         if fate == "killed":
             serve("--port", server.port)
@@ -115,8 +117,8 @@ def test_the_only_server_is_used_again_when_it_returns(serve, fate):
     assert len(stats()["workers"]) == 1
 
 
-@unsanitized
-def test_when_no_worker_is_left_the_run_fails_and_leaves_no_output(serve):
+def test_when_no_worker_is_left_the_run_fails_and_leaves_no_output(serve, timeouts):
+    timeouts(reconnect="10ms")
     with closed_port() as address:
         server = serve("--port", address.split(":")[1])
         job = Run(*server.only, "-o", "SUMS")
@@ -129,11 +131,11 @@ def test_when_no_worker_is_left_the_run_fails_and_leaves_no_output(serve):
     assert not Path("SUMS").exists()
 
 
-def test_a_server_that_is_down_at_the_start_gets_one_warning(tree):
+def test_a_server_that_is_down_at_the_start_gets_one_warning(tree, timeouts):
+    timeouts(absent_workers="60s")
     with closed_port() as address:
         warning = f"dragon-hash: {address}: refused (nothing listens there); it is not used\n"
-        script = f"(sleep 0.5; cat tree/a0) | {HASH} --remote {address} -"
-        assert run("sh", "-c", script).stderr.decode() == warning
+        assert run(HASH, "--remote", address, tree).stderr.decode() == warning
         required = run(HASH, "--use", "remote", "--remote", address, tree, status=2)
     assert (
         required.stderr.decode() == warning + "dragon-hash: --use remote: no server can be used\n"
@@ -169,7 +171,7 @@ class TestWrongAnswers:
         write("f", 10 << 20)
 
     @pytest.mark.parametrize(("first", "percent"), [(0, "0"), (5, "100")])
-    def test_a_liar_that_was_never_believed_is_dropped(self, serve, first, percent):
+    def test_a_wrong_server_whose_results_were_never_used_is_dropped(self, serve, first, percent):
         with Proxy(serve().port, down=lie_from(first)) as liar:
             options = [
                 *serve().only,
@@ -183,7 +185,7 @@ class TestWrongAnswers:
         assert result.stdout == out(HASH, *self.OPTIONS)
         assert f"{liar.address}/cpu: it returned a wrong digest for f;" in result.stderr.decode()
 
-    def test_a_liar_that_was_believed_fails_the_run(self, serve):
+    def test_a_wrong_server_whose_results_were_used_fails_the_run(self, serve):
         with Proxy(serve().port, down=lie_from(80)) as liar:
             result = run(
                 HASH, *liar.only, "--cross-check", "50%", "-o", "SUMS", *self.OPTIONS, status=2

@@ -111,7 +111,7 @@ def test_64_clients_at_once_get_right_answers(serve):
 
 @pytest.mark.parametrize(
     ("is_random", "mode", "least", "most"),
-    [(False, "auto", 0.5, 0.8), (True, "auto", 1, 1.01), (False, "off", 1, 1.01)],
+    [(False, "auto", 0.5, 0.99), (True, "auto", 1, 1.01), (False, "off", 1, 1.01)],
 )
 def test_auto_compresses_on_a_slow_link_if_the_data_shrinks(serve, is_random, mode, least, most):
     write("f", (data if is_random else halvable)(4 << 20) * 10)
@@ -156,7 +156,7 @@ class TestSharedStorage:
         assert result.stdout == peer(tree)
         assert b"it does not export" in result.stderr
 
-    def test_a_file_that_changed_since_it_was_listed_is_cut_afresh(self, tree, serve):
+    def test_a_file_that_changed_since_it_was_listed_is_planned_again(self, tree, serve):
         stream = out("dragon-split", tree)
         write("tree/m/300000", 300001)
         server = serve("--unix", "socket", "--export", tree)

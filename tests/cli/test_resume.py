@@ -70,7 +70,7 @@ def test_another_file_is_never_taken_for_progress(tree):
 def test_a_rate_is_a_limit():
     write("f", 3 << 20)
     assert out(HASH, "--rate", "10M", "--stats", "stats.json", "f") == out("b3sum", "f")
-    assert stats()["seconds"] >= 0.29
+    assert stats()["seconds"] >= 0.29  # Only a lower bound, which no load can break.
 
 
 @pytest.mark.parametrize(

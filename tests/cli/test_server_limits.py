@@ -1,7 +1,9 @@
 """What dragon-serve(1) promises when its clients are slow, greedy or broken."""
 
 import contextlib
+import fcntl
 import hashlib
+import os
 import random
 import select
 import signal
@@ -113,7 +115,7 @@ def test_bad_peers_are_dropped_while_a_good_one_is_served(start, connect, tree):
             misbehave(client)
         return is_dropped(client, wait_ms=20000)
 
-    server = start("--memory", "32M", timeout_ms=2000)
+    server = start("--memory", "32M", timeout_ms=1000)
     habits = [say_nothing, go_quiet, stop_between_parts, trickle_hello, trickle_request]
     habits += [ping_in_place_of_hello, ping_in_place_of_a_part, never_read]
     with ThreadPoolExecutor(len(habits)) as pool:
@@ -123,14 +125,14 @@ def test_bad_peers_are_dropped_while_a_good_one_is_served(start, connect, tree):
 
 
 def test_a_slow_client_is_told_why_it_is_dropped(start, connect):
-    client = connect(start(timeout_ms=2000))
+    client = connect(start(timeout_ms=1000))
     stop_between_parts(client)
     answer = client.receive()
     assert (answer.code, answer.id) == (7, None)
 
 
 @unsanitized
-def test_half_sent_requests_stay_within_the_budget_and_give_way(start, connect, tree):
+def test_half_sent_requests_stay_within_the_budget_and_do_not_block_others(start, connect, tree):
     def hoard(client):
         with contextlib.suppress(OSError):
             client.send(most)
@@ -186,20 +188,35 @@ def test_the_oldest_of_too_many_silent_peers_is_pushed_out(start, connect):
     assert works(client)
 
 
-# Little to send and much to do.
-HEAVY = [measure("md5")] * 16
-
-
 @pytest.fixture
 def one_thread(start):
-    write("export/file", 2 * PART)
+    write("export/file", 1000)
     return start("-j", "1", "--unix", "socket", "--export", Path("export").resolve())
 
 
-def give_work(client, count):
-    file = Path("export/file").resolve()
-    spans = [drgn.reference(bytes(file), file.stat().st_size, file.stat().st_mtime_ns)]
-    client.send(*[request(number, HEAVY, spans)[0] for number in range(count)])
+class Barrier:
+    """A file with a lease on it. The server's one thread cannot open it until it is released."""
+
+    def __init__(self, name):
+        write(f"export/{name}", 1000)
+        self.name = name
+        self.descriptor = os.open(f"export/{name}", os.O_RDONLY)
+        fcntl.fcntl(self.descriptor, fcntl.F_SETSIG, signal.SIGURG)  # Ignored by default.
+        fcntl.fcntl(self.descriptor, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+
+    def wait_for_server(self):
+        wait_until(lambda: fcntl.fcntl(self.descriptor, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+
+    def release(self):
+        os.close(self.descriptor)
+
+
+def give_work(client, names):
+    def spans(name):
+        file = Path("export", name).resolve()
+        return [drgn.reference(bytes(file), file.stat().st_size, file.stat().st_mtime_ns)]
+
+    client.send(*[request(number, SHA256, spans(name))[0] for number, name in enumerate(names)])
 
 
 def answers_so_far(client):
@@ -213,31 +230,35 @@ def answers_so_far(client):
 
 def test_a_ping_is_answered_while_others_load_the_server(one_thread, connect):
     busy, other = connect(one_thread).greet(), connect(one_thread).greet()
-    give_work(busy, 200)
-    assert busy.receive().kind == drgn.RESPONSE
+    barrier = Barrier("barrier")
+    give_work(busy, [barrier.name] + ["file"] * 200)
+    barrier.wait_for_server()
     assert echoes(other)
-    assert len(answers_so_far(busy)) < 199
+    assert answers_so_far(busy) == []
+    barrier.release()
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "count", "least", "most"),
-    [
-        ("normal", "normal", 150, 100, 300),
-        ("low", "normal", 400, 70, 250),
-        ("normal", "high", 400, 70, 250),
-    ],
+    ("first", "second", "count", "fair"),
+    [("normal", "normal", 150, 150), ("low", "normal", 400, 100), ("normal", "high", 400, 100)],
 )
 def test_shares_go_by_priority_and_not_by_who_asks_for_more(
-    one_thread, connect, first, second, count, least, most
+    one_thread, connect, first, second, count, fair
 ):
     greedy = connect(one_thread).greet(priority=first)
     modest = connect(one_thread).greet(priority=second)
-    give_work(greedy, 600)
-    assert greedy.receive().kind == drgn.RESPONSE
-    give_work(modest, count)
-    assert all(modest.receive().kind == drgn.RESPONSE for _ in range(count))
-    # The margin is for what the device had been given before the second client came.
-    assert least <= len(answers_so_far(greedy)) <= most
+    start, end = Barrier("start"), Barrier("end")
+    give_work(greedy, [start.name] + ["file"] * 600)
+    start.wait_for_server()
+    give_work(modest, ["file"] * count + [end.name])
+    assert answers_so_far(greedy) == answers_so_far(modest) == []
+    start.release()
+    end.wait_for_server()
+    # The margin is for the few requests that the device holds at any time.
+    margin = 20
+    assert all(greedy.receive().kind == drgn.RESPONSE for _ in range(fair - margin))
+    assert len(answers_so_far(greedy)) <= 2 * margin
+    end.release()
 
 
 @pytest.mark.parametrize(("priority", "flags"), [("low", 2), ("normal", 0), ("high", 4)])
@@ -282,17 +303,20 @@ def test_ten_thousand_connections_leave_nothing_behind(start, connect):
     assert works(connect(server).greet())
 
 
-def test_a_stopping_server_answers_the_requests_in_hand(one_thread, connect):
+def test_a_stopping_server_answers_the_requests_that_it_has(one_thread, connect):
     with connect(one_thread).greet() as client:
-        give_work(client, 16)
+        barrier = Barrier("barrier")
+        give_work(client, [barrier.name] * 16)
         answers = answers_so_far(client)
         one_thread.send(signal.SIGTERM)
+        one_thread.wait_for("Stopping")
+        barrier.release()
         with contextlib.suppress(*drgn.CLOSED):
             while True:
                 answers.append(client.read_frame())
     responses = [answer for answer in answers if answer.kind == drgn.RESPONSE]
     assert sorted(response.id for response in responses) == list(range(16))
-    md5 = hashlib.md5(Path("export/file").read_bytes()).hexdigest()
-    assert all(drgn.results(response, HEAVY)[0][-1].digests == [md5] for response in responses)
+    content = Path("export/barrier").read_bytes()
+    assert all(is_sha256_of(content, response) for response in responses)
     assert [answer.code for answer in answers if answer.kind == drgn.ERROR] == [6]
     assert one_thread.process.wait(60) == 0

@@ -39,7 +39,7 @@ def test_a_server_gives_right_answers_and_keeps_nothing(serve, tree):
                 if fate != "whole":
                     time.sleep(chance.uniform(0, 0.1))
                     client.send_signal(signal.SIGSTOP)
-                    time.sleep(chance.uniform(0, 2) * (fate == "stopped"))
+                    time.sleep(chance.uniform(0, 0.5) * (fate == "stopped"))
                     client.send_signal(signal.SIGKILL if fate == "killed" else signal.SIGCONT)
                 output, errors = client.communicate(timeout=120)
             assert fate == "killed" or (client.returncode, output) == (0, expected[recipe]), errors

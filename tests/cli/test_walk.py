@@ -162,7 +162,7 @@ def test_excluding_dot_files_does_not_exclude_the_current_directory():
 
 
 @pytest.mark.parametrize("operand", ["/dev/fd/3", "/dev/stdin", "link"])
-def test_an_operand_that_only_dragon_split_can_open_is_carried(operand):
+def test_an_operand_that_only_dragon_split_can_open_is_sent_inline(operand):
     write("file", 100)
     os.symlink("/dev/fd/3", "link")
     manifest = shell(f"dragon-split {operand} < file 3< file | dragon-hash").stdout

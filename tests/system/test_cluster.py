@@ -60,8 +60,9 @@ def test_ssh_reaches_a_machine_with_no_server_running(machine, tree):
 
 
 def test_discovery_finds_only_those_that_announce_and_trusts_only_the_key(
-    machine, serve, tree, keyed
+    machine, serve, timeouts, tree, keyed
 ):
+    timeouts(discovery="1s")
     here, there = machine(), machine()
     address = here.connect(there, 1)
     everywhere = ["--bind", "0.0.0.0"]
@@ -92,7 +93,8 @@ def test_discovery_finds_only_those_that_announce_and_trusts_only_the_key(
     assert b"needs --key-file" in here.run(HASH, "--discover", tree, status=2).stderr
 
 
-def test_a_server_that_appears_in_mid_run_is_used(machine, serve, keyed):
+def test_a_server_that_appears_in_mid_run_is_used(machine, serve, timeouts, keyed):
+    timeouts(discovery="1s")
     here = machine()
     first = serve("--announce", *keyed, prefix=here.prefix)
     options = ["--use=remote", "--discover", *keyed, "--strategy=round-robin", "--stats=stats.json"]
@@ -119,7 +121,8 @@ print(len(reply) < 256, *drgn.Reader(reply[20:]).take("QQH")[::2])
 """
 
 
-def test_only_a_whole_query_is_answered_and_with_less_than_it_brought(machine, serve):
+def test_only_a_whole_query_is_answered_and_with_a_shorter_reply(machine, serve, timeouts):
+    timeouts(discovery="100ms")
     here = machine()
     assert b"no server answered" in here.run(PROBE, "--discover", status=2).stdout
     server = serve("--announce", prefix=here.prefix)
@@ -136,7 +139,8 @@ def test_a_gateway_leads_into_a_network_that_the_client_cannot_reach(machine, se
     assert here.run(HASH, *keyed, *gateway.only, tree).stdout == peer(tree)
 
 
-def test_a_partition_heals_in_mid_run(machine, serve):
+def test_a_partition_heals_in_mid_run(machine, serve, timeouts):
+    timeouts(ping="100ms", server_silence="1s")
     here, there = machine(), machine()
     server = serve("--bind", here.connect(there, 1), prefix=there.prefix)
     content = write("data", 48 << 20)

@@ -70,7 +70,8 @@ def what_they_refer_to():
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_each_example_succeeds(page, machine):
+def test_each_example_succeeds(page, machine, timeouts):
+    timeouts(discovery="1s")
     here = machine()
     if page == "README.md":
         shutil.rmtree("mnt/copy")

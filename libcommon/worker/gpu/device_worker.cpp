@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/thread.h"
+#include "base/timeouts.h"
 #include "worker/gpu/devices.h"
 #include "worker/gpu/self_test.h"
 
@@ -138,9 +139,9 @@ void DeviceWorker::check_for_silence(Clock::time_point now) {
   // While the process was stopped, as by Ctrl-Z, no reader could have heard an answer.
   if (now - std::exchange(last_check_, now) > limits::kGpuCheckGapMax) awake_since_ = now;
   for (const Feed& feed : feeds_) {
-    if (std::max(feed.waiting_since.load(), awake_since_) < now - settings_.silence_max) {
+    if (std::max(feed.waiting_since.load(), awake_since_) < now - timeouts().gpu_silence) {
       give_up(
-          fmt::format("it has not answered for {:.0f} s", Seconds(settings_.silence_max).count()));
+          fmt::format("it has not answered for {:g} s", Seconds(timeouts().gpu_silence).count()));
     }
   }
 }

@@ -25,7 +25,6 @@ struct GpuSettings {
   unsigned memory_percent_max = 100;
   // For the scraps that the host hashes.
   kernels::SimdLevel level = kernels::SimdLevel::portable;
-  Clock::duration silence_max = limits::kGpuSilenceMax;
 };
 
 // The version of the CUDA runtime that is built in, if one is.

@@ -7,6 +7,7 @@
 #include <condition_variable>
 
 #include "base/thread.h"
+#include "base/timeouts.h"
 #include "worker/gpu/device_worker.h"
 #include "worker/gpu/devices.h"
 #include "worker/gpu/gpu.h"
@@ -51,7 +52,7 @@ class Fleet {
     std::unique_lock lock(mutex_);
     // A device that is starting or lost may take any time, and is not waited for.
     const bool all_well = !devices_.empty() && count(State::starting) + count(State::lost) == 0;
-    return changed_.wait_for(lock, all_well ? limits::kGpuStopMax : Clock::duration(kMoment),
+    return changed_.wait_for(lock, all_well ? timeouts().gpu_stop : Clock::duration(kMoment),
                              [&] { return ended_; });
   }
 
@@ -86,7 +87,7 @@ class Fleet {
       return error.what();
     }
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, limits::kGpuStartMax, [&] { return counted_.has_value(); });
+    changed_.wait_for(lock, timeouts().gpu_start, [&] { return counted_.has_value(); });
     return counted_.value_or("the NVIDIA driver does not answer");
   }
 
@@ -106,9 +107,8 @@ class Fleet {
     std::unique_lock lock(mutex_);
     const auto all_started = [&] { return stopping_ || count(State::starting) == 0; };
     const bool in_time = changed_.wait_for(
-        lock, limits::kGpuStartMax, [&] { return all_started() || count(State::working) != 0; });
-    changed_.wait_for(lock, in_time ? limits::kGpuStragglerWait : std::chrono::seconds(0),
-                      all_started);
+        lock, timeouts().gpu_start, [&] { return all_started() || count(State::working) != 0; });
+    changed_.wait_for(lock, in_time ? timeouts().other_gpus : std::chrono::seconds(0), all_started);
     return in_time ? "no device is fit for use" : "no device finished starting";
   }
 

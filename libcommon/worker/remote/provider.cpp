@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/timeouts.h"
 #include "worker/remote/station.h"
 
 namespace dragon {
@@ -71,7 +72,7 @@ class RemoteProvider final : public Provider {
   // On the first loop, which has the list of stations to itself from now on.
   void seek(const Discovery& discovery) {
     net::Loop& loop = loops_.front().loop();
-    end_of_wait_.emplace(loop, [this] { search_.end(); }).once(limits::kDiscoveryWait);
+    end_of_wait_.emplace(loop, [this] { search_.end(); }).once(timeouts().discovery);
     seeker_.emplace(loop, discovery.port, [this, discovery](const net::Sighting& sighting) {
       if (!addresses_.contains(sighting.address.text())) add(discovery.server_at(sighting));
     });
