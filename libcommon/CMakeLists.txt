@@ -10,9 +10,9 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(ZLIB REQUIRED)
 
-# worker/gpu is implemented apart, so that the tests can link a stand-in for the CUDA runtime.
+# The GPU worker is implemented apart, so that the tests can link a stand-in for the CUDA runtime.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(FILTER sources EXCLUDE REGEX "^worker/gpu/")
+list(FILTER sources EXCLUDE REGEX "^engine/workers/gpu/")
 add_library(dragon_common STATIC ${sources})
 target_compile_definitions(dragon_common PRIVATE DRAGON_VERSION="${PROJECT_VERSION}")
 target_include_directories(dragon_common PUBLIC .)
@@ -30,7 +30,7 @@ endif()
 if(NOT DRAGON_STATIC_LIBRARIES)
   find_library(HTTP_LIBRARY microhttpd REQUIRED)
   target_link_libraries(dragon_common PRIVATE ${HTTP_LIBRARY})
-  set_source_files_properties(server/monitor.cpp PROPERTIES
+  set_source_files_properties(tools/serve/monitor.cpp PROPERTIES
     COMPILE_DEFINITIONS DRAGON_HAS_HTTP SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 # CLI11 runs once, and would take a quarter of the whole build to optimise.
@@ -44,8 +44,8 @@ foreach(source ${sources})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
 
-set(gpu worker/gpu/device_worker.cpp worker/gpu/provider.cpp worker/gpu/self_test.cpp
-    worker/gpu/slot.cpp worker/gpu/trial.cpp)
+set(gpu engine/workers/gpu/device_worker.cpp engine/workers/gpu/provider.cpp engine/workers/gpu/self_test.cpp
+    engine/workers/gpu/slot.cpp engine/workers/gpu/trial.cpp)
 list(TRANSFORM gpu PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(DRAGON_GPU_WORKER_SOURCES ${gpu} PARENT_SCOPE)
 if(DRAGON_HAS_CUDA)
@@ -53,6 +53,6 @@ if(DRAGON_HAS_CUDA)
   set_target_properties(dragon_gpu PROPERTIES UNITY_BUILD ${DRAGON_UNITY})
   target_link_libraries(dragon_gpu PUBLIC dragon_common dragon_device_kernels)
 else()
-  add_library(dragon_gpu OBJECT worker/gpu/absent.cpp)
+  add_library(dragon_gpu OBJECT engine/workers/gpu/absent.cpp)
   target_link_libraries(dragon_gpu PUBLIC dragon_common)
 endif()

@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "cli/stats.h"
 #include "cli/tool.h"
-#include "dedup/formats.h"
 #include "options.h"
+#include "tools/analyze/formats.h"
 
 namespace dragon {
 namespace {

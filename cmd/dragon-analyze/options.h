@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/progress.h"
-#include "dedup/analysis.h"
+#include "tools/analyze/analysis.h"
 
 namespace dragon {
 

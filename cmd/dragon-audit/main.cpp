@@ -6,8 +6,8 @@
 #include "cli/split_options.h"
 #include "cli/tool.h"
 #include "cli/worker_options.h"
-#include "ledger/audit.h"
-#include "ledger/findings.h"
+#include "tools/audit/audit.h"
+#include "tools/audit/findings.h"
 
 namespace dragon {
 namespace {

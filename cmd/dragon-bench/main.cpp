@@ -5,12 +5,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "bench/bench.h"
-#include "bench/formats.h"
 #include "cli/recipe_options.h"
 #include "cli/tool.h"
 #include "cli/worker_options.h"
-#include "storage/output.h"
+#include "io/output.h"
+#include "tools/bench/bench.h"
+#include "tools/bench/formats.h"
 
 namespace dragon {
 namespace {

@@ -5,12 +5,12 @@
 #include "cli/progress.h"
 #include "cli/stats.h"
 #include "cli/tool.h"
-#include "ledger/stored_journal.h"
-#include "manifest/listing_writer.h"
-#include "manifest/manifest_writer.h"
+#include "engine/sources/lookahead.h"
+#include "engine/sources/stream_source.h"
+#include "engine/stored_journal.h"
+#include "formats/manifest/listing_writer.h"
+#include "formats/manifest/manifest_writer.h"
 #include "options.h"
-#include "pipeline/lookahead.h"
-#include "pipeline/stream_source.h"
 
 namespace dragon {
 namespace {

@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "base/error.h"
+#include "cli/config/values.h"
 #include "cli/recipe_options.h"
 #include "cli/split_options.h"
 #include "cli/worker_options.h"
-#include "config/values.h"
 
 namespace dragon {
 namespace {

@@ -1,12 +1,12 @@
 // dragon-hash's command line, checked and with its defaults filled in.
 #pragma once
 
-#include "check/check.h"
 #include "cli/progress.h"
-#include "manifest/merge.h"
-#include "manifest/style.h"
-#include "pipeline/file_source.h"
-#include "pipeline/settings.h"
+#include "engine/settings.h"
+#include "engine/sources/file_source.h"
+#include "formats/manifest/merge.h"
+#include "formats/manifest/style.h"
+#include "tools/check/check.h"
 
 namespace dragon {
 

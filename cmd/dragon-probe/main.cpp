@@ -7,9 +7,9 @@
 #include "base/thread.h"
 #include "cli/tool.h"
 #include "cli/worker_options.h"
-#include "probe/formats.h"
-#include "probe/survey.h"
-#include "storage/output.h"
+#include "io/output.h"
+#include "tools/probe/formats.h"
+#include "tools/probe/survey.h"
 
 namespace dragon {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/tool.h"
+#include "io/output.h"
 #include "options.h"
-#include "server/server.h"
-#include "storage/output.h"
+#include "tools/serve/server.h"
 
 namespace dragon {
 namespace {

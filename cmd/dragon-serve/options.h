@@ -3,7 +3,7 @@
 
 #include "cli/local_options.h"
 #include "cli/remote_options.h"
-#include "server/settings.h"
+#include "tools/serve/settings.h"
 
 namespace dragon {
 

@@ -2,12 +2,12 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "cli/config/values.h"
 #include "cli/split_options.h"
 #include "cli/tool.h"
-#include "config/values.h"
-#include "manifest/style.h"
-#include "storage/output.h"
-#include "wire/stream.h"
+#include "formats/manifest/style.h"
+#include "io/output.h"
+#include "protocol/stream.h"
 
 namespace dragon {
 namespace {

@@ -1,4 +1,4 @@
-// The version of the programs. That of the protocol is in wire/frame.h.
+// The version of the programs. That of the protocol is in protocol/frame.h.
 #pragma once
 
 #include <string_view>

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/version.h"
-#include "storage/output.h"
-#include "worker/gpu/gpu.h"
+#include "engine/workers/gpu/gpu.h"
+#include "io/output.h"
 
 namespace dragon {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/command_line.h"
-#include "config/section.h"
-#include "pipeline/settings.h"
+#include "cli/config/section.h"
+#include "engine/settings.h"
 
 namespace dragon {
 

@@ -7,8 +7,8 @@
 
 #include "base/machine.h"
 #include "base/timeouts.h"
-#include "config/values.h"
-#include "present/table.h"
+#include "cli/config/values.h"
+#include "formats/table.h"
 
 namespace dragon {
 namespace {

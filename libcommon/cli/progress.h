@@ -6,9 +6,9 @@
 
 #include "base/log.h"
 #include "cli/command_line.h"
-#include "pipeline/pipeline.h"
-#include "present/worker_view.h"
-#include "storage/output.h"
+#include "engine/pipeline.h"
+#include "formats/worker_view.h"
+#include "io/output.h"
 
 namespace dragon {
 

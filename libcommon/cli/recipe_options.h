@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command_line.h"
-#include "config/values.h"
+#include "cli/config/values.h"
 #include "model/recipe.h"
 
 namespace dragon {

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "cli/command_line.h"
-#include "config/section.h"
-#include "worker/remote/remote.h"
+#include "cli/config/section.h"
+#include "engine/workers/remote/remote.h"
 
 namespace dragon {
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "config/values.h"
+#include "cli/config/values.h"
 
 namespace dragon {
 

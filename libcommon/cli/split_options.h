@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command_line.h"
-#include "pipeline/file_source.h"
+#include "engine/sources/file_source.h"
 
 namespace dragon {
 

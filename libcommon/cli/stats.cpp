@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <sys/sysmacros.h>
 
-#include "present/json.h"
+#include "formats/json.h"
 
 namespace dragon {
 

@@ -1,7 +1,7 @@
 // What --stats writes.
 #pragma once
 
-#include "pipeline/pipeline.h"
+#include "engine/pipeline.h"
 
 namespace dragon {
 

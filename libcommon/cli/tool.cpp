@@ -8,7 +8,7 @@
 
 #include "base/last_rites.h"
 #include "base/timeouts.h"
-#include "worker/gpu/gpu.h"
+#include "engine/workers/gpu/gpu.h"
 
 namespace dragon {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/random.h"
 #include "base/timeouts.h"
 #include "net/socket.h"
-#include "wire/discovery.h"
+#include "protocol/discovery.h"
 
 namespace dragon::net {
 

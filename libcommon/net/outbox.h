@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "net/stream.h"
-#include "wire/frame.h"
+#include "protocol/frame.h"
 
 namespace dragon::net {
 

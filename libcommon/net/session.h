@@ -6,7 +6,7 @@
 #include "net/outbox.h"
 #include "net/ssh.h"
 #include "net/tls.h"
-#include "wire/client_connection.h"
+#include "protocol/client_connection.h"
 
 namespace dragon::net {
 

@@ -7,7 +7,7 @@
 #include "net/address.h"
 #include "net/loop.h"
 #include "net/stream.h"
-#include "wire/trouble.h"
+#include "protocol/trouble.h"
 
 namespace dragon::net {
 

@@ -2,8 +2,8 @@
 // runtime it is the test that runs on one.
 #include <fmt/core.h>
 
-#include "pipeline/file_source.h"
-#include "pipeline/pipeline.h"
+#include "engine/pipeline.h"
+#include "engine/sources/file_source.h"
 #include "support/catch.h"
 #include "support/server_process.h"
 

@@ -7,13 +7,13 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "check/expectations.h"
 #include "cli/worker_options.h"
-#include "dedup/analysis.h"
-#include "dedup/formats.h"
+#include "formats/json.h"
+#include "formats/manifest/merge.h"
 #include "fuzz/fuzz.h"
-#include "manifest/merge.h"
-#include "present/json.h"
+#include "tools/analyze/analysis.h"
+#include "tools/analyze/formats.h"
+#include "tools/check/expectations.h"
 
 namespace dragon::fuzz {
 namespace {

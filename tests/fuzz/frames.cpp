@@ -4,20 +4,20 @@
 #include <cstring>
 #include <map>
 
-#include "assemble/assembler.h"
 #include "base/checksum.h"
 #include "base/log.h"
+#include "engine/assemble/assembler.h"
+#include "engine/pipeline.h"
+#include "engine/plan/planner.h"
+#include "engine/sources/stream_source.h"
+#include "engine/workers/cpu/cpu_worker.h"
+#include "formats/manifest/listing_writer.h"
+#include "formats/manifest/manifest_writer.h"
 #include "fuzz/fuzz.h"
-#include "manifest/listing_writer.h"
-#include "manifest/manifest_writer.h"
-#include "pipeline/pipeline.h"
-#include "pipeline/stream_source.h"
-#include "plan/planner.h"
-#include "wire/client_connection.h"
-#include "wire/discovery.h"
-#include "wire/results.h"
-#include "wire/server_connection.h"
-#include "worker/cpu/cpu_worker.h"
+#include "protocol/client_connection.h"
+#include "protocol/discovery.h"
+#include "protocol/results.h"
+#include "protocol/server_connection.h"
 
 namespace dragon::fuzz {
 namespace {

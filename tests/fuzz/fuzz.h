@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
-#include "pipeline/settings.h"
+#include "engine/settings.h"
 
 namespace dragon::fuzz {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "worker/cpu/cpu_worker.h"
+#include "engine/workers/cpu/cpu_worker.h"
 
 namespace dragon::test {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <deque>
 
+#include "engine/workers/worker.h"
+#include "net/backoff.h"
+#include "protocol/client_connection.h"
+#include "protocol/server_connection.h"
 #include "support/oracle.h"
 #include "support/timeline.h"
-#include "wire/backoff.h"
-#include "wire/client_connection.h"
-#include "wire/server_connection.h"
-#include "worker/worker.h"
 
 namespace dragon::test {
 

@@ -1,10 +1,10 @@
 // The real planner, crew, scheduler, connection state and assembler, over fake workers that fail.
 // DRAGON_SEED=N replays one seed.
-#include "assemble/assembler.h"
 #include "base/error.h"
 #include "base/machine.h"
-#include "pipeline/crew.h"
-#include "plan/planner.h"
+#include "engine/assemble/assembler.h"
+#include "engine/crew.h"
+#include "engine/plan/planner.h"
 #include "sim/fake_workers.h"
 #include "support/catch.h"
 #include "support/scratch.h"

@@ -1,10 +1,10 @@
 // The real planner, feeder and assembler on one thread, with results returned in a seeded disorder.
-#include "assemble/assembler.h"
-#include "plan/planner.h"
+#include "engine/assemble/assembler.h"
+#include "engine/plan/planner.h"
+#include "engine/workers/feeder.h"
+#include "engine/workers/hashers.h"
 #include "support/catch.h"
 #include "support/scratch.h"
-#include "worker/feeder.h"
-#include "worker/hashers.h"
 
 namespace dragon::test {
 namespace {

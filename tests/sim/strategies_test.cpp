@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/limits.h"
-#include "schedule/scheduler.h"
+#include "engine/schedule/scheduler.h"
 #include "support/catch.h"
 #include "support/oracle.h"
 #include "support/timeline.h"

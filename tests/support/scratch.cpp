@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "storage/paths.h"
+#include "io/paths.h"
 
 namespace dragon::test {
 

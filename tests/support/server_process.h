@@ -4,8 +4,8 @@
 
 #include <sys/types.h>
 
+#include "engine/workers/remote/remote.h"
 #include "support/scratch.h"
-#include "worker/remote/remote.h"
 
 namespace dragon::test {
 

@@ -2,29 +2,37 @@
 
 import re
 
-from tools import BUILD, SOURCE, out
+from tools import BUILD, SOURCE, TOOLS, out
 
 # A folder may include its own headers and those of lower layers, but none from its own layer.
+STAGES = {f"engine/{name}" for name in ["split", "plan", "schedule", "assemble", "workers"]}
 LAYERS = [
     {"kernels"},
     {"base"},
     {"model"},
-    {"storage", "wire"},
+    {"io", "protocol"},
     {"net"},
-    {"split", "plan", "schedule", "assemble", "worker"},
-    {"pipeline", "present"},
-    {"manifest"},
-    {"check", "ledger", "server", "probe", "bench", "dedup"},
-    {"config"},
+    STAGES,
+    {"engine/workers/cpu", "engine/workers/gpu", "engine/workers/remote"},
+    {"engine/sources"},
+    {"engine"},
+    {"formats"},
+    {"formats/manifest"},
+    {f"tools/{name}" for name in ["check", "audit", "analyze", "serve", "probe", "bench"]},
+    {"cli/config"},
     {"cli"},
-    {"cmd"},
+    {f"cmd/{name}" for name in TOOLS},
 ]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
-WITHOUT_IO = {"model", "wire", "split", "plan", "schedule", "assemble"}
+WITHOUT_IO = {"model", "protocol"} | STAGES - {"engine/workers"}
 IO_HEADERS = (
-    r"(storage|net)/.*|base/(descriptor|log|machine|mailbox)\.h"
+    r"(io|net)/.*|base/(descriptor|log|machine|mailbox|thread)\.h"
     r"|uv\.h|unistd\.h|fcntl\.h|sys/.*|fstream|thread"
 )
+
+
+def folder_of(name):
+    return max((folder for folder in RANK if name.startswith(folder + "/")), key=len)
 
 
 def includes():
@@ -35,18 +43,29 @@ def includes():
                 for quote, header in re.findall(
                     r'^#include ([<"])(.*)[>"]', path.read_text(), re.MULTILINE
                 ):
-                    yield name, name.split("/")[0], header, quote == '"' and "/" in header
+                    yield name, folder_of(name), header, quote == '"' and "/" in header
+
+
+def test_every_folder_has_a_layer():
+    def folders(top):
+        return {path for path in (SOURCE / top).rglob("*") if path.is_dir()}
+
+    found = {str(path.relative_to(SOURCE / "libcommon")) for path in folders("libcommon")}
+    assert found - {"tools"} <= set(RANK)
+    assert len({name.split("/")[0] for name in found}) == 9
 
 
 def test_includes_point_one_way():
-    ours = [
-        (name, folder, header.split("/")[0])
-        for name, folder, header, is_ours in includes()
-        if is_ours
-    ]
+    def is_allowed(folder, to):
+        # The kinds of worker are part of one stage, and so may not include another stage either.
+        if to in STAGES and folder.startswith("engine/workers/"):
+            return to == "engine/workers"
+        return to == folder or RANK[to] < RANK[folder]
+
+    ours = [(name, folder, header) for name, folder, header, is_ours in includes() if is_ours]
     assert len(ours) > 100
     assert [
-        (name, to) for name, folder, to in ours if to != folder and RANK[to] >= RANK[folder]
+        (name, header) for name, folder, header in ours if not is_allowed(folder, folder_of(header))
     ] == []
 
 
@@ -60,9 +79,9 @@ def test_the_deciding_stages_do_no_io():
 
 def test_cuda_stays_behind_its_boundary():
     for name, _, header, _ in includes():
-        if re.search(r"cuda|^worker/gpu/(?!gpu\.h)", header):
-            assert name.startswith(("kernels/", "worker/gpu/"))
-            assert name != "worker/gpu/gpu.h"
+        if re.search(r"cuda|^engine/workers/gpu/(?!gpu\.h)", header):
+            assert name.startswith(("kernels/", "engine/workers/gpu/"))
+            assert name != "engine/workers/gpu/gpu.h"
 
 
 def test_code_for_one_instruction_set_shares_no_symbol_with_other_code():

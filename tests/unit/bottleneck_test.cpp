@@ -1,4 +1,4 @@
-#include "pipeline/bottleneck.h"
+#include "engine/bottleneck.h"
 
 #include "support/catch.h"
 

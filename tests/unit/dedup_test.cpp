@@ -1,8 +1,8 @@
 #include <random>
 
 #include "base/limits.h"
-#include "dedup/reckoning.h"
 #include "support/catch.h"
+#include "tools/analyze/reckoning.h"
 
 namespace dragon::test {
 namespace {

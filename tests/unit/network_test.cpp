@@ -1,11 +1,11 @@
 #include "base/error.h"
+#include "engine/workers/remote/governor.h"
 #include "net/address.h"
-#include "server/budget.h"
+#include "protocol/client_connection.h"
+#include "protocol/results.h"
 #include "support/catch.h"
 #include "support/oracle.h"
-#include "wire/client_connection.h"
-#include "wire/results.h"
-#include "worker/remote/governor.h"
+#include "tools/serve/budget.h"
 
 namespace dragon::test {
 namespace {

@@ -1,11 +1,11 @@
-#include "schedule/scheduler.h"
+#include "engine/schedule/scheduler.h"
 
 #include "base/limits.h"
-#include "pipeline/crew.h"
-#include "plan/planner.h"
-#include "schedule/cross_check.h"
+#include "engine/crew.h"
+#include "engine/plan/planner.h"
+#include "engine/schedule/cross_check.h"
+#include "net/backoff.h"
 #include "support/catch.h"
-#include "wire/backoff.h"
 
 namespace dragon::test {
 namespace {

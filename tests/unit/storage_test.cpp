@@ -1,4 +1,4 @@
-#include "storage/storage.h"
+#include "io/storage.h"
 
 #include <fcntl.h>
 #include <sys/sysmacros.h>
@@ -8,7 +8,7 @@
 
 #include "base/cgroup.h"
 #include "base/text.h"
-#include "storage/sorted_names.h"
+#include "io/sorted_names.h"
 #include "support/catch.h"
 #include "support/scratch.h"
 

@@ -1,9 +1,9 @@
-#include "wire/stream.h"
+#include "protocol/stream.h"
 
 #include <algorithm>
 
 #include "base/limits.h"
-#include "split/splitter.h"
+#include "engine/split/splitter.h"
 #include "support/catch.h"
 #include "support/oracle.h"
 

@@ -1,0 +1,47 @@
+// A YAML configuration file, a mapping at a time. Everything comes out as text that knows where it
+// was written, so a value is checked in the same way whether it is in a file or on the command
+// line. Failures throw UsageError, with the line.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "cli/config/values.h"
+
+namespace dragon {
+
+class Section {
+ public:
+  using Keys = std::vector<std::string_view>;
+
+  // As though the file were empty.
+  Section() = default;
+  // Any key but `keys` is an error, here and below.
+  static Section load(const std::string& path, const Keys& keys);
+
+  // A key that has no value counts as absent.
+  std::optional<Value> value(const std::string& key) const;
+  // A single value counts as a list of one.
+  std::vector<Value> list(const std::string& key) const;
+  Section section(const std::string& key, const Keys& keys) const;
+  std::vector<Section> sections(const std::string& key, const Keys& keys) const;
+
+  // For a key whose absence means less security, so that a slip cannot open a door.
+  void refuse_if_empty(const std::string& key) const;
+
+  // The option if it was given, or else the key.
+  std::optional<Value> pick(const std::string& option, const std::optional<std::string>& given,
+                            const std::string& key) const;
+  std::vector<Value> pick(const std::string& option, const std::vector<std::string>& given,
+                          const std::string& key) const;
+
+  // `FILE:LINE`.
+  std::string place() const;
+
+ private:
+  struct Mapping;
+
+  std::shared_ptr<const Mapping> mapping_;
+};
+
+}  // namespace dragon

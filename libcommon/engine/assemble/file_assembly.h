@@ -1,0 +1,43 @@
+// One reading of one file: takes its spans' results in any order, and yields its digests and
+// chunks.
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "engine/assemble/joiner.h"
+#include "engine/assemble/stitcher.h"
+
+namespace dragon {
+
+class FileAssembly {
+ public:
+  FileAssembly(const Recipe& recipe, const File& file);
+
+  // New chunks go to `runs`, and the seams that need mending to `repairs`.
+  void add(const Span& span, SpanResult result, std::vector<ChunkRun>& runs,
+           std::vector<Repair>& repairs);
+
+  // Nothing before this offset will have to be read again.
+  u64 settled_bytes() const;
+  size_t bytes_held() const;
+
+  bool complete() const { return size_ && settled_bytes() == *size_ && early_.empty(); }
+  std::variant<FileDigests, Fault> finish();
+
+ private:
+  struct Early {
+    u64 length;
+    std::vector<Pieces> measures;
+  };
+
+  void join(u64 length, std::vector<Pieces> measures, std::vector<ChunkRun>& runs);
+
+  std::vector<std::variant<Joiner, Stitcher>> measures_;
+  std::map<u64, Early> early_;  // By offset: results that came before their predecessors.
+  size_t early_bytes_ = 0;
+  u64 joined_bytes_ = 0;
+  std::optional<u64> size_;
+};
+
+}  // namespace dragon

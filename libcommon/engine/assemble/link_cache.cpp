@@ -1,0 +1,53 @@
+#include "engine/assemble/link_cache.h"
+
+namespace dragon {
+
+LinkCache::Part LinkCache::admit(const File& file) {
+  if (file.links < 2 || file.kind != FileKind::regular) return Part::none;
+
+  const Key key = identity_key(file);
+  if (const auto found = entries_.find(key); found != entries_.end()) {
+    Entry& entry = found->second;
+    if (entry.identity != file.identity) return Part::none;
+    if (entry.names_present++ == 0) forgettable_.erase(entry.place);
+    if (entry.names_to_come != 0) --entry.names_to_come;
+    return Part::waits;
+  }
+
+  const size_t bytes = bytes_needed(file, key);
+  if (bytes > bytes_max_) return Part::none;
+  for (; bytes_ + bytes > bytes_max_; forgettable_.pop_front()) {
+    if (forgettable_.empty()) return Part::none;
+    forget(forgettable_.front());
+  }
+  bytes_ += bytes;
+  entries_.emplace(key, Entry{file.identity, bytes, file.links - 1, 1, {}, {}});
+  return Part::fills;
+}
+
+void LinkCache::leave(const File& file) {
+  const Key key = identity_key(file);
+  Entry& entry = entries_.at(key);
+  if (--entry.names_present != 0) return;
+  if (entry.names_to_come == 0 || !entry.result.digests) {
+    forget(key);
+  } else {
+    entry.place = forgettable_.insert(forgettable_.end(), key);
+  }
+}
+
+size_t LinkCache::bytes_needed(const File& file, const Key& key) const {
+  constexpr size_t kNodeBytes = 128;  // In the map and in the list, which each have the key.
+  size_t bytes = sizeof(Entry) + kNodeBytes + 2 * key.size();
+  for (const Measure& measure : recipe_->measures) {
+    bytes += sizeof(Digest);
+    if (!measure.lists_chunks()) continue;
+    bytes += sizeof(ChunkRun) +
+             (file.identity.size / measure.bytes + 1) * (measure.info().digest_bytes + sizeof(u32));
+  }
+  return bytes;
+}
+
+void LinkCache::forget(const Key& key) { bytes_ -= entries_.extract(key).mapped().bytes; }
+
+}  // namespace dragon

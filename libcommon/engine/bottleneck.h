@@ -1,0 +1,50 @@
+// What holds a run back at one moment. A single look can mislead, so a display goes by the majority
+// of its last few.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "engine/crew.h"
+
+namespace dragon {
+
+enum class Bottleneck { input, storage, rate, processors, serial_digest, gpus, servers, report };
+
+constexpr std::array<std::string_view, 8> kBottleneckNames{
+    "the input",
+    "the storage",
+    "--rate",
+    "the processors",
+    "a serial digest, which has one core for each file",
+    "the GPUs",
+    "the servers or the network",
+    "the output or the index"};
+
+struct Symptoms {
+  // Since the last look: the share of the loop's time that went into reporting, and the share of
+  // the threads' time that went into computing.
+  double reporting = 0;
+  double computing = 0;
+  bool is_reading = false;
+  bool has_rate = false;
+  bool awaits_input = false;  // There is room for more of it.
+  unsigned threads = 1;
+};
+
+inline Bottleneck diagnose(const Symptoms& symptoms, const std::vector<WorkerStats>& workers) {
+  std::array<size_t, 3> held{};
+  for (const WorkerStats& worker : workers)
+    held.at(static_cast<size_t>(worker.info.kind)) += worker.queued;
+  const auto [on_cpu, on_gpus, on_servers] = held;
+
+  if (symptoms.reporting > 0.6) return Bottleneck::report;
+  if (symptoms.computing > 0.85) return Bottleneck::processors;
+  if (symptoms.is_reading) return symptoms.has_rate ? Bottleneck::rate : Bottleneck::storage;
+  if (on_cpu >= symptoms.threads) return Bottleneck::processors;
+  if (on_gpus + on_servers != 0)
+    return on_gpus > on_servers ? Bottleneck::gpus : Bottleneck::servers;
+  return symptoms.awaits_input || on_cpu == 0 ? Bottleneck::input : Bottleneck::serial_digest;
+}
+
+}  // namespace dragon

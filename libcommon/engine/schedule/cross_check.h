@@ -1,0 +1,59 @@
+// Which results of GPUs and servers are computed again on the local CPU, and what the two say
+// together. No I/O. It belongs to one thread.
+#pragma once
+
+#include <random>
+#include <unordered_map>
+
+#include "engine/schedule/strategy.h"
+#include "model/task.h"
+#include "model/work_block.h"
+
+namespace dragon {
+
+class CrossCheck {
+ public:
+  struct Verdict {
+    WorkerId suspect;
+    TaskPtr task;
+    TaskResult result;  // To be used in any case: it is the CPU's.
+    // A file for which the suspect is wrong, if there is one.
+    FilePtr wrong_about;
+    // Why the suspect could not read a file that the CPU could, if there is one.
+    std::optional<Failure> unread{};
+  };
+
+  // `share` is from 0 to 1.
+  CrossCheck(double share, u64 seed) : sample_(share), random_(seed) {}
+
+  // Every result of the worker is checked, until one has been found right.
+  void put_on_probation(WorkerId worker) { records_[worker].on_probation = true; }
+  // Whether any result of the worker was used without a check.
+  bool was_trusted(WorkerId worker) const { return records_.at(worker).was_trusted; }
+
+  // Null if the result can be used as it is. Otherwise this keeps it, and returns a task for the
+  // CPU.
+  TaskPtr intercept(WorkerId worker, const TaskPtr& task, TaskResult& result);
+
+  bool is_check(TaskId task) const { return cases_.contains(task); }
+  Verdict judge(TaskResult check);
+
+ private:
+  struct Record {
+    bool on_probation = false;
+    bool was_trusted = false;
+  };
+
+  struct Case {
+    WorkerId suspect;
+    TaskPtr task;
+    TaskResult claim;
+  };
+
+  std::bernoulli_distribution sample_;
+  std::mt19937_64 random_;
+  std::unordered_map<WorkerId, Record> records_;
+  std::unordered_map<TaskId, Case> cases_;
+};
+
+}  // namespace dragon

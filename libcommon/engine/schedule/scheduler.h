@@ -1,0 +1,107 @@
+// Decides which worker gets which task, and what follows when one is late, fails or is lost.
+// Events and the time go in, decisions come out: no I/O, no clock, no threads, and no pointer to a
+// worker. It belongs to one thread.
+#pragma once
+
+#include <array>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "engine/schedule/account.h"
+
+namespace dragon {
+
+class Scheduler {
+ public:
+  struct Assignment {
+    WorkerId worker;
+    TaskPtr task;
+  };
+
+  // A task that has had all its tries.
+  struct Abandoned {
+    TaskPtr task;
+    Setback setback;
+    WorkerId worker;  // The last to let it down.
+  };
+
+  explicit Scheduler(const Policy& policy = {}) : policy_(policy) {}
+
+  // Ids count up from 0. The id of a worker that was removed may be used for it again.
+  void add_worker(WorkerId id, const WorkerInfo& info, Role role);
+  void remove_worker(WorkerId id);
+  bool has_regular_worker() const;
+  bool is_able(WorkerId id, const Task& task) const { return accounts_.at(id).is_able(task); }
+  const Account& account_of(WorkerId id) const { return accounts_.at(id); }
+
+  // Whether servers do, or may be about to do, a good part of the work.
+  bool leans_on_servers() const;
+  bool wants_tasks() const;
+  // With `only`, no other worker may have it.
+  void add_task(TaskPtr task, std::optional<WorkerId> only = {});
+
+  // The task, if this is the answer that counts: the first, from a worker that held it.
+  TaskPtr complete(WorkerId id, const TaskResult& result, Clock::time_point now);
+  // False if the worker did not hold it.
+  bool fail(WorkerId id, TaskId task, Setback setback, Clock::time_point now);
+  // For when no worker is left that could take them.
+  void abandon_waiting(WorkerId last);
+  std::vector<Abandoned> take_abandoned() { return std::exchange(abandoned_, {}); }
+
+  // `bytes_left` is all the work known to remain, planned or not.
+  std::vector<Assignment> decide(Clock::time_point now, u64 bytes_left);
+  // When to call decide() again even if nothing happens.
+  Clock::time_point next_review() const;
+
+  // Whether every task has been answered.
+  bool idle() const { return jobs_.empty(); }
+  // How often a task was given out again, for any reason.
+  u64 retries() const { return retries_; }
+
+ private:
+  using Line = std::multimap<std::pair<FileId, u64>, TaskId>;
+
+  // A task that has not been answered.
+  struct Job {
+    size_t setbacks_on(WorkerId worker) const { return std::ranges::count(let_down_by, worker); }
+
+    TaskPtr task;
+    std::optional<WorkerId> only;
+    std::optional<Line::iterator> in_line{};
+    std::vector<WorkerId> holders{};
+    std::vector<WorkerId> let_down_by{};  // A worker is in it once for each setback.
+    bool was_given_out = false;
+    // From the newest holder. Never from the local CPU: if that is late, the disk is.
+    Clock::time_point due{};
+    std::array<unsigned, 3> setbacks{};
+  };
+
+  void put_in_line(Job& job);
+  void take_out_of_line(Job& job);
+  void set_back(TaskId task, WorkerId worker, Setback setback);
+  bool has_untried_worker(const Job& job) const;
+  void abandon(Job& job, WorkerId worker, Setback setback);
+  void give_out_waiting(Clock::time_point now, u64 bytes_left, std::vector<Assignment>& decisions);
+  // Valid until the next call.
+  std::span<const Candidate> find_candidates(const Job& job, Clock::time_point now);
+  void pass_deadlines(Clock::time_point now);
+  void copy_stragglers(Clock::time_point now, std::vector<Assignment>& decisions);
+  Assignment assign(Job& job, const Candidate& worker, Clock::time_point now);
+  // As Account::as_candidate() takes it.
+  double cost_max() const;
+  std::optional<WorkerId> regular_cpu() const;
+
+  Policy policy_;
+  std::vector<Account> accounts_;
+  std::optional<WorkerId> cpu_;
+  std::unordered_map<TaskId, Job> jobs_;
+  Line line_;
+  std::vector<Candidate> candidates_;
+  std::vector<Abandoned> abandoned_;
+  double turn_ = 0;
+  Clock::time_point last_review_;
+  u64 retries_ = 0;
+};
+
+}  // namespace dragon

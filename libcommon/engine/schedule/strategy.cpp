@@ -1,0 +1,145 @@
+#include "engine/schedule/strategy.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/limits.h"
+#include "base/units.h"
+
+namespace dragon {
+namespace {
+
+using Workers = std::span<const Candidate>;
+
+constexpr double kLeftOut = std::numeric_limits<double>::infinity();
+
+// The first worker with the lowest cost. One whose cost is kLeftOut is left out.
+template <class Cost>
+const Candidate* cheapest(Workers workers, Cost cost_of) {
+  const Candidate* best = nullptr;
+  double lowest = kLeftOut;
+  for (const Candidate& worker : workers) {
+    const double cost = cost_of(worker);
+    if (cost >= lowest) continue;
+    best = &worker;
+    lowest = cost;
+  }
+  return best;
+}
+
+// A worker that has never been timed looks fastest for its first task and slowest after that.
+double guess_seconds(const Candidate& worker, const Question& task) {
+  constexpr double kLong = 1e9;
+  return worker.is_timed() ? seconds_to_finish(worker, task) : kLong * worker.load();
+}
+
+bool is_backed_up(const Candidate& worker) {
+  const double limit = Seconds(limits::kRemoteQueueMax).count() + 2 * worker.latency;
+  return !worker.is_local && worker.queued >= 2 &&
+         static_cast<double>(worker.queued_bytes) > limit * worker.speed;
+}
+
+// Of the workers that are `wanted`, the one with room that would finish the task first. If a busy
+// one would finish it sooner, the task waits, unless there is so much left to do that the slower
+// worker cannot hold up the end, nor the rest of the task's chain.
+template <class Wanted>
+const Candidate* soonest_in_time(Workers workers, const Question& task, Wanted wanted) {
+  double soonest = kLeftOut;
+  double total_speed = 0;
+  double best_chain_time = kLeftOut;
+  const Candidate* best = cheapest(workers, [&](const Candidate& worker) {
+    if (worker.costs_too_much) return kLeftOut;
+    const double seconds = guess_seconds(worker, task);
+    soonest = std::min(soonest, seconds);
+    total_speed += worker.speed;
+    if (worker.chain_time > 0) best_chain_time = std::min(best_chain_time, worker.chain_time);
+    return worker.has_room && !is_backed_up(worker) && wanted(worker) ? seconds : kLeftOut;
+  });
+  if (best == nullptr) return nullptr;
+
+  double slack = total_speed > 0 ? static_cast<double>(task.bytes_left) / total_speed : 0;
+  if (best_chain_time != kLeftOut) slack -= static_cast<double>(task.chain_bytes) * best_chain_time;
+  return guess_seconds(*best, task) <= std::max(soonest, slack) ? best : nullptr;
+}
+
+const Candidate* earliest_finish(Workers workers, const Question& task) {
+  return soonest_in_time(workers, task, [](const Candidate&) { return true; });
+}
+
+const Candidate* prefer_local(Workers workers, const Question& task, double saturation) {
+  const auto local_below = [&](double load) {
+    return cheapest(workers, [&](const Candidate& worker) {
+      const bool wanted = worker.is_local && worker.has_room && worker.load() < load;
+      return wanted ? guess_seconds(worker, task) : kLeftOut;
+    });
+  };
+  const Candidate* best = local_below(saturation);
+  if (best == nullptr)
+    best = soonest_in_time(workers, task, [](const Candidate& worker) { return !worker.is_local; });
+  return best != nullptr ? best : local_below(kLeftOut);
+}
+
+double score_of(const Candidate& worker, const Question& task) {
+  constexpr size_t kLongQueue = 5;
+  const double seconds =
+      worker.latency + (worker.is_timed() ? static_cast<double>(task.bytes) / worker.speed : 0);
+  const double milliseconds = std::max(seconds * 1000, 1e-6);
+  return 1000 / milliseconds * (worker.queued > kLongQueue ? 0.8 : 1) *
+         (worker.is_local ? 1.2 : 1) * (worker.had_error ? 0.5 : 1);
+}
+
+const Candidate* score(Workers workers, const Question& task, double threshold) {
+  const bool worth_waiting =
+      std::any_of(workers.begin(), workers.end(), [](const Candidate& w) { return w.queued != 0; });
+  return cheapest(workers, [&](const Candidate& worker) {
+    const double points = score_of(worker, task);
+    return worker.has_room && (points >= threshold || !worth_waiting) ? -points : kLeftOut;
+  });
+}
+
+// A worker's turn is waited for, unless nothing is known of it yet.
+const Candidate* next_in_turn(Workers workers) {
+  const Candidate* next = cheapest(workers, [](const Candidate& worker) {
+    return worker.has_room || worker.is_timed() ? worker.turn : kLeftOut;
+  });
+  return next != nullptr && next->has_room ? next : nullptr;
+}
+
+const Candidate* least_loaded(Workers workers) {
+  return cheapest(workers, [](const Candidate& worker) {
+    return worker.has_room ? static_cast<double>(worker.queued_bytes) : kLeftOut;
+  });
+}
+
+}  // namespace
+
+double seconds_to_finish(const Candidate& worker, const Question& task) {
+  const double in_line =
+      worker.latency + static_cast<double>(worker.queued_bytes + task.bytes) / worker.speed;
+  return task.is_long ? std::max(in_line, static_cast<double>(task.bytes) * worker.chain_time)
+                      : in_line;
+}
+
+const Candidate* choose(const Policy& policy, Workers workers, const Question& task) {
+  switch (policy.strategy) {
+    case Strategy::earliest_finish:
+      return earliest_finish(workers, task);
+    case Strategy::score:
+      return score(workers, task, policy.score_threshold);
+    case Strategy::weighted_round_robin:
+    case Strategy::round_robin:
+      return next_in_turn(workers);
+    case Strategy::least_loaded:
+      return least_loaded(workers);
+    case Strategy::prefer_local:
+      return prefer_local(workers, task, policy.local_saturation);
+  }
+  return nullptr;
+}
+
+double turn_taken(const Policy& policy, const Candidate& worker, const Question& task) {
+  if (policy.strategy != Strategy::weighted_round_robin) return 1;
+  return worker.is_timed() ? static_cast<double>(task.bytes) / worker.speed : 0;
+}
+
+}  // namespace dragon

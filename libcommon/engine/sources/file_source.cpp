@@ -1,0 +1,120 @@
+#include "engine/sources/file_source.h"
+
+#include "base/error.h"
+#include "base/host.h"
+
+namespace dragon {
+namespace {
+
+std::string absolute_directory(const std::optional<std::string>& directory) {
+  if (directory && directory->starts_with('/')) return *directory;
+  return current_directory() + (directory ? "/" + *directory : "");
+}
+
+}  // namespace
+
+FileSource::FileSource(SplitSettings settings)
+    : settings_(std::move(settings)),
+      header_{host_name(), machine_id(), absolute_directory(settings_.directory),
+              settings_.block_bytes, settings_.inline_only},
+      root_(settings_.directory ? Root(*settings_.directory, Root::Absolute::as_they_are) : Root()),
+      opener_(root_),
+      walk_(root_, settings_.walk),
+      pool_(carried_bytes_max(settings_.block_bytes)),
+      splitter_(settings_.block_bytes, pool_) {
+  if (root_.fault()) throw UsageError("-C", root_.fault()->cause);
+  if (settings_.files_from)
+    list_.emplace(*settings_.files_from, settings_.null_separated, cancellation_);
+}
+
+std::optional<WorkBlock> FileSource::next() {
+  while (true) {
+    if (std::optional<WorkBlock> block = splitter_.take()) return block;
+    if (cancelled_) throw Cancellation::Cancelled();
+    if (!advance()) {
+      splitter_.flush();
+      return splitter_.take();
+    }
+  }
+}
+
+void FileSource::cancel() {
+  cancelled_ = true;
+  cancellation_.cancel();
+  if (settings_.on_cancel) settings_.on_cancel();
+}
+
+// Takes one step. False when there is nothing left.
+bool FileSource::advance() {
+  if (carrying_) {
+    carry_more();
+  } else if (std::optional<Walk::Item> item = walk_.next()) {
+    if (auto* file = std::get_if<File>(&*item)) {
+      add(std::move(*file));
+    } else {
+      splitter_.add_failure(std::get<Failure>(std::move(*item)));
+    }
+  } else if (operands_used_ < settings_.operands.size()) {
+    walk_.start(settings_.operands[operands_used_++]);
+  } else if (std::optional<std::string> path = list_ ? list_->next() : std::nullopt) {
+    start_listed(std::move(*path));
+  } else if (auto operand = settings_.more_operands ? settings_.more_operands() : std::nullopt) {
+    walk_.start(std::move(*operand));
+  } else {
+    settings_.more_operands = nullptr;
+    list_.reset();
+    return walk_.start_second_pass();
+  }
+  return true;
+}
+
+// Blanks at the ends of a line are seldom meant, but they could be.
+void FileSource::start_listed(std::string path) {
+  const size_t first = path.find_first_not_of(" \t");
+  const bool is_bare = first == 0 && path.find_last_not_of(" \t") == path.size() - 1;
+  if (is_bare || settings_.null_separated || root_.real_path(path))
+    return walk_.start(std::move(path));
+  if (first != std::string::npos)
+    splitter_.add_failure({std::move(path), "it cannot be found, and " + list_->place() +
+                                                " starts or ends with a blank"});
+}
+
+void FileSource::add(File file) {
+  if (settings_.skip && settings_.skip(file, root_)) return;
+  auto shared = std::make_shared<const File>(std::move(file));
+  if (settings_.inline_only || shared->kind == FileKind::stream) {
+    carrying_ = Carrying{std::move(shared)};
+  } else {
+    splitter_.add_reference(std::move(shared));
+  }
+}
+
+void FileSource::carry_more() {
+  Carrying& carrying = *carrying_;
+  try {
+    if (carrying.attempt != 0 && !carrying.open) {
+      carrying.file = std::make_shared<const File>(opener_.examine_again(*carrying.file));
+    }
+    if (!carrying.open) carrying.open.emplace(*carrying.file, opener_);
+    const std::span<u8> room =
+        splitter_.room(carrying.offset == 0 ? carrying.file->identity.size : 0);
+    const size_t length = carrying.open->read(room, cancellation_);
+    const bool last = length < room.size();
+    splitter_.add_carried(carrying.file, carrying.offset, length, last);
+    carrying.offset += length;
+    if (last) carrying_.reset();
+  } catch (Fault& fault) {
+    const bool again = fault.kind == Fault::Kind::changed &&
+                       carrying.file->kind == FileKind::regular &&
+                       carrying.attempt + 1 < limits::kReadAttemptsMax;
+    // If none of it has been sent, nobody needs to know of a second try.
+    if (!again || carrying.offset != 0)
+      splitter_.add_failure({carrying.file->path, std::move(fault.cause), again});
+    if (!again) return carrying_.reset();
+    ++carrying.attempt;
+    carrying.open.reset();
+    carrying.offset = 0;
+  }
+}
+
+}  // namespace dragon

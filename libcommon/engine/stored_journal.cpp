@@ -1,0 +1,142 @@
+#include "engine/stored_journal.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "protocol/entries.h"
+#include "protocol/results.h"
+
+namespace dragon::ledger {
+namespace {
+
+// Otherwise the part is the index of the measure that a span repairs.
+constexpr i64 kOrdinarySpan = -1;
+constexpr i64 kWholeFile = -2;
+
+i64 part_of(const Span& span) {
+  return span.repairs ? static_cast<i64>(*span.repairs) : kOrdinarySpan;
+}
+
+// A device's number may change when the machine starts again, so it is left out.
+std::string question_about(const File& file, const Recipe& recipe, const Span* span) {
+  wire::Writer out;
+  out.put(file.identity.inode);
+  out.put(file.identity.size);
+  wire::put_time(out, file.identity.modified);
+  wire::put_time(out, file.identity.changed);
+  out.put(static_cast<u8>(recipe.measures.size()));
+  for (const Measure& measure : recipe.measures) {
+    out.put(static_cast<u8>(measure.algorithm));
+    out.put(static_cast<u8>(measure.cutting));
+    out.put(measure.bytes);
+  }
+  if (span != nullptr) {
+    for (const u64 field : {span->length, span->overlap, span->overscan}) out.put(field);
+    for (size_t i = 0; i < span->states.size(); ++i) {
+      if (span->states[i]) wire::put_state(out, recipe.measures[i], *span->states[i]);
+    }
+  }
+  return {out.bytes().begin(), out.bytes().end()};
+}
+
+}  // namespace
+
+const std::string StoredJournal::kSchema = R"(
+  CREATE TABLE results (
+    path BLOB NOT NULL, offset INTEGER NOT NULL, part INTEGER NOT NULL,
+    question BLOB NOT NULL, answer BLOB NOT NULL, worker BLOB NOT NULL, checksum INTEGER NOT NULL,
+    PRIMARY KEY (path, offset, part));)";
+
+std::optional<TaskResult> StoredJournal::recall(const Task& task) {
+  if (task.demands.library_state) return {};
+  std::string answers;
+  for (const Span& span : task.spans) {
+    const std::optional<std::string> answer =
+        keeps(span) ? answer_to(*span.file, static_cast<i64>(span.offset), part_of(span),
+                                question_about(*span.file, *task.recipe, &span))
+                    : std::nullopt;
+    if (!answer) return {};
+    answers += *answer;
+  }
+  try {
+    wire::Reader in(as_bytes(answers));
+    return TaskResult{task.id, wire::get_results(in, task)};
+  } catch (const wire::Malformed&) {
+    return {};
+  }
+}
+
+void StoredJournal::record(const Task& task, const TaskResult& result, const std::string& worker) {
+  for (size_t i = 0; i < task.spans.size(); ++i) {
+    const Span& span = task.spans[i];
+    if (!keeps(span) || result.spans[i].fault) continue;
+    if (task.demands.library_state) {
+      if (span.offset != 0 && !task.recipe->lists_chunks()) library_chains_.insert(span.file->path);
+      continue;
+    }
+    wire::Writer answer;
+    wire::put_results(answer, *task.recipe, {task.id, {result.spans[i]}});
+    store(*span.file, static_cast<i64>(span.offset), part_of(span),
+          question_about(*span.file, *task.recipe, &span), answer.bytes(), worker);
+  }
+}
+
+std::optional<FileDigests> StoredJournal::recall(const File& file, const Recipe& recipe) {
+  const bool may_chain = std::ranges::any_of(recipe.measures, [](const Measure& measure) {
+    return measure.info().spread == Spread::library;
+  });
+  const std::optional<std::string> answer =
+      may_chain ? answer_to(file, 0, kWholeFile, question_about(file, recipe, nullptr))
+                : std::nullopt;
+  if (!answer) return {};
+  try {
+    wire::Reader in(as_bytes(*answer));
+    FileDigests digests{file.identity.size};
+    for (const Measure& measure : recipe.measures) {
+      Digest& digest = digests.measures.emplace_back(
+          Digest{.size = measure.info().digest_bytes, .s3_parts = in.get<u64>()});
+      std::ranges::copy(in.get_bytes(digest.size), digest.storage.begin());
+    }
+    return digests;
+  } catch (const wire::Malformed&) {
+    return {};
+  }
+}
+
+// Such a chain never leaves the local CPU.
+void StoredJournal::record(const File& file, const Recipe& recipe, const FileDigests& digests) {
+  if (library_chains_.erase(file.path) == 0) return;
+  wire::Writer answer;
+  for (const Digest& digest : digests.measures) {
+    answer.put(digest.s3_parts);
+    answer.put_bytes(digest.bytes());
+  }
+  store(file, 0, kWholeFile, question_about(file, recipe, nullptr), answer.bytes(), "cpu");
+}
+
+void StoredJournal::void_results_of(const std::string& worker) {
+  database_.run("DELETE FROM results WHERE worker = ?", worker);
+  database_.commit();
+}
+
+void StoredJournal::forget(const std::string& path) {
+  database_.run("DELETE FROM results WHERE path = ?", path.substr(path_start_));
+}
+
+std::optional<std::string> StoredJournal::answer_to(const File& file, i64 offset, i64 part,
+                                                    const std::string& question) {
+  if (!was_empty_) was_empty_ = !database_.query("SELECT 1 FROM results LIMIT 1").next();
+  if (*was_empty_) return {};
+  Database::Rows rows = database_.query(
+      "SELECT * FROM results WHERE path = ? AND offset = ? AND part = ? AND question = ?",
+      file.path.substr(path_start_), offset, part, question);
+  return rows.next() && rows.is_intact() ? std::optional(rows.bytes(4)) : std::nullopt;
+}
+
+void StoredJournal::store(const File& file, i64 offset, i64 part, const std::string& question,
+                          std::span<const u8> answer, const std::string& worker) {
+  database_.put("REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?)", file.path.substr(path_start_),
+                offset, part, question, as_text(answer), worker);
+}
+
+}  // namespace dragon::ledger

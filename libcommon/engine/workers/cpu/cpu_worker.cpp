@@ -1,0 +1,144 @@
+#include "engine/workers/cpu/cpu_worker.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/thread.h"
+#include "engine/workers/feeder.h"
+#include "engine/workers/hashers.h"
+#include "kernels/lanes/block_kernel.h"
+
+namespace dragon {
+namespace {
+
+// A slow kernel hides the wait for main memory. One that outruns memory is better off with a copy,
+// unless the page cache has large pages.
+bool gains_from_mapping(const Measure& measure) {
+  using enum Algorithm;
+  constexpr std::array kFast{xxh128, xxh3, crc32, crc32c, crc64nvme};
+  return measure.is_content_defined() || std::ranges::count(kFast, measure.algorithm) == 0;
+}
+
+// Short pieces of one span fill the lanes by themselves, if a round is a multiple of that many.
+// Longer ones need a span for each lane.
+RoundShape shape_for(const Recipe& recipe, const CpuSettings& settings) {
+  RoundShape shape{.bytes = limits::kRoundBytes};
+  for (const Measure& measure : recipe.measures) {
+    const size_t lanes = measure.info().messages_wanted(settings.level);
+    if (lanes == 1) continue;
+    const u64 piece = measure.piece_bytes(0);
+    const bool is_short = piece <= limits::kRoundBytesMax / lanes;
+    const size_t unit = lanes * (is_short ? piece : limits::kLaneSliceBytes);
+    shape.bytes = std::max(shape.bytes, divide_up(limits::kRoundBytes, unit) * unit);
+    if (!is_short)
+      shape.breadth = std::max(shape.breadth, std::min(lanes, settings.open_files_max));
+  }
+  if (settings.threads <= limits::kMappingThreadsMax &&
+      std::ranges::any_of(recipe.measures, gains_from_mapping))
+    shape.mapped_bytes = limits::kMappedBytes / shape.breadth;
+  return shape;
+}
+
+// Until the queue is closed.
+void work_through(TaskQueue& queue, Storage& storage, const CpuSettings& settings,
+                  const std::function<void(TaskResult)>& finished) {
+  Feeder feeder(queue, storage,
+                [&](const Task& task) { return shape_for(*task.recipe, settings); });
+  Feeder::Round round;
+  Hashers hashers(settings.level);
+  Buffer buffer;
+  while (feeder.admit(true)) {
+    if (buffer.bytes().size() < 2 * feeder.shape().bytes) buffer = Buffer(2 * feeder.shape().bytes);
+    feeder.fill(round, buffer.bytes());
+    feeder.cut(round);
+    const std::vector<Measure>& measures = round.recipe().measures;
+    for (size_t i = 0; i < measures.size(); ++i)
+      hashers.hash(measures[i].algorithm, round.segments(i));
+    for (TaskResult& result : feeder.settle(round)) finished(std::move(result));
+  }
+}
+
+class CpuWorker final : public Worker, public Provider {
+ public:
+  CpuWorker(const CpuSettings& settings, std::shared_ptr<Storage> storage,
+            std::shared_ptr<WorkerEvents> events)
+      : settings_(settings),
+        storage_(std::move(storage)),
+        events_(std::move(events)),
+        queue_(settings.threads) {
+    // A thread finds its next task waiting, and every lane a message to go on with.
+    const Abilities abilities{
+        .algorithms = AlgorithmSet().set(),
+        .library_state = true,
+        .window = size_t{4} * settings.threads,
+        .long_window = (kernels::kBlockKernelLanesMax + 8) * settings.threads};
+    events_->post(event::Joined{this, {"cpu", WorkerKind::cpu, abilities}});
+    events_->post(event::Settled{WorkerKind::cpu});
+  }
+
+  CpuWorker(const CpuWorker&) = delete;
+  CpuWorker& operator=(const CpuWorker&) = delete;
+  ~CpuWorker() override { queue_.close(); }
+
+  // A small job should not pay for starting a thread on every core.
+  void submit(TaskPtr task) override {
+    queue_.push(std::move(task));
+    if (threads_.size() == settings_.threads) return;
+    try {
+      threads_.push_back(start_thread([this] { run(); }));
+    } catch (const SystemError&) {
+      if (threads_.empty()) throw;
+    }
+  }
+
+ private:
+  void run() {
+    try {
+      work_through(queue_, *storage_, settings_, [&](TaskResult result) {
+        events_->post(event::Finished{this, std::move(result)});
+      });
+    } catch (const std::bad_alloc&) {
+      give_up("out of memory");
+    } catch (const std::exception& error) {
+      give_up(error.what());
+    }
+  }
+
+  void give_up(const std::string& cause) {
+    queue_.close();
+    events_->post(event::Lost{this, cause});
+  }
+
+  CpuSettings settings_;
+  std::shared_ptr<Storage> storage_;
+  std::shared_ptr<WorkerEvents> events_;
+
+  TaskQueue queue_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace
+
+size_t lanes_for(const Recipe& recipe, const CpuSettings& settings) {
+  return shape_for(recipe, settings).breadth;
+}
+
+TaskResult run_here(const TaskPtr& task, kernels::SimdLevel level) {
+  Storage storage(Root(), {});
+  TaskQueue queue(1);
+  queue.push(task);
+  TaskResult answer;
+  work_through(queue, storage, {.level = level}, [&](TaskResult result) {
+    answer = std::move(result);
+    queue.close();
+  });
+  return answer;
+}
+
+std::unique_ptr<Provider> start_cpu(const CpuSettings& settings, std::shared_ptr<Storage> storage,
+                                    std::shared_ptr<WorkerEvents> events) {
+  return std::make_unique<CpuWorker>(settings, std::move(storage), std::move(events));
+}
+
+}  // namespace dragon

@@ -1,0 +1,58 @@
+// The CUDA devices as workers. This header has no CUDA type in it, and a build without CUDA
+// implements it too, finding no devices.
+#pragma once
+
+#include <functional>
+
+#include "base/limits.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "engine/workers/worker.h"
+#include "io/storage.h"
+
+namespace dragon {
+
+struct GpuSettings {
+  // What the devices will be asked for, and so what they are tested on.
+  AlgorithmSet algorithms;
+  // For each device.
+  unsigned readers = limits::kGpuReadersMin;
+  // Pinned memory for all the devices' rings together.
+  u64 ring_bytes = 0;
+  // The devices to use, each of which should be there. Empty for all.
+  std::vector<int> device_ids;
+  // Of each device's own memory.
+  unsigned memory_percent_max = 100;
+  // For the scraps that the host hashes.
+  kernels::SimdLevel level = kernels::SimdLevel::portable;
+};
+
+// The version of the CUDA runtime that is built in, if one is.
+std::optional<std::string> cuda_version();
+
+// Returns at once. Each device joins when it has passed its known-answer test.
+std::unique_ptr<Provider> start_gpus(const GpuSettings& settings, std::shared_ptr<Storage> storage,
+                                     std::shared_ptr<WorkerEvents> events);
+
+// One device, set up so that its stages can be timed apart.
+struct GpuTrial {
+  enum class Stage { copy, kernel, both };
+
+  int device;
+  std::string name;
+  bool takes_recipe;  // If not, it can only copy.
+  // Does about so many bytes of random data, checks the digests, and returns how many it did.
+  std::function<u64(Stage stage, u64 bytes)> run;
+};
+
+// Hands each of the devices, or of all, to `use`. Returns why there is none, in case it did not.
+// Warns of one that cannot be set up, and throws WorkerError if one fails after that.
+std::string try_gpus(const std::vector<int>& device_ids, const Recipe& recipe, Log& log,
+                     const std::function<void(const GpuTrial&)>& use);
+
+// A call into the driver cannot be interrupted, so a provider that is destroyed during start-up, or
+// with a hung device, leaves its threads behind. The process must then end without running
+// destructors or exit handlers.
+bool gpu_threads_left_behind();
+
+}  // namespace dragon

@@ -1,0 +1,57 @@
+// The devices of servers as workers.
+#pragma once
+
+#include "engine/workers/worker.h"
+#include "io/storage.h"
+#include "net/discovery.h"
+#include "net/session.h"
+
+namespace dragon {
+
+enum class Compression { automatic, lz4, off };
+
+// A directory that a server sees too. Both are as is_beneath() takes them, `local` without links.
+struct Share {
+  std::string local;
+  std::string remote;
+};
+
+struct RemoteSettings {
+  std::string name;
+  net::Route route;
+  Compression compression = Compression::automatic;
+  std::vector<Share> shares{};
+  unsigned connections = 0;  // 0 for as many as the threads can keep busy.
+  wire::Priority priority = wire::Priority::normal;
+  u64 gateway = 0;  // If this process is one: the number that it goes by.
+};
+
+// Looking for servers by broadcast.
+struct Discovery {
+  RemoteSettings server_at(const net::Sighting& sighting) const {
+    RemoteSettings server = pattern;
+    server.route.address = sighting.address;
+    server.name = sighting.address.text();
+    return server;
+  }
+
+  u16 port;
+  RemoteSettings pattern;
+};
+
+// What all the servers' connections may use of this machine.
+struct RemoteResources {
+  unsigned threads = 1;
+  unsigned threads_for_lz4 = 0;  // Those that have nothing better to do.
+  size_t loops = 1;
+  u64 unsent_bytes = 0;
+};
+
+// Returns at once. A server's devices join when it answers, and again after it has been lost.
+std::unique_ptr<Provider> start_remotes(const std::vector<RemoteSettings>& servers,
+                                        const std::optional<Discovery>& discovery,
+                                        const RemoteResources& resources,
+                                        std::shared_ptr<Storage> storage,
+                                        std::shared_ptr<WorkerEvents> events);
+
+}  // namespace dragon

@@ -1,0 +1,110 @@
+#include "formats/manifest/listing_writer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/text.h"
+#include "formats/json.h"
+
+namespace dragon {
+namespace {
+
+constexpr int kListingVersion = 1;
+
+// The text of a chunk's line around its three values.
+struct LineParts {
+  std::string before_digest;
+  std::string_view before_offset;
+  std::string_view before_length;
+  std::string after_length;
+};
+
+LineParts line_parts(const Style& style, const Measure& measure, const std::string& path) {
+  if (style.format == Format::jsonl) {
+    return {fmt::format(R"({{"type":"chunk","{}":")", name_of(measure)), R"(","offset":)",
+            R"(,"length":)", "," + json_path_members(path) + "}\n"};
+  }
+  const Style::Path spelled = style.path(path);
+  return {spelled.is_escaped ? "\\" : "", "\t", "\t", "\t" + spelled.text + style.line_end()};
+}
+
+}  // namespace
+
+std::string listing_end(const Style& style, u64 files) {
+  return style.format == Format::jsonl ? fmt::format("{{\"type\":\"end\",\"count\":{}}}\n", files)
+                                       : fmt::format("#end {}{}", files, style.line_end());
+}
+
+// With small chunks this runs millions of times a second, so each line is built in place.
+void ListingWriter::chunks(const File& file, const ChunkRun& run) {
+  constexpr size_t kDigitsMax = 20;
+  begin_once();
+  const LineParts parts = line_parts(style_, measure_, file.path);
+  const size_t digest_bytes = measure_.info().digest_bytes;
+  line_ = parts.before_digest;
+  line_.resize(line_.size() + 2 * digest_bytes + parts.before_offset.size() +
+               parts.before_length.size() + 2 * kDigitsMax + parts.after_length.size());
+  const auto put = [](char* at, std::string_view text) {
+    return std::copy(text.begin(), text.end(), at);
+  };
+  const auto put_number = [](char* at, u64 number) {
+    return std::to_chars(at, at + kDigitsMax, number).ptr;
+  };
+
+  u64 offset = run.offset;
+  for (size_t i = 0; i < run.lengths.size(); offset += run.lengths[i++]) {
+    const auto digest = std::span(run.digests).subspan(i * digest_bytes, digest_bytes);
+    char* at = line_.data() + parts.before_digest.size();
+    at = style_.base64 ? put(at, to_base64(digest)) : write_hex(digest, at);
+    at = put_number(put(at, parts.before_offset), offset);
+    at = put_number(put(at, parts.before_length), run.lengths[i]);
+    output_.write({line_.data(), put(at, parts.after_length)});
+  }
+}
+
+void ListingWriter::file_done(const File& file, const FileDigests& digests) {
+  write_file_record(file, "ok", digests.size);
+}
+
+void ListingWriter::file_failed(const File& file, std::string_view /*cause*/) {
+  write_file_record(file, "failed", file.identity.size);
+}
+
+void ListingWriter::finish() {
+  begin_once();
+  output_.write(listing_end(style_, file_count_));
+}
+
+void ListingWriter::begin_once() {
+  if (std::exchange(begun_, true)) return;
+  if (style_.format == Format::jsonl) {
+    output_.write(
+        fmt::format(R"({{"type":"dragon-chunks","version":{},"algorithm":"{}","chunking":"{}"}})"
+                    "\n",
+                    kListingVersion, name_of(measure_), chunking_of(measure_)));
+  } else {
+    output_.write(fmt::format("#dragon-chunks {} {} {}{}", kListingVersion, name_of(measure_),
+                              chunking_of(measure_), style_.line_end()));
+  }
+}
+
+void ListingWriter::write_file_record(const File& file, std::string_view status, u64 size) {
+  begin_once();
+  ++file_count_;
+  const bool is_linked = file.links > 1 && file.kind == FileKind::regular;
+  const std::string link =
+      is_linked ? fmt::format("{}:{}", file.identity.device, file.identity.inode) : "-";
+  if (style_.format == Format::jsonl) {
+    output_.write(fmt::format(R"({{"type":"file","status":"{}","size":{},"link_id":{},{}}})"
+                              "\n",
+                              status, size, is_linked ? json_string(link) : "null",
+                              json_path_members(file.path)));
+  } else {
+    output_.write(fmt::format("#file {} {} {} {}{}", status, size, link,
+                              style_.path(file.path).text, style_.line_end()));
+  }
+}
+
+}  // namespace dragon

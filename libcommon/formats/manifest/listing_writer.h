@@ -1,0 +1,36 @@
+// A chunk listing: a line for each chunk, and the records that let a reader know it is whole.
+#pragma once
+
+#include "formats/manifest/style.h"
+#include "io/output.h"
+
+namespace dragon {
+
+// The last line, after so many files.
+std::string listing_end(const Style& style, u64 files);
+
+class ListingWriter final : public Report {
+ public:
+  ListingWriter(const Measure& measure, const Style& style, Output& output)
+      : measure_(measure), style_(style), output_(output) {}
+
+  void chunks(const File& file, const ChunkRun& run) override;
+  void file_done(const File& file, const FileDigests& digests) override;
+  void file_failed(const File& file, std::string_view cause) override;
+
+  // Only once the input has come to its proper end.
+  void finish();
+
+ private:
+  void begin_once();
+  void write_file_record(const File& file, std::string_view status, u64 size);
+
+  Measure measure_;
+  Style style_;
+  Output& output_;
+  bool begun_ = false;
+  u64 file_count_ = 0;
+  std::string line_;
+};
+
+}  // namespace dragon

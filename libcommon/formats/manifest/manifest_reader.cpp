@@ -1,0 +1,180 @@
+#include "formats/manifest/manifest_reader.h"
+
+#include <utility>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "formats/manifest/bad_lines.h"
+
+namespace dragon {
+namespace {
+
+using Complaint = ManifestReader::Complaint;
+
+constexpr std::string_view kSignedMessage = "-----BEGIN PGP SIGNED MESSAGE-----";
+
+bool is_blank(std::string_view line) {
+  return line.find_first_not_of(" \t") == std::string_view::npos;
+}
+
+Complaint damage(std::string text) { return {true, std::move(text)}; }
+
+}  // namespace
+
+ManifestReader::ManifestReader(std::shared_ptr<InputFile> file, bool null_terminated,
+                               const Cancellation& cancellation)
+    : lines_(std::move(file), {limits::kLineBytesMax, null_terminated, "-z"}, cancellation),
+      is_raw_(null_terminated),
+      is_sfv_(to_lower(name()).ends_with(".sfv")) {
+  if (lines_.has_early_line(std::string(kSignedMessage))) wrapper_ = Wrapper::outside;
+}
+
+std::optional<ManifestReader::Item> ManifestReader::next() {
+  while (std::optional<std::string> line = next_line()) {
+    std::optional<Item> item = unwrap(*line);
+    if (!item && !is_blank(*line)) item = read(*line);
+    if (!item) continue;
+    has_records_ |= std::holds_alternative<Record>(*item);
+    line_ = std::move(*line);
+    return item;
+  }
+  return finish();
+}
+
+std::optional<std::string> ManifestReader::next_line() {
+  return peeked_ ? *std::exchange(peeked_, {}) : lines_.next();
+}
+
+// The next line that is not blank.
+const std::optional<std::string>& ManifestReader::peek() {
+  while (!peeked_ || (*peeked_ && is_blank(**peeked_))) peeked_ = lines_.next();
+  return *peeked_;
+}
+
+// Leaves `line` blank unless it counts. Anyone can add lines around a signed message.
+std::optional<ManifestReader::Item> ManifestReader::unwrap(std::string& line) {
+  const Wrapper before = wrapper_;
+  if (line.starts_with(kSignedMessage) && (before == Wrapper::none || before == Wrapper::outside)) {
+    wrapper_ = Wrapper::heading;
+  } else if (before == Wrapper::heading && is_blank(line)) {
+    wrapper_ = Wrapper::signed_text;
+  } else if (before == Wrapper::signed_text && line.starts_with("-----BEGIN PGP SIGNATURE-----")) {
+    wrapper_ = Wrapper::signature;
+  } else if (before == Wrapper::signature && line.starts_with("-----END PGP SIGNATURE-----")) {
+    wrapper_ = Wrapper::outside;
+  }
+  if (before == wrapper_ && before == Wrapper::signed_text && line.starts_with("- "))
+    line.erase(0, 2);
+  if (before == wrapper_ && (before == Wrapper::none || before == Wrapper::signed_text)) return {};
+
+  const bool is_outside = before == wrapper_ && before == Wrapper::outside && !is_blank(line);
+  line.clear();
+  if (is_outside) return Complaint{false, "it is outside the signed part"};
+  if (before == Wrapper::none && has_records_)
+    return damage("checksums that are not signed come before this");
+  return {};
+}
+
+std::optional<ManifestReader::Item> ManifestReader::read(const std::string& line) {
+  if (line.starts_with('{')) {
+    std::optional<Record> record = parse_json_line(line);
+    return record ? follow_listing(std::move(*record))
+                  : damage("the JSON is damaged, or names no digest");
+  }
+  if (listing_ || line.starts_with("#dragon-chunks") || line.starts_with("#file ok ")) {
+    if (std::optional<Record> record = parse_listing_line(line, is_raw_))
+      return follow_listing(std::move(*record));
+    if (line.starts_with("# ")) return {};
+    return damage(listing_ ? "the line of the chunk listing is damaged"
+                           : "the chunk listing is damaged, or from a newer DRAGON");
+  }
+  // A name in an SFV file may start with `#`.
+  if (line.starts_with("%%%%") || line.starts_with(';') ||
+      (line.starts_with('#') && !(is_sfv_ && parse_sfv_line(line))))
+    return read_heading(line);
+
+  const auto parse_usual = [&](const std::string& text) {
+    std::optional<FileLine> parsed = parse_gnu_line(text, is_raw_);
+    return parsed ? parsed : parse_bsd_line(text, is_raw_);
+  };
+  std::optional<FileLine> parsed = hashdeep_columns_ ? parse_hashdeep_line(line, *hashdeep_columns_)
+                                   : is_sfv_         ? parse_sfv_line(line)
+                                                     : std::nullopt;
+  if (!parsed && !hashdeep_columns_) parsed = parse_usual(line);
+  // A title may start or end with a date, which is also a CRC. What follows tells which it is.
+  if (!has_records_ && !hashdeep_columns_ && !is_sfv_) {
+    if (!parsed && parse_sfv_line(line)) {
+      const std::optional<std::string>& next = peek();
+      is_sfv_ = !next || next->starts_with(';') || (parse_sfv_line(*next) && !parse_usual(*next));
+      if (is_sfv_) parsed = parse_sfv_line(line);
+    } else if (parsed && parsed->claims[0].digest.size == sizeof(u32) &&
+               !looks_like_checksum(line) && peek()) {
+      const std::optional<FileLine> next = parse_usual(*peek());
+      if (next && next->claims[0].digest.size != sizeof(u32)) parsed.reset();
+    }
+  }
+  if (parsed) return Record(std::move(*parsed));
+
+  const bool must_be_one =
+      hashdeep_columns_ || (has_records_ && (is_sfv_ || lines_.was_unterminated()));
+  if (lacks_only_digest(line, has_records_)) return damage("the line names a file, but no digest");
+  if (must_be_one || looks_like_checksum(line))
+    return damage("the checksum line is damaged or cut short");
+  return Complaint{false, "it is not a checksum"};
+}
+
+std::optional<ManifestReader::Item> ManifestReader::read_heading(const std::string& line) {
+  constexpr std::string_view kColumns = "%%%% size,";
+  if (looks_like_damaged_comment(line)) return damage("the checksum line is damaged");
+  if (!line.starts_with(kColumns)) return {};
+  hashdeep_columns_.emplace();
+  for (size_t start = kColumns.size(), comma = 0;
+       (comma = line.find(',', start)) != std::string::npos; start = comma + 1)
+    hashdeep_columns_->push_back(line.substr(start, comma - start));
+  return {};
+}
+
+ManifestReader::Item ManifestReader::follow_listing(Record record) {
+  if (std::holds_alternative<FileLine>(record)) return record;
+  if (const auto* start = std::get_if<ListingStart>(&record)) {
+    if (!listing_) {
+      listing_ = {start->measure};
+      return record;
+    }
+    listing_.reset();
+    return damage("a chunk listing begins here, and the last has no end");
+  }
+  if (!listing_) return damage("the line belongs to no chunk listing");
+
+  Listing& listing = *listing_;
+  bool fits = true;
+  if (const auto* chunk = std::get_if<ChunkLine>(&record)) {
+    fits = chunk->offset == listing.position &&
+           (chunk->offset == 0 || chunk->path == listing.path) && chunk->length != 0 &&
+           chunk->length <= listing.measure.piece_bytes(0) &&
+           chunk->digest.size == listing.measure.info().digest_bytes;
+    if (chunk->offset == 0) listing.path = chunk->path;
+    listing.position += fits ? chunk->length : 0;
+  } else if (const auto* file = std::get_if<ListedFile>(&record)) {
+    ++listing.files;
+    const u64 position = std::exchange(listing.position, 0);
+    fits =
+        (position == 0 || file->path == listing.path) && (!file->is_ok || file->size == position);
+  } else {
+    fits = listing.position == 0 && std::get<ListingEnd>(record).count == listing.files;
+    listing_.reset();
+  }
+  return fits ? Item(std::move(record))
+              : damage("the chunk listing does not add up: a line is missing or damaged");
+}
+
+std::optional<ManifestReader::Item> ManifestReader::finish() {
+  if (std::exchange(listing_, {}))
+    return damage("the chunk listing has no end, so it is incomplete");
+  const Wrapper wrapper = std::exchange(wrapper_, Wrapper::none);
+  if (wrapper != Wrapper::none && wrapper != Wrapper::outside)
+    return damage("the signed message is cut short");
+  return {};
+}
+
+}  // namespace dragon

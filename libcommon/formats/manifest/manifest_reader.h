@@ -1,0 +1,66 @@
+// The records of one manifest or chunk listing, whatever its format and wrapping. Belongs to one
+// thread.
+#pragma once
+
+#include "formats/manifest/line_formats.h"
+#include "io/line_reader.h"
+
+namespace dragon {
+
+class ManifestReader {
+ public:
+  struct Complaint {
+    bool is_damage;  // Else it is only text that was skipped, such as a title.
+    std::string text;
+  };
+  using Item = std::variant<Record, Complaint>;
+
+  // Throws Error if it cannot be opened or read.
+  ManifestReader(const std::string& name, bool null_terminated, const Cancellation& cancellation)
+      : ManifestReader(std::make_shared<InputFile>(name, InputFile::Passes::one), null_terminated,
+                       cancellation) {}
+  ManifestReader(std::shared_ptr<InputFile> file, bool null_terminated,
+                 const Cancellation& cancellation);
+
+  // The chunks of a listing are known to be of one file, in order and whole, by the time that its
+  // ListedFile comes. After a Complaint they are to be forgotten.
+  std::optional<Item> next();
+
+  const std::string& name() const { return lines_.name(); }
+  // `NAME:LINE`, of the last item.
+  std::string place() const { return lines_.place(); }
+  // The text of the last item, and whether it is in a format that DRAGON reads and does not write.
+  const std::string& line() const { return line_; }
+  bool is_foreign() const { return is_sfv_ || hashdeep_columns_; }
+  bool was_unterminated() const { return lines_.was_unterminated(); }
+
+ private:
+  enum class Wrapper { none, heading, signed_text, signature, outside };
+
+  struct Listing {
+    Measure measure;
+    u64 files = 0;
+    std::string path{};
+    u64 position = 0;
+  };
+
+  std::optional<std::string> next_line();
+  const std::optional<std::string>& peek();
+  std::optional<Item> unwrap(std::string& line);
+  std::optional<Item> read(const std::string& line);
+  std::optional<Item> read_heading(const std::string& line);
+  Item follow_listing(Record record);
+  std::optional<Item> finish();
+
+  LineReader lines_;
+  bool is_raw_;
+  std::string line_;
+  std::optional<std::optional<std::string>> peeked_;
+  Wrapper wrapper_ = Wrapper::none;
+  bool is_sfv_;
+  bool has_records_ = false;
+  std::optional<std::vector<std::string>> hashdeep_columns_;
+  std::optional<Listing> listing_;
+};
+
+}  // namespace dragon

@@ -1,0 +1,246 @@
+#include "formats/manifest/merge.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <numeric>
+
+#include "base/checksum.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/manifest/listing_writer.h"
+#include "formats/manifest/manifest_reader.h"
+
+namespace dragon {
+namespace {
+
+// The CRCs of one shard's paths differ by multiples of the number of shards, which gives it away.
+struct ShardCount {
+  // The chance that it is a multiple of the true number halves with each difference.
+  bool is_certain() const { return differences >= 64; }
+
+  void note(u32 one, u32 other) {
+    if (one == other) return;
+    count = std::gcd(count, std::max(one, other) - std::min(one, other));
+    ++differences;
+  }
+
+  u32 count = 0;
+  u64 differences = 0;
+};
+
+// One input, standing at a record about a file.
+class Shard {
+ public:
+  Shard(const std::string& name, bool null_terminated, const Cancellation& cancellation)
+      : reader_(name, null_terminated, cancellation), is_raw_(null_terminated) {}
+
+  // False at the end.
+  bool advance() {
+    while (std::optional<ManifestReader::Item> item = reader_.next()) {
+      if (const auto* complaint = std::get_if<ManifestReader::Complaint>(&*item))
+        refuse(complaint->text);
+      if (reader_.is_foreign()) refuse("this format cannot be merged");
+      if (reader_.was_unterminated()) refuse("the line has no end, so it may have been cut short");
+      if (std::visit([&](auto& record) { return take(record); }, std::get<Record>(*item)))
+        return true;
+    }
+    return false;
+  }
+
+  // A walk is in order under each operand, so a step back is the start of the next.
+  auto place() const { return std::tie(steps_back_, path_); }
+  const std::string& path() const { return path_; }
+  u64 steps_back() const { return steps_back_; }
+  const std::string& last_step_back() const { return last_step_back_; }
+  // The format, the algorithms and the chunking. Empty if there has been no line.
+  const std::string& kind() const { return kind_; }
+  const std::optional<std::string>& heading() const { return heading_; }
+  // Of the present record, if it ends a file in a listing.
+  std::optional<bool> is_file_ok() const { return is_file_ok_; }
+  const ManifestReader& reader() const { return reader_; }
+
+  [[noreturn]] void refuse(const std::string& cause) const {
+    throw StreamError(reader_.place(), cause);
+  }
+
+ private:
+  bool take(const ListingStart& /*start*/) {
+    heading_ = reader_.line();
+    note_kind(reader_.line());
+    return false;
+  }
+  static bool take(const ListingEnd& /*end*/) { return false; }
+  bool take(ChunkLine& chunk) { return move_to(chunk.path, {}); }
+  bool take(ListedFile& file) { return move_to(file.path, file.is_ok); }
+
+  // Under several algorithms a file has several lines, and its first stands for them all.
+  bool take(FileLine& line) {
+    if (line.path != path_) {
+      std::string kind = reader_.line().starts_with('{')           ? "jsonl"
+                         : parse_gnu_line(reader_.line(), is_raw_) ? "gnu"
+                                                                   : "bsd";
+      for (const Claim& claim : line.claims)
+        kind += fmt::format(" {} {}", claim.name, claim.digest.size);
+      note_kind(kind);
+    }
+    return move_to(line.path, {});
+  }
+
+  void note_kind(const std::string& kind) {
+    if (kind_.empty()) kind_ = kind;
+    if (kind != kind_) refuse("the format or the algorithm changes here");
+  }
+
+  bool move_to(std::string& path, std::optional<bool> is_file_ok) {
+    if (path < path_) {
+      ++steps_back_;
+      last_step_back_ = reader_.place();
+    }
+    path_ = std::move(path);
+    is_file_ok_ = is_file_ok;
+    return true;
+  }
+
+  ManifestReader reader_;
+  bool is_raw_;
+  std::string kind_;
+  std::optional<std::string> heading_;
+  std::string path_;
+  std::optional<bool> is_file_ok_;
+  u64 steps_back_ = 0;
+  std::string last_step_back_;
+};
+
+class Merger {
+ public:
+  Merger(const MergeSettings& settings, Output& output, Log& log)
+      : style_{.null_terminated = settings.null_terminated, .terminal = output.is_terminal()},
+        output_(output),
+        log_(log) {
+    for (const std::string& name : settings.manifests) {
+      Shard& shard = shards_.emplace_back(name, settings.null_terminated, cancellation_);
+      if (shard.advance()) waiting_.push_back(&shard);
+      if (shard.kind().empty()) continue;
+      if (model_ == nullptr) model_ = &shard;
+      if (shard.kind() != model_->kind())
+        shard.refuse("its format or algorithm is not that of " + model_->reader().name());
+    }
+  }
+
+  u64 run() {
+    if (model_ == nullptr) return 0;
+    const std::optional<std::string>& heading = model_->heading();
+    // An empty listing still has its first and last lines, so this one was never written.
+    for (const Shard& shard : shards_) {
+      if (heading && !shard.heading()) throw StreamError(shard.reader().name(), "it is empty");
+    }
+    if (heading) write(*heading);
+    merge();
+    if (shard_count_.is_certain()) require_all_shards(shard_count_.count);
+    if (heading) {
+      style_.format = heading->starts_with('{') ? Format::jsonl : Format::gnu;
+      output_.write(listing_end(style_, files_));
+    }
+    return failures_;
+  }
+
+ private:
+  // Paths fall into the shards at random. So where there are many, no shard is empty, and none ends
+  // long before the others. A listing needs neither test, since it has a last line of its own.
+  void require_all_shards(u64 count) const {
+    if (count > shards_.size()) {
+      throw UsageError("--merge", fmt::format("the run had {} shards, and these are only {}", count,
+                                              shards_.size()));
+    }
+    if (model_->heading()) return;
+
+    constexpr double kChanceMax = 1e-9;
+    const auto all = static_cast<double>(count);
+    const double empty = all - static_cast<double>(ends_.size());
+    const double log_chance =
+        empty * std::log(all) + static_cast<double>(paths_) * std::log(1 - empty / all);
+    if (empty > 0 && log_chance < std::log(kChanceMax)) {
+      const auto shard = std::ranges::find(shards_, "", &Shard::kind);
+      throw StreamError(shard->reader().name(),
+                        fmt::format("it is empty, though the other shards have {} files, so its "
+                                    "job cannot have finished",
+                                    paths_));
+    }
+    // Far more than chance would ask, since the CRCs of one directory's numbered names are not
+    // quite random.
+    constexpr u64 kPathsAfterEndMax = 256;
+    const auto& [first, paths_then] = ends_.front();
+    if (count == shards_.size() && paths_ - paths_then > kPathsAfterEndMax * count) {
+      throw StreamError(first->reader().name(),
+                        fmt::format("it ends {} files before the other shards do, so its job "
+                                    "cannot have finished",
+                                    paths_ - paths_then));
+    }
+  }
+
+  void merge() {
+    const auto is_later = [](const Shard* a, const Shard* b) { return a->place() > b->place(); };
+    std::ranges::make_heap(waiting_, is_later);
+    while (!waiting_.empty()) {
+      std::ranges::pop_heap(waiting_, is_later);
+      Shard& shard = *waiting_.back();
+      if (waiting_.size() > 1 && waiting_.front()->place() == shard.place())
+        shard.refuse(shard.path() + " is in " + waiting_.front()->reader().place() + " too");
+      pass_on(shard);
+      const u32 crc = checksum(as_bytes(shard.path()));
+      if (shard.advance()) {
+        const u32 next_crc = checksum(as_bytes(shard.path()));
+        shard_count_.note(crc, next_crc);
+        paths_ += next_crc != crc ? 1 : 0;
+        std::ranges::push_heap(waiting_, is_later);
+        continue;
+      }
+      waiting_.pop_back();
+      const Shard* const ended = ends_.empty() ? nullptr : ends_.back().first;
+      if (ended != nullptr && ended->steps_back() != shard.steps_back()) {
+        throw StreamError(
+            shard.last_step_back(),
+            "the paths start again here, and not in " + ended->reader().name() +
+                ", so their order cannot be told; give dragon-split its operands sorted");
+      }
+      ends_.emplace_back(&shard, ++paths_);
+    }
+  }
+
+  void pass_on(const Shard& shard) {
+    write(shard.reader().line());
+    if (shard.is_file_ok()) ++files_;
+    if (shard.is_file_ok() != false) return;
+    ++failures_;
+    log_.message(shard.path(), "it could not be read when the listing was made");
+  }
+
+  void write(const std::string& line) {
+    output_.write((style_.terminal ? escape_controls(line) : line) + style_.line_end());
+  }
+
+  Style style_;
+  Output& output_;
+  Log& log_;
+  Cancellation cancellation_;
+  std::deque<Shard> shards_;
+  std::vector<Shard*> waiting_;
+  const Shard* model_ = nullptr;
+  ShardCount shard_count_;
+  u64 paths_ = 0;  // Merged so far.
+  // The shards that have ended, each with the value of `paths_` then.
+  std::vector<std::pair<const Shard*, u64>> ends_;
+  u64 files_ = 0;
+  u64 failures_ = 0;
+};
+
+}  // namespace
+
+u64 merge_manifests(const MergeSettings& settings, Output& output, Log& log) {
+  return Merger(settings, output, log).run();
+}
+
+}  // namespace dragon

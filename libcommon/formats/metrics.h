@@ -1,0 +1,54 @@
+// Prometheus's text format.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "protocol/messages.h"
+
+namespace dragon {
+
+struct Histogram {
+  void add(double value) {
+    for (size_t i = 0; i < bounds.size(); ++i) counts[i] += value <= bounds[i] ? 1 : 0;
+    ++count;
+    sum += value;
+  }
+
+  std::vector<double> bounds;
+  std::vector<double> counts = std::vector<double>(bounds.size());  // At or under each bound.
+  double count = 0;
+  double sum = 0;
+};
+
+class Metrics {
+ public:
+  using Labels = std::vector<std::pair<std::string, std::string>>;
+
+  void gauge(const std::string& name, std::string_view help, const Labels& labels, double value) {
+    add(name, "gauge", help, labels, value);
+  }
+  void counter(const std::string& name, std::string_view help, const Labels& labels, double value) {
+    add(name, "counter", help, labels, value);
+  }
+  void histogram(const std::string& name, std::string_view help, const Histogram& histogram);
+  // Its clients, and all that is known of each device.
+  void add_server(const Labels& labels, const wire::Capabilities& server);
+
+  std::string text() const;
+
+ private:
+  struct Family {
+    std::string heading;
+    // By what follows the name, which may not repeat.
+    std::vector<std::pair<std::string, double>> samples;
+  };
+
+  void add(const std::string& name, std::string_view type, std::string_view help,
+           const Labels& labels, double value, const std::string& suffix = "");
+
+  std::map<std::string, Family> families_;
+};
+
+}  // namespace dragon

@@ -1,0 +1,270 @@
+#include "io/storage.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "base/limits.h"
+#include "io/write_barrier.h"
+
+namespace dragon {
+namespace {
+
+class AtWork {
+ public:
+  explicit AtWork(std::atomic<unsigned>& count) : count_(count) {
+    count_.fetch_add(1, std::memory_order_relaxed);
+  }
+  AtWork(const AtWork&) = delete;
+  AtWork& operator=(const AtWork&) = delete;
+  ~AtWork() { count_.fetch_sub(1, std::memory_order_relaxed); }
+
+ private:
+  std::atomic<unsigned>& count_;
+};
+
+}  // namespace
+
+Disk& Storage::disk(u64 device) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = disks_.find(device); known != disks_.end()) return known->second;
+  const bool rotational = is_rotational(device);
+  const unsigned readers = settings_.readers != 0 ? settings_.readers : rotational ? 1 : 0;
+  return disks_.try_emplace(device, rotational, readers).first->second;
+}
+
+std::vector<Storage::DiskSummary> Storage::disks() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<DiskSummary> summaries;
+  for (const auto& [device, disk] : disks_)
+    summaries.push_back({device, disk.rotational(), disk.readers_max()});
+  return summaries;
+}
+
+void Storage::pace(const Disk& disk, size_t bytes) {
+  if (settings_.rate == 0) return;
+  std::unique_lock lock(mutex_);
+  // A reader that wakes late may catch up a little.
+  Clock::time_point& paid_until = paid_until_.try_emplace(&disk, Clock::now()).first->second;
+  paid_until = std::max(paid_until, Clock::now() - limits::kReviewInterval) +
+               ticks(Seconds(static_cast<double>(bytes) / static_cast<double>(settings_.rate)));
+  pacing_stopped_.wait_until(lock, Clock::time_point(paid_until), [&] { return !is_pacing_; });
+}
+
+void Storage::stop_pacing() {
+  const std::lock_guard lock(mutex_);
+  is_pacing_ = false;
+  pacing_stopped_.notify_all();
+}
+
+void Reader::look_ahead(const Task& task, const Span& next) {
+  const std::span<const Span> rest(&next, std::to_address(task.spans.end()));
+  const StorageSettings& settings = storage_.settings();
+  // The first file shows what kind of disk this is, and whether its data is cached.
+  if ((task.spans.size() - rest.size()) % limits::kFilesAheadMax != 1 || last_disk_ == nullptr ||
+      last_disk_->readers_max() != 0 || settings.rate != 0 || settings.is_direct ||
+      !has_fetched_more())
+    return;
+  const AtWork at_work(storage_.readers_at_work_);
+  for (const Span& span : rest.first(std::min(rest.size(), limits::kFilesAheadMax))) {
+    if (span.carried || span.length == 0 || span.length > limits::kSpanAheadBytesMax) continue;
+    try {
+      if (settings.distrustful) opener_.examine_again(*span.file);
+      ::posix_fadvise(opener_.open(*span.file).get(), static_cast<off_t>(span.offset),
+                      static_cast<off_t>(span.length), POSIX_FADV_WILLNEED);
+    } catch (const Fault&) {
+      // It will be met again, and reported, when the file's turn comes.
+    }
+  }
+}
+
+OpenFile Reader::open(const File& file, u64 order, u64 end) {
+  const AtWork at_work(storage_.readers_at_work_);
+  OpenFile opened;
+  opened.listed_ = &file;
+  opened.identity_ = file.identity;
+  opened.order_ = order;
+  const bool relocated = storage_.settings().relocated;
+  // Finding a file moves the heads too.
+  if (!relocated) await_turn(disk_of(file.identity.device), order);
+  if (storage_.settings().distrustful) opener_.examine_again(file);
+  opened.descriptor_ = opener_.open(file);
+
+  // For a small file the check in close() is enough: pread fails on a FIFO or a directory.
+  if (relocated || file.identity.size > limits::kBlockBytesMin) {
+    const struct stat status = status_of(opened.descriptor_);
+    if (relocated) {
+      const FileIdentity found = identity_of(status);
+      opened.identity_ = {found.device, found.inode, file.identity.size, file.identity.modified,
+                          found.changed};
+    }
+    require_unchanged(opened, status);
+    if (may_have_holes(status) && !storage_.settings().reads_holes)
+      opened.holes_.emplace(opened.descriptor_.get(), file.identity.size);
+    ::posix_fadvise(opened.descriptor_.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
+  }
+  if (file.kind == FileKind::regular) wait_for_writes(opened.descriptor_, opened.identity_);
+  opened.disk_ = &disk_of(opened.identity_.device);
+  opened.wanted_end_ = std::min(end, file.identity.size);
+  if (storage_.settings().is_direct && file.identity.size != 0) {
+    opened.is_direct_ = ::fcntl(opened.descriptor_.get(), F_SETFL, O_DIRECT | O_NONBLOCK) == 0;
+    // Where the file system has no such thing, emptying the cache is the next best.
+    if (!opened.is_direct_)
+      ::posix_fadvise(opened.descriptor_.get(), 0, static_cast<off_t>(opened.wanted_end_),
+                      POSIX_FADV_DONTNEED);
+  }
+  return opened;
+}
+
+void Reader::read(OpenFile& file, u64 offset, std::span<u8> buffer) {
+  const AtWork at_work(storage_.readers_at_work_);
+  if (!file.holes_) return read_data(file, offset, buffer);
+  while (!buffer.empty()) {
+    const Holes::Run run = file.holes_->run_at(offset);
+    const auto part = buffer.first(std::min<u64>(buffer.size(), run.end - offset));
+    if (run.is_hole) {
+      std::fill(part.begin(), part.end(), 0);
+    } else {
+      read_data(file, offset, part);
+    }
+    offset += part.size();
+    buffer = buffer.subspan(part.size());
+  }
+}
+
+// mincore() would be exact, but it lies about files that the caller may not write.
+void Reader::try_mapping(OpenFile& file, u64 offset, u64 end) const {
+  const auto is_cached = [&](u64 at) {
+    u8 byte = 0;
+    const iovec into{&byte, 1};
+    return ::preadv2(file.descriptor_.get(), &into, 1, static_cast<off_t>(at), RWF_NOWAIT) == 1;
+  };
+  const bool is_gated =
+      has_turn() || storage_.settings().rate != 0 || storage_.settings().is_direct;
+  if (!is_gated && !file.holes_ && is_cached(offset) && is_cached(end - 1))
+    file.mapping_ = Mapping::make(file.descriptor_.get(), offset, end);
+}
+
+void Reader::close(OpenFile file) {
+  require_unchanged(file);
+  if (file.mapping_ && file.mapping_->is_spoilt()) throw Fault::from_errno(EIO);
+}
+
+void Reader::end_turn() {
+  if (turn_ != nullptr) std::exchange(turn_, nullptr)->leave(std::exchange(missed_cache_, false));
+}
+
+// Whether this thread has made the kernel read from storage since the last call.
+bool Reader::has_fetched_more() {
+  rusage usage{};
+  return ::getrusage(RUSAGE_THREAD, &usage) == 0 &&
+         std::exchange(blocks_fetched_, usage.ru_inblock) != usage.ru_inblock;
+}
+
+Disk& Reader::disk_of(u64 device) {
+  if (last_disk_ == nullptr || device != last_device_) {
+    last_disk_ = &storage_.disk(device);
+    last_device_ = device;
+  }
+  return *last_disk_;
+}
+
+// A reader has at most one turn, so no two can wait for each other.
+void Reader::await_turn(Disk& disk, u64 order) {
+  if (turn_ == &disk) return;
+  end_turn();
+  if (!disk.takes_turns()) return;
+  disk.enter(order);
+  turn_ = &disk;
+}
+
+void Reader::read_data(OpenFile& file, u64 offset, std::span<u8> buffer) {
+  Disk& disk = *file.disk_;
+  await_turn(disk, file.order_);
+  if (file.is_direct_) return read_directly(file, offset, buffer);
+  storage_.pace(disk, buffer.size());
+  // Asking for a byte past the end shows, at no cost, whether the listed size is the truth.
+  u8 excess = 0;
+  const int parts = offset + buffer.size() == file.identity_.size ? 2 : 1;
+  int flags = disk.readers_max() != 0 && !missed_cache_ ? RWF_NOWAIT : 0;
+  while (true) {
+    const std::array<iovec, 2> into{{{buffer.data(), buffer.size()}, {&excess, 1}}};
+    const ssize_t got =
+        ::preadv2(file.descriptor_.get(), into.data(), parts, static_cast<off_t>(offset), flags);
+    const int error = errno;
+    if (got == static_cast<ssize_t>(buffer.size())) return;
+
+    if (got > 0 && got < static_cast<ssize_t>(buffer.size())) {
+      offset += static_cast<u64>(got);
+      buffer = buffer.subspan(static_cast<size_t>(got));
+    } else if (flags == 0 && (got >= 0 || error != EINTR)) {
+      require_unchanged(file);
+      if (got < 0) throw Fault::from_errno(error);
+      throw Fault{Fault::Kind::unreadable,
+                  "its listed size is not that of its content; use --inline"};
+    }
+    if (std::exchange(flags, 0) != 0) {
+      disk.note_cache_miss();
+      await_turn(disk, file.order_);
+      missed_cache_ = has_turn();
+    }
+  }
+}
+
+void Reader::read_directly(OpenFile& file, u64 offset, std::span<u8> buffer) {
+  while (!buffer.empty()) {
+    if (offset >= file.ahead_offset_ + file.ahead_.bytes.size()) {
+      file.ahead_ = {};
+      file.ahead_offset_ = offset - offset % limits::kDirectAlignment;
+      const std::shared_ptr<Buffer> into = direct_buffers_.take();
+      const u64 end = file.holes_ ? std::min(file.wanted_end_, file.holes_->run_at(offset).end)
+                                  : file.wanted_end_;
+      const size_t wanted = std::min<u64>(
+          into->bytes().size(), divide_up<u64>(end - file.ahead_offset_, limits::kDirectAlignment) *
+                                    limits::kDirectAlignment);
+      storage_.pace(*file.disk_, wanted);
+      const ssize_t got = ::pread(file.descriptor_.get(), into->bytes().data(), wanted,
+                                  static_cast<off_t>(file.ahead_offset_));
+      const int error = errno;
+      if (got < 0 && error == EINVAL) {
+        // The device needs another alignment.
+        file.is_direct_ = false;
+        ::fcntl(file.descriptor_.get(), F_SETFL, O_NONBLOCK);
+        ::posix_fadvise(file.descriptor_.get(), 0, 0, POSIX_FADV_DONTNEED);
+        return read_data(file, offset, buffer);
+      }
+      if (got < 0 || file.ahead_offset_ + static_cast<u64>(got) <= offset) {
+        require_unchanged(file);
+        throw Fault::from_errno(got < 0 ? error : EIO);
+      }
+      file.ahead_ = {into, into->bytes().first(static_cast<size_t>(got))};
+      file.disk_->note_cache_miss();
+      missed_cache_ = has_turn();
+    }
+    const std::span<const u8> ready = file.ahead_.bytes.subspan(offset - file.ahead_offset_);
+    const size_t count = std::min(ready.size(), buffer.size());
+    std::copy_n(ready.begin(), count, buffer.begin());
+    offset += count;
+    buffer = buffer.subspan(count);
+  }
+}
+
+void Reader::require_unchanged(const OpenFile& file) {
+  require_unchanged(file, status_of(file.descriptor_));
+}
+
+void Reader::require_unchanged(const OpenFile& file, const struct stat& status) {
+  // A device's node keeps no times that tell of its content.
+  const bool same = file.listed_->kind == FileKind::block_device
+                        ? S_ISBLK(status.st_mode) && status.st_rdev == file.identity_.device &&
+                              device_size(file.descriptor_) == file.identity_.size
+                        : S_ISREG(status.st_mode) && identity_of(status) == file.identity_;
+  if (!same) throw Fault::changed();
+}
+
+}  // namespace dragon

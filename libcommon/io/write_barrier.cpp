@@ -1,0 +1,53 @@
+#include "io/write_barrier.h"
+
+#include <unistd.h>
+
+#include <ctime>
+#include <limits>
+#include <thread>
+
+#include "base/limits.h"
+
+namespace dragon {
+namespace {
+
+using std::chrono::nanoseconds;
+
+// No write to a small file is taken to last longer than this. That spares all other small files a
+// system call, which adds up to 5% to the time for a tree of them, and on NFS is a round trip.
+constexpr std::chrono::seconds kSmallWriteTimeMax{30};
+
+// Files get their times from the kernel's coarse clock, which is behind by up to this much.
+nanoseconds kernel_tick() {
+  static const nanoseconds tick = [] {
+    timespec resolution{};
+    ::clock_getres(CLOCK_REALTIME_COARSE, &resolution);
+    return nanoseconds(resolution.tv_nsec);
+  }();
+  return tick;
+}
+
+}  // namespace
+
+nanoseconds tick_of(const Timestamp& changed) { return changed.granularity() + kernel_tick(); }
+
+nanoseconds rest_of_tick(const Timestamp& changed) {
+  const nanoseconds age = Timestamp::of(std::chrono::system_clock::now()) - changed;
+  const nanoseconds tick = tick_of(changed);
+  // A time further in the future is from a server whose clock differs from ours, and then there is
+  // no telling when its tick ends.
+  return std::chrono::abs(age) < tick ? tick - age : nanoseconds(0);
+}
+
+void wait_for_writes(const Descriptor& file, const FileIdentity& identity) {
+  if (identity.size == 0 ||
+      (identity.size <= limits::kBlockBytesMin &&
+       identity.changed.seconds < std::time(nullptr) - kSmallWriteTimeMax.count()))
+    return;
+  std::this_thread::sleep_for(rest_of_tick(identity.changed));
+  // SEEK_DATA takes the inode's lock, which a buffered write holds from start to end. (XFS takes it
+  // in read(2) instead.) Past the end of the file it then fails, without moving the file offset.
+  ::lseek(file.get(), std::numeric_limits<off_t>::max(), SEEK_DATA);
+}
+
+}  // namespace dragon

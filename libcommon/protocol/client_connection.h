@@ -1,0 +1,73 @@
+// A client's end of one connection, as a state machine: bytes and the time go in, events and
+// packets come out. No I/O. Whatever ends the connection is thrown as a Trouble.
+#pragma once
+
+#include <unordered_map>
+#include <utility>
+#include <variant>
+
+#include "protocol/request.h"
+#include "protocol/trouble.h"
+
+namespace dragon::wire {
+
+class ClientConnection {
+ public:
+  // The result's processor time is the server's.
+  struct Answer {
+    RequestId request;
+    TaskResult result;
+  };
+  struct Echo {
+    SharedBytes payload;
+  };
+  // An ErrorMessage here concerns one request; so does one of our own, for a damaged response.
+  using Event = std::variant<std::monostate, Capabilities, Answer, ErrorMessage, Echo>;
+
+  ClientConnection(const Hello& hello, Clock::time_point now);
+
+  // As for FrameReader.
+  std::span<u8> room() const { return frames_.room(); }
+  Event received(size_t count);
+
+  // Before the request's first frame is sent.
+  void expect(RequestId id, TaskPtr task) { expected_.emplace(id, std::move(task)); }
+  // Its payload comes back as an Echo. It must not be empty, as that of a keepalive is.
+  void ping(SharedBytes payload);
+
+  // To be called several times a second, once it is open, with the bytes that have come in and the
+  // bytes of requests that have gone out.
+  void tick(Clock::time_point now, u64 bytes_in, u64 request_bytes_out);
+
+  // HELLO, pings and their answers, which should overtake requests that wait.
+  std::vector<Packet> take_output() { return std::exchange(output_, {}); }
+
+  bool is_open() const { return is_open_; }
+
+ private:
+  void prepare_for_bulk();
+  Event read_frame(bool is_intact);
+  Event read_response(bool is_intact);
+  Event read_error();
+  void forget(RequestId id);
+
+  FrameReader frames_;
+  std::vector<u8> bulk_;
+  std::vector<Packet> output_;
+  bool is_open_ = false;
+  std::unordered_map<RequestId, TaskPtr> expected_;
+  size_t echoes_due_ = 0;
+
+  Clock::time_point last_tick_;
+  Clock::time_point last_ping_;
+  u64 bytes_in_ = 0;
+  u64 request_bytes_out_ = 0;
+  Clock::duration silence_{};
+  Clock::duration without_answer_{};
+  unsigned pongs_since_tick_ = 0;
+};
+
+// What a connection-wide ERROR means to a client.
+Trouble trouble_from(const ErrorMessage& error);
+
+}  // namespace dragon::wire

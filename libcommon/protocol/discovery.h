@@ -1,0 +1,30 @@
+// The two datagrams of discovery. No I/O. Anyone may have sent one, so whatever is not a whole and
+// proper datagram of the kind decodes to nothing.
+#pragma once
+
+#include <optional>
+
+#include "protocol/frame.h"
+
+namespace dragon::wire {
+
+struct Query {
+  u64 nonce;
+};
+
+// The server's address is the datagram's own.
+struct Announcement {
+  u64 nonce;
+  u64 server;  // As in CAPABILITIES.
+  u16 port;
+  std::string host;
+};
+
+std::vector<u8> to_datagram(const Query& query);
+// Always shorter than a query.
+std::vector<u8> to_datagram(const Announcement& announcement);
+
+std::optional<Query> query_in(std::span<const u8> datagram);
+std::optional<Announcement> announcement_in(std::span<const u8> datagram);
+
+}  // namespace dragon::wire

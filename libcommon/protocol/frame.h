@@ -1,0 +1,109 @@
+// DRGN frames, as dragon-protocol(7) lays them out. No I/O: the caller moves the bytes.
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "base/buffer.h"
+#include "protocol/codec.h"
+
+namespace dragon::wire {
+
+constexpr u16 kVersion = 1;
+
+enum class FrameType : u16 {
+  hello = 1,
+  capabilities = 2,
+  hash_request = 3,
+  hash_response = 4,
+  ping = 5,
+  pong = 6,
+  error = 7,
+  disconnect = 8,
+  hash_data = 9,
+  discover = 10,
+  announce = 11,
+  stream_begin = 16,
+  work_block = 17,
+  stream_end = 18,
+};
+
+// Such a frame's payload is all bulk data, with no descriptor.
+constexpr bool is_bare(FrameType type) {
+  return type == FrameType::ping || type == FrameType::pong || type == FrameType::disconnect;
+}
+
+// These bytes do not start with "DRGN".
+class NotDrgn : public Malformed {
+  using Malformed::Malformed;
+};
+
+class WrongVersion : public Malformed {
+  using Malformed::Malformed;
+};
+
+// What goes on each side of the bulk data, which is written from where it lies.
+struct Envelope {
+  std::vector<u8> front;
+  std::array<u8, 4> back{};
+};
+
+Envelope seal(FrameType type, std::span<const u8> descriptor, std::span<const u8> bulk = {});
+
+// A whole frame, which keeps its bytes alive until they are written.
+using Packet = std::vector<SharedBytes>;
+
+Packet make_packet(FrameType type, std::span<const u8> descriptor = {}, Packet bulk = {});
+u64 size_of(const Packet& packet);
+
+// Reads frames in steps. It says where the next bytes belong, so they are never copied, and it
+// vouches for the descriptor before the caller chooses a buffer for the bulk data.
+class FrameReader {
+ public:
+  // After `damaged` the descriptor still holds, the bulk data does not, and reading can go on.
+  enum class Event { none, descriptor, frame, damaged };
+
+  explicit FrameReader(size_t descriptor_bytes_max);
+  void allow_descriptors_up_to(size_t bytes) { descriptor_bytes_max_ = bytes; }
+
+  // Never empty.
+  std::span<u8> room() const { return room_; }
+  // `count` bytes were put at the start of room(). Throws Malformed.
+  Event received(size_t count);
+  // One of these must follow Event::descriptor. `buffer` is bulk_bytes() long. Nothing more is
+  // heard of a frame that is skipped.
+  void receive_bulk_into(std::span<u8> buffer);
+  void skip_bulk();
+  // Returns whether it was in the middle of receiving any.
+  bool skip_rest_of_bulk();
+
+  // Valid from Event::descriptor until the next frame begins.
+  FrameType type() const { return type_; }
+  std::span<const u8> descriptor() const;
+  u64 bulk_bytes() const { return bulk_bytes_; }
+
+  bool between_frames() const;
+  u8 first_byte() const { return front_[0]; }
+
+ private:
+  enum class Step { header, length, descriptor, bulk, checksum, skipping };
+
+  void expect_header();
+  Event check_header();
+  void check_length();
+  void skip(u64 bytes);
+
+  size_t descriptor_bytes_max_;
+  Step step_ = Step::header;
+  std::span<u8> room_;
+  std::vector<u8> front_;
+  std::span<u8> bulk_;
+  std::array<u8, 4> back_{};
+  FrameType type_{};
+  u64 bulk_bytes_ = 0;
+  u64 bytes_to_skip_ = 0;
+  std::vector<u8> skipped_;
+};
+
+}  // namespace dragon::wire

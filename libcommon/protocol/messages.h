@@ -1,0 +1,103 @@
+// The short messages of dragon-protocol(7), as values. Decoding throws Malformed.
+#pragma once
+
+#include <optional>
+
+#include "model/worker_info.h"
+#include "protocol/frame.h"
+
+namespace dragon::wire {
+
+using RequestId = u64;
+using DeviceId = u16;
+
+constexpr DeviceId kAnyDevice = 0xffff;
+
+struct Features {
+  bool lz4 = false;
+  bool references = false;
+};
+
+// A client's share of a busy server is four times that of the one below.
+enum class Priority { low, normal, high };
+
+struct Hello {
+  u16 version = kVersion;
+  Features features;
+  // A probe is answered however busy the server is, and may ask little of it.
+  bool is_probe = false;
+  // Connections from one host with the same number are one client.
+  u64 client = 0;
+  Priority priority = Priority::normal;
+  // A gateway is answered before the devices are ready, or two could wait for each other.
+  bool is_gateway = false;
+};
+
+struct DeviceStatus {
+  DeviceId id = 0;
+  WorkerKind kind = WorkerKind::cpu;
+  std::string name;
+  std::string fault;  // Why it was withdrawn. Empty while it works.
+  Abilities abilities;
+  u64 memory_bytes = 0;
+  u64 memory_bytes_used = 0;
+  u32 queued = 0;
+  u64 bytes_done = 0;
+  std::optional<u8> utilisation_percent{};
+  std::optional<u8> celsius{};
+  u64 blocks_done = 0;
+  u64 errors = 0;
+  std::vector<u64> route{};  // As in WorkerInfo, and so without the server that says this.
+};
+
+struct Capabilities {
+  Features features;
+  std::string software;
+  std::string host;
+  std::string machine_id;
+  u32 window_requests = 0;
+  u64 window_bytes = 0;
+  u64 request_bytes_max = 0;
+  u16 connections_max = 0;
+  u32 clients = 0;
+  u32 clients_max = 0;
+  std::vector<DeviceStatus> devices;
+  std::vector<std::string> exports;
+  std::vector<std::string> warnings;
+  u64 server = 0;  // Random, and new with each start.
+};
+
+// The values travel on the wire.
+enum class ErrorCode : u16 {
+  // Of the connection, which the server then closes.
+  malformed = 1,
+  wrong_version,
+  not_allowed,
+  wrong_key,
+  busy,
+  stopping,
+  too_slow,
+  // Of one request.
+  damaged = 32,
+  refused,
+  not_exported,
+  device_lost,
+  failed,
+  put_off,
+};
+
+struct ErrorMessage {
+  ErrorCode code;
+  std::string text;
+  std::optional<RequestId> request{};
+};
+
+Packet encode(const Hello& hello);
+Packet encode(const Capabilities& capabilities);
+Packet encode(const ErrorMessage& error);
+
+Hello decode_hello(Reader in);
+Capabilities decode_capabilities(Reader in);
+ErrorMessage decode_error(Reader in);
+
+}  // namespace dragon::wire

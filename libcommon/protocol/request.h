@@ -1,0 +1,63 @@
+// HASH_REQUEST, the HASH_DATA frames that continue it, and HASH_RESPONSE.
+#pragma once
+
+#include <variant>
+
+#include "protocol/lz4.h"
+#include "protocol/messages.h"
+
+namespace dragon::wire {
+
+// The algorithms that a server may be asked for.
+AlgorithmSet network_algorithms();
+
+// Where the server finds a span's bytes.
+struct InData {};
+struct Reference {
+  std::string path;
+};
+struct Repetition {};  // Of limits::kPatternBytes in the data.
+using SpanSource = std::variant<InData, Reference, Repetition>;
+
+// Turns a task into frames, a part at a time.
+class RequestEncoder {
+ public:
+  // `sources` has one for each span.
+  RequestEncoder(RequestId id, DeviceId device, const Task& task,
+                 std::span<const SpanSource> sources);
+
+  // The sent spans' bytes, end to end, are cut into parts of limits::kPartBytes. There is a first
+  // frame even if there are none.
+  Packet next_frame(Packet part, Packing packing);
+
+ private:
+  RequestId id_;
+  std::optional<Writer> opening_;
+};
+
+// As a server reads it. Its spans lack their bytes until attach_data().
+struct Request {
+  void attach_data(std::span<const SharedBytes> parts);
+
+  RequestId id = 0;
+  DeviceId device = kAnyDevice;
+  Task task;
+  bool is_repetition = false;  // Then it has one span.
+  u64 data_bytes = 0;
+  u64 result_bytes_max = 0;
+};
+
+// What both frames' descriptors start with.
+struct PartHeader {
+  RequestId id;
+  Packing packing;
+};
+
+PartHeader get_part_header(Reader& in);
+// What follows it in a HASH_REQUEST. Throws Malformed unless any worker could safely be given it.
+Request get_request(Reader& in, RequestId id);
+
+Packet encode_response(RequestId id, DeviceId device, const Recipe& recipe,
+                       const TaskResult& result, Seconds processor_time);
+
+}  // namespace dragon::wire

@@ -1,0 +1,56 @@
+// One run of dragon-analyze: takes files or a chunk listing, and gives the findings. It belongs to
+// one thread, and failures throw Error.
+#pragma once
+
+#include "engine/pipeline.h"
+#include "engine/sources/file_source.h"
+#include "tools/analyze/catalogue.h"
+#include "tools/analyze/compressibility.h"
+#include "tools/analyze/saved_index.h"
+
+namespace dragon::dedup {
+
+class Analysis {
+ public:
+  struct Settings {
+    WorkerSettings workers;
+    u64 index_bytes = 0;  // For all the ways of chunking together.
+    bool finds_identical_files = false;
+    std::vector<SavedIndex> against{};
+  };
+  struct Hooks {
+    std::function<void(const Progress&)> on_tick;
+    FileFilter is_own;
+    bool is_watched = false;  // The total and the running ratio are then worth some trouble.
+  };
+
+  Analysis(Settings settings, Hooks hooks, Log& log);
+
+  // One of these two, once.
+  Outcome read_files(SplitSettings split, const std::vector<Measure>& measures);
+  void read_listing(bool null_terminated);
+
+  // Of the first way of chunking.
+  std::optional<double> running_ratio() const;
+
+  Findings conclude();
+  void save(Output& output) { save_indexes(reckonings_, output); }
+  // Null unless they were asked for.
+  IdenticalFiles* identical_files() { return identical_files_ ? &*identical_files_ : nullptr; }
+
+ private:
+  class FileReport;
+  class ListingReader;
+
+  void begin(const std::vector<Measure>& measures);
+
+  Settings settings_;
+  Hooks hooks_;
+  Log& log_;
+  Totals totals_;
+  std::deque<Reckoning> reckonings_;
+  std::vector<std::optional<Compression>> compressions_;
+  std::optional<IdenticalFiles> identical_files_;
+};
+
+}  // namespace dragon::dedup

@@ -1,0 +1,44 @@
+// What must be remembered of every file. There may be billions, so it is kept in temporary
+// databases, which outgrow memory into $TMPDIR. Each class belongs to one thread at a time.
+#pragma once
+
+#include <functional>
+
+#include "io/database.h"
+#include "model/report.h"
+
+namespace dragon::dedup {
+
+class SeenFiles {
+ public:
+  // Whether this is the first time that the name is given.
+  bool is_new(std::string_view name);
+  void forget_all() { database_.reset(); }
+
+ private:
+  std::optional<Database> database_;
+};
+
+class IdenticalFiles {
+ public:
+  struct Set {
+    u64 size;
+    u64 copies;
+    std::string digest;  // In hex.
+  };
+
+  IdenticalFiles();
+
+  // Empty files are passed over, as is a further name of one inode: removing that frees nothing,
+  // and through a bind mount it would remove the only copy.
+  void add(const File& file, const Digest& digest);
+
+  // The sets that waste most come first, and a set's paths in the order of the input.
+  void for_each_set(const std::function<void(const Set&)>& visit);
+  void for_each_path(const Set& set, const std::function<void(const std::string&)>& visit);
+
+ private:
+  Database database_;
+};
+
+}  // namespace dragon::dedup

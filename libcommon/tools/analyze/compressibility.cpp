@@ -1,0 +1,111 @@
+#include "tools/analyze/compressibility.h"
+
+#include <lz4.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cmath>
+#include <future>
+
+#include "base/thread.h"
+
+namespace dragon::dedup {
+namespace {
+
+struct Sizes {
+  double plain = 0;
+  double lz4 = 0;
+  double zlib = 0;
+};
+
+// A long chunk is judged by a piece of it, which the key picks. Nothing if it cannot be read.
+std::optional<Sizes> compress_chunk(Reader& reader, const Key& key,
+                                    const Compressibility::Place& place, Log& log) {
+  std::vector<u8> plain(std::min<size_t>(place.length, limits::kCompressedPieceBytesMax));
+  const u64 offset = place.offset + key.low % (place.length - plain.size() + 1);
+  try {
+    OpenFile file = reader.open(*place.file, 0, offset + plain.size());
+    reader.read(file, offset, plain);
+    Reader::close(std::move(file));
+  } catch (const Fault& fault) {
+    if (fault.kind == Fault::Kind::unreadable && !fault.is_absence())
+      log.message(place.file->path, fault.cause + "; it is left out of the sample for compression");
+    return {};
+  }
+  // What does not fit in the size of the original is stored as it is.
+  std::vector<u8> packed(plain.size());
+  const auto size = static_cast<int>(plain.size());
+  const int lz4_bytes = ::LZ4_compress_default(reinterpret_cast<const char*>(plain.data()),
+                                               reinterpret_cast<char*>(packed.data()), size, size);
+  uLongf zlib_bytes = packed.size();
+  const int status = ::compress(packed.data(), &zlib_bytes, plain.data(), plain.size());
+  if (status == Z_MEM_ERROR) throw std::bad_alloc();
+
+  const auto scaled = [&](bool fits, double bytes) {
+    return std::min<double>(place.bytes, (fits ? bytes : size) * place.length / size);
+  };
+  return Sizes{static_cast<double>(place.bytes), scaled(lz4_bytes > 0, lz4_bytes),
+               scaled(status == Z_OK, static_cast<double>(zlib_bytes))};
+}
+
+struct Share {
+  double value;
+  double standard_error;
+};
+
+Share share_left(const std::vector<Sizes>& sample, double Sizes::*packed) {
+  double plain_sum = 0;
+  double packed_sum = 0;
+  for (const Sizes& sizes : sample) {
+    plain_sum += sizes.plain;
+    packed_sum += sizes.*packed;
+  }
+  const double share = packed_sum / plain_sum;
+  double squares = 0;
+  for (const Sizes& sizes : sample) squares += std::pow(sizes.*packed - share * sizes.plain, 2);
+  return {share, std::sqrt(squares) / plain_sum};
+}
+
+}  // namespace
+
+void Compressibility::add(const Key& key, Place place) {
+  places_.emplace(key, std::move(place));
+  if (places_.size() <= limits::kCompressedChunksMax) return;
+  bar_ = places_.extract(std::prev(places_.end())).key().high;
+}
+
+std::optional<Compression> Compressibility::measure(Storage& storage, unsigned threads,
+                                                    Log& log) const {
+  constexpr size_t kRound = 64;
+  constexpr unsigned kThreadsMax = 8;
+  const size_t parts = std::min(threads, kThreadsMax);
+  const std::vector<std::pair<Key, Place>> places(places_.begin(), places_.end());
+  std::vector<Sizes> sample;
+  std::optional<Compression> found;
+  for (size_t start = 0; start < places.size(); start += kRound) {
+    std::vector<std::optional<Sizes>> round(std::min(kRound, places.size() - start));
+    const auto compress_part = [&](size_t part) {
+      Reader reader(storage);
+      for (size_t i = part; i < round.size(); i += parts)
+        round[i] = compress_chunk(reader, places[start + i].first, places[start + i].second, log);
+    };
+    std::vector<std::future<void>> work;
+    while (work.size() < parts)
+      work.push_back(start_async([&, part = work.size()] { compress_part(part); }));
+    for (std::future<void>& part : work) part.get();
+    for (const std::optional<Sizes>& sizes : round) {
+      if (sizes) sample.push_back(*sizes);
+    }
+    if (sample.empty()) continue;
+
+    const Share lz4 = share_left(sample, &Sizes::lz4);
+    const Share zlib = share_left(sample, &Sizes::zlib);
+    found = {sample.size(), 1 - lz4.value, 1 - zlib.value};
+    if (sample.size() >= kRound &&
+        std::max(lz4.standard_error, zlib.standard_error) < limits::kCompressionErrorMax)
+      break;
+  }
+  return found;
+}
+
+}  // namespace dragon::dedup

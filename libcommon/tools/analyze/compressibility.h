@@ -1,0 +1,35 @@
+// What compression would save on the unique data. It remembers where to find the chunks with the
+// lowest keys, which are a fair sample of the distinct ones, and reads them again at the end.
+// It belongs to one thread.
+#pragma once
+
+#include <map>
+
+#include "base/log.h"
+#include "io/storage.h"
+#include "tools/analyze/findings.h"
+#include "tools/analyze/index.h"
+
+namespace dragon::dedup {
+
+class Compressibility {
+ public:
+  struct Place {
+    FilePtr file;
+    u64 offset;
+    u32 length;
+    u32 bytes;  // Those in no hole.
+  };
+
+  bool wants(const Key& key) const { return key.high < bar_ && !places_.contains(key); }
+  void add(const Key& key, Place place);
+
+  // Reads only as many as it takes to be fairly sure. Nothing if none can be read again.
+  std::optional<Compression> measure(Storage& storage, unsigned threads, Log& log) const;
+
+ private:
+  std::map<Key, Place> places_;
+  u64 bar_ = kEndless;
+};
+
+}  // namespace dragon::dedup

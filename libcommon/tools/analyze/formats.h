@@ -1,0 +1,16 @@
+// Findings as dragon-analyze writes them. Paths stay text in each format.
+#pragma once
+
+#include "io/output.h"
+#include "tools/analyze/catalogue.h"
+#include "tools/analyze/findings.h"
+
+namespace dragon::dedup {
+
+// `identical` may be null. Its list can be of any length, so these write as they go.
+void write_text(const Findings& findings, IdenticalFiles* identical, Output& output);
+void write_json(const Findings& findings, IdenticalFiles* identical, Output& output);
+
+std::string as_svg(const Findings& findings);
+
+}  // namespace dragon::dedup

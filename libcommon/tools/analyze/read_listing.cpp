@@ -1,0 +1,101 @@
+#include <fmt/core.h>
+
+#include "base/checksum.h"
+#include "base/error.h"
+#include "formats/manifest/manifest_reader.h"
+#include "tools/analyze/analysis.h"
+
+namespace dragon::dedup {
+
+class Analysis::ListingReader {
+ public:
+  ListingReader(Analysis& analysis, bool null_terminated)
+      : analysis_(analysis), reader_("-", null_terminated, cancellation_) {}
+
+  void run() {
+    constexpr u64 kLinesBetweenLooks = 1024;
+    Clock::time_point next_tick = Clock::now() + limits::kTick;
+    for (u64 lines = 1; const std::optional<ManifestReader::Item> item = reader_.next(); ++lines) {
+      if (const auto* complaint = std::get_if<ManifestReader::Complaint>(&*item))
+        refuse(complaint->is_damage && has_begun() ? complaint->text : not_a_listing(*complaint));
+      std::visit([&](const auto& record) { take(record); }, std::get<Record>(*item));
+      if (lines % kLinesBetweenLooks != 0 || Clock::now() < next_tick) continue;
+      analysis_.hooks_.on_tick(progress_);
+      next_tick = Clock::now() + limits::kTick;
+    }
+    if (!has_begun()) throw StreamError(reader_.name(), "it holds no chunk listing; " + kRemedy);
+    analysis_.hooks_.on_tick(progress_);
+  }
+
+ private:
+  static inline const std::string kRemedy = "give a PATH, or pipe dragon-hash --chunks into it";
+
+  static std::string not_a_listing(const ManifestReader::Complaint& complaint) {
+    return complaint.text.find("listing") != std::string::npos
+               ? complaint.text
+               : "this is no line of a chunk listing; " + kRemedy;
+  }
+
+  bool has_begun() const { return !analysis_.reckonings_.empty(); }
+  Reckoning& reckoning() { return analysis_.reckonings_.front(); }
+  [[noreturn]] void refuse(const std::string& cause) const {
+    throw StreamError(reader_.place(), cause);
+  }
+
+  void take(const FileLine& /*line*/) const {
+    refuse("this is the digest of a whole file; " + kRemedy);
+  }
+
+  void take(const ListingStart& start) {
+    const Measure& measure = start.measure;
+    if (measure.info().digest_bytes < sizeof(u64))
+      refuse(fmt::format("{} is too short to tell chunks apart; use xxh128", name_of(measure)));
+    if (!has_begun()) analysis_.begin({measure});
+    if (const Measure& first = reckoning().measure(); measure != first) {
+      refuse(fmt::format("this listing is of {} {}, and the first of {} {}", name_of(measure),
+                         chunking_of(measure), name_of(first), chunking_of(first)));
+    }
+  }
+
+  void take(const ChunkLine& chunk) {
+    const auto length = static_cast<u32>(chunk.length);
+    reckoning().add(Key::of(chunk.digest.bytes()), length, length);
+    progress_.bytes_done += length;
+    content_checksum_ = checksum(chunk.digest.bytes(), content_checksum_);
+  }
+
+  // A link id is a device and an inode number, which different files can share. A listing has no
+  // file handles, so the content has to tell them apart.
+  void take(const ListedFile& file) {
+    const u32 content = std::exchange(content_checksum_, 0);
+    Totals& totals = analysis_.totals_;
+    ++progress_.files_done;
+    if (!file.is_ok) {
+      analysis_.log_.message(file.path, "it could not be read when the listing was made");
+      ++totals.failures;
+      reckoning().drop_file();
+    } else if (!file.link_id.empty() &&
+               !links_.is_new(fmt::format("{} {} {}", file.link_id, file.size, content))) {
+      ++totals.links;
+      totals.link_bytes += file.size;
+      reckoning().drop_file();
+    } else {
+      ++totals.files;
+      reckoning().keep_file(file.path);
+    }
+  }
+
+  // The next may be another machine's, where the same numbers mean other files.
+  void take(const ListingEnd& /*end*/) { links_.forget_all(); }
+
+  Analysis& analysis_;
+  Cancellation cancellation_;
+  ManifestReader reader_;
+  SeenFiles links_;
+  u32 content_checksum_ = 0;  // Over the digests of the present file's chunks.
+  Progress progress_;
+};
+
+void Analysis::read_listing(bool null_terminated) { ListingReader(*this, null_terminated).run(); }
+
+}  // namespace dragon::dedup

@@ -1,0 +1,46 @@
+// Indexes in files, as dragon-analyze(1) lays them out. Failures throw Error.
+#pragma once
+
+#include <deque>
+
+#include "io/output.h"
+#include "tools/analyze/reckoning.h"
+
+namespace dragon::dedup {
+
+void save_indexes(std::deque<Reckoning>& reckonings, Output& output);
+
+// Throws UsageError if `path` is a regular file that is neither empty nor an index.
+void refuse_to_replace_other_data(const std::string& path);
+
+class SavedIndex {
+ public:
+  // Reads it through, so that damage shows before a night's work and not after.
+  explicit SavedIndex(const std::string& path);
+
+  const std::string& path() const { return path_; }
+  std::vector<Measure> measures() const;
+  // Throws UsageError unless it has that very measure.
+  void require(const Measure& measure) const { find(measure); }
+  // Marks the chunks that it has as known, and returns the threshold under which it has them all.
+  u64 mark_in(Reckoning& reckoning) const;
+
+ private:
+  struct Section {
+    Measure measure;
+    u64 threshold;
+    u64 count;
+    u64 offset = 0;
+  };
+
+  void read_heading(u64 file_bytes);
+  const Section& find(const Measure& measure) const;
+  // In pieces that hold whole entries.
+  void read(u64 offset, u64 length, const std::function<void(std::span<const u8>)>& take) const;
+
+  std::string path_;
+  Descriptor file_;
+  std::vector<Section> sections_;
+};
+
+}  // namespace dragon::dedup

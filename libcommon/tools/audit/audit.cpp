@@ -1,0 +1,256 @@
+#include "tools/audit/audit.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/timeouts.h"
+#include "engine/second_look.h"
+#include "tools/audit/stocktaking.h"
+
+namespace dragon::ledger {
+namespace {
+
+// Gathers one file's content from a run.
+class Look : public Report {
+ public:
+  void chunks(const File& /*file*/, const ChunkRun& run) override {
+    found.content.ranges += as_text(run.digests);
+  }
+  void file_done(const File& file, const FileDigests& digests) override {
+    found = {{digests.size, file.identity.modified,
+              std::string(as_text(digests.measures[0].bytes())), std::move(found.content.ranges)},
+             Sighting::of(file.identity).stamp};
+  }
+  void file_failed(const File& /*file*/, std::string_view cause) override {
+    fault = {.cause = std::string(cause)};
+  }
+
+  Observation found;
+  std::optional<Fault> fault;
+};
+
+class Auditor final : public Report {
+ public:
+  Auditor(Ledger& ledger, const AuditSettings& settings, const AuditEvents& events, Log& log)
+      : ledger_(ledger),
+        settings_(settings),
+        events_(events),
+        log_(log),
+        prefix_(settings.prefix()) {}
+
+  void run() {
+    ledger_.journal().keep_paths_from(prefix_.size());
+    list();
+    ledger_.database().commit();
+    try {
+      read();
+    } catch (const TimeIsUp&) {
+      // What has been done of a large file is in the journal.
+    } catch (const WrongResultsError&) {
+      ledger_.void_recorded_at(now_);
+      ledger_.database().commit();
+      throw;
+    }
+    // The time has run out. A file that is still undecided keeps its old record, and so is read
+    // first in the next run.
+    for (auto& [path, look] : undecided_) {
+      if (Entry entry = ledger_.at(path); is_damaged(entry, look))
+        conclude(std::move(entry), std::move(look));
+    }
+    ledger_.database().checkpoint();
+  }
+
+ private:
+  struct TimeIsUp {};
+  static constexpr size_t kTurnBytes = 16;
+
+  void list() {
+    take_stock(ledger_, settings_, events_, now_, log_, [&](const Entry& entry, const File& file) {
+      const bool urgent = is_urgent(entry, Sighting::of(file.identity));
+      if (!urgent && settings_.is_quick) return;
+      const i64 turn = urgent ? 0 : 1 + last_verified(entry, now_);
+      queue_.add(fmt::format("{:0{}x}{}", turn, kTurnBytes, entry.path));
+      urgent_files_left_ += urgent ? 1 : 0;
+      bytes_queued_ += file.identity.size;
+    });
+  }
+
+  // A symbolic link that has replaced a file or a directory since the listing is not followed.
+  WalkSettings listed_files() const { return {.earlier_operand_bytes = prefix_.size()}; }
+
+  void read() {
+    queue_.sort();
+    SplitSettings split{.walk = listed_files(), .block_bytes = settings_.block_bytes};
+    split.more_operands = [&]() -> std::optional<std::string> {
+      const std::optional<std::string> turn = queue_.next();
+      return turn ? std::optional(prefix_ + turn->substr(kTurnBytes)) : std::nullopt;
+    };
+    FileSource source(std::move(split));
+    Job job{.source = source,
+            .report = *this,
+            .recipe = ledger_.recipe(),
+            .workers = settings_.workers,
+            .logs_failures = false,
+            .journal = &ledger_.journal()};
+    Clock::time_point next_commit = Clock::now() + timeouts().commit;
+    job.on_tick = [&](Progress progress) {
+      progress.bytes_total = std::max(bytes_queued_, progress.bytes_total);
+      progress.total_is_final = true;
+      events_.on_tick(progress);
+      if (settings_.is_time_up()) throw TimeIsUp();
+      if (Clock::now() < next_commit) return;
+      ledger_.database().commit();
+      next_commit = Clock::now() + timeouts().commit;
+    };
+    run_pipeline(job, log_);
+  }
+
+  void chunks(const File& file, const ChunkRun& run) override { look_.chunks(file, run); }
+  void file_done(const File& file, const FileDigests& digests) override {
+    look_.file_done(file, digests);
+    finish_reading(file);
+  }
+  void file_failed(const File& file, std::string_view cause) override {
+    look_.file_failed(file, cause);
+    finish_reading(file);
+  }
+
+  void finish_reading(const File& file) {
+    Entry entry = ledger_.at(file.path.substr(prefix_.size()));
+    Look look = std::exchange(look_, {});
+    note_zone_shift(entry, look);
+    if (suspicion_in(entry, look) == Suspicion::damage_if_zone_changed &&
+        !is_damaged(entry, look)) {
+      undecided_.emplace_back(std::move(entry.path), std::move(look));
+    } else {
+      conclude(std::move(entry), std::move(look));
+    }
+    // Every file whose time has moved is urgent, so after those no more evidence can come.
+    urgent_files_left_ -= urgent_files_left_ != 0 ? 1 : 0;
+    if (urgent_files_left_ != 0 && undecided_.size() < limits::kUndecidedFilesMax) return;
+    for (auto& [path, earlier] : std::exchange(undecided_, {}))
+      conclude(ledger_.at(path), std::move(earlier));
+  }
+
+  // A file that cron has rewritten with the same content is no evidence of another time zone.
+  void note_zone_shift(const Entry& entry, const Look& look) {
+    const Content& found = look.found.content;
+    if (look.fault || found.digest != entry.good.digest) return;
+    const auto shift = zone_shift(entry.good.modified, found.modified);
+    if (shift && shift->count() != 0 &&
+        !may_be_later_write(entry, found.modified, milliseconds_now()))
+      ledger_.note_zone_shift(*shift, now_);
+  }
+
+  // Nothing unless the file has been read, and has other content than the good one.
+  static std::optional<Suspicion> suspicion_in(const Entry& entry, const Look& look) {
+    if (look.fault || !has_other_content(entry, look.found.content)) return {};
+    return suspicion_of(entry, look.found.sighting(), milliseconds_now());
+  }
+
+  bool is_damaged(const Entry& entry, const Look& look) {
+    const std::optional<Suspicion> suspicion = suspicion_in(entry, look);
+    return suspicion == Suspicion::damage ||
+           (suspicion == Suspicion::damage_if_zone_changed &&
+            ledger_.has_zone_shift_after(
+                zone_shift(entry.good.modified, look.found.content.modified).value(),
+                last_verified(entry, now_)));
+  }
+
+  // Returns nothing if --for expires first. The first reading alone then marks the file CORRUPT.
+  std::optional<Look> look_again(const std::string& path) {
+    Look second;
+    try {
+      take_second_look({.operands = {path}, .walk = listed_files()}, ledger_.recipe(),
+                       settings_.workers, second, log_, [&](const Progress&) {
+                         if (settings_.is_time_up()) throw TimeIsUp();
+                       });
+    } catch (const TimeIsUp&) {
+      return {};
+    }
+    return second;
+  }
+
+  Class note(Entry& entry, const Look& look) {
+    if (look.fault) {
+      return look.fault->is_absence() || look.fault->is_wrong_type()
+                 ? note_absence(entry)
+                 : note_unreadable(entry, look.fault->cause);
+    }
+    if (is_damaged(entry, look))
+      return note_damage(entry, look.found, now_, ledger_.recipe()->measures[1].bytes);
+    if (std::ranges::any_of(settings_.accepted, [&](const std::string& scope) {
+          return AuditSettings::covers(scope, entry.path);
+        }))
+      accept_readable(entry, look.found.content);
+    const Class seen = note_content(entry, look.found, now_, settings_.failing);
+    // A file that was written during this run was not verified before that.
+    if (const i64 written = look.found.content.modified.seconds;
+        written > now_ / 1000 && written <= milliseconds_now() / 1000)
+      entry.verified = 1000 * written;
+    return seen;
+  }
+
+  void conclude(Entry entry, Look look) {
+    const std::string path = prefix_ + entry.path;
+    if (look.fault ||
+        std::max(look.found.content.size, entry.good.size) >= limits::kShippedTaskBytes)
+      ledger_.journal().forget(path);
+    if (is_damaged(entry, look)) {
+      look = look_again(path).value_or(look);
+      if (!look.fault && look.found.content.digest == entry.good.digest)
+        look.fault = {.cause =
+                          "it gave wrong bytes once, and the right ones when it was read again"};
+    }
+    // A file that is being written has its turn again in the next run.
+    if (look.fault && look.fault->cause == Fault::changed().cause)
+      return events_.on_passing(Class::modified, entry.path, look.fault->cause);
+
+    Class seen = note(entry, look);
+    std::string detail;
+    if (const auto before =
+            seen == Class::added ? ledger_.find_missing(entry.good) : std::nullopt) {
+      ledger_.erase(before->path);
+      seen = Class::moved;
+      detail = "from " + prefix_ + before->path;
+      entry.recorded = before->recorded;
+      entry.finding = settings_.failing.contains(seen) ? seen : Class::ok;
+      entry.detail = entry.finding == seen ? detail : "";
+    }
+    ledger_.put(entry);
+    if (entry.finding == Class::ok) events_.on_passing(seen, entry.path, detail);
+  }
+
+  Ledger& ledger_;
+  const AuditSettings& settings_;
+  const AuditEvents& events_;
+  Log& log_;
+  std::string prefix_;
+  i64 now_ = milliseconds_now();
+
+  // Each name is when the file was last verified, and its path. Files of one night stay in order.
+  SpillFile spill_;
+  SortedNames queue_{spill_, limits::kSortBytesMax};
+  u64 bytes_queued_ = 0;
+  u64 urgent_files_left_ = 0;
+  Look look_;
+  // Paths and readings of files that are damaged if the time zone has changed, and else edited.
+  std::vector<std::pair<std::string, Look>> undecided_;
+};
+
+}  // namespace
+
+void audit(Ledger& ledger, const AuditSettings& settings, const AuditEvents& events, Log& log) {
+  Auditor(ledger, settings, events, log).run();
+}
+
+i64 milliseconds_now() {
+  return std::chrono::duration_cast<std::chrono::milliseconds>(
+             std::chrono::system_clock::now().time_since_epoch())
+      .count();
+}
+
+}  // namespace dragon::ledger

@@ -1,0 +1,42 @@
+// Tells damage from an edit, by what has happened to a file's size and modification time. No I/O.
+//
+// An edit sets the time to the present. So other content under the recorded time is damage, also if
+// a copy or a file system has since rounded that time or moved it to another time zone.
+#pragma once
+
+#include "tools/audit/ledger.h"
+
+namespace dragon::ledger {
+
+// What a stat of the file shows.
+struct Sighting {
+  static Sighting of(const FileIdentity& identity);
+
+  u64 size = 0;
+  Timestamp modified;
+  i64 stamp = 0;  // Never 0. It changes whenever the file is written, replaced or touched.
+};
+
+// How to explain it, if a file's content turns out to differ from its record.
+enum class Suspicion {
+  edit,
+  damage,
+  // The time is a coarse one and has moved by a time zone's offset. But so has that of a file
+  // that cron rewrites every hour, so it takes an unchanged file with the same shift to decide.
+  damage_if_zone_changed,
+};
+
+// Here and below, `now` is in milliseconds since 1970.
+Suspicion suspicion_of(const Entry& entry, const Sighting& seen, i64 now);
+
+// The offset between two time zones that turns `recorded` into `found`, give or take rounding: zero
+// for the same zone. Nothing if they are different instants.
+std::optional<std::chrono::seconds> zone_shift(const Timestamp& recorded, const Timestamp& found);
+
+// Whether a write since the good content was last read could have given the file this time.
+bool may_be_later_write(const Entry& entry, const Timestamp& modified, i64 now);
+
+// Whether the file may have been edited within the very second that its recorded time stands for.
+bool may_be_edit_in_same_tick(const Entry& entry, const Sighting& seen);
+
+}  // namespace dragon::ledger

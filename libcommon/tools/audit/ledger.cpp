@@ -1,0 +1,144 @@
+#include "tools/audit/ledger.h"
+
+#include "base/error.h"
+#include "base/limits.h"
+
+namespace dragon::ledger {
+namespace {
+
+// The index is for finding where a file has moved from.
+constexpr const char* kLedgerSchema = R"(
+  CREATE TABLE settings (
+    algorithm BLOB NOT NULL, range_bytes INTEGER NOT NULL, checksum INTEGER NOT NULL);
+  CREATE TABLE files (
+    path BLOB PRIMARY KEY, size INTEGER NOT NULL, mtime INTEGER NOT NULL, mtime_ns INTEGER NOT NULL,
+    digest BLOB NOT NULL, verified INTEGER NOT NULL, recorded INTEGER NOT NULL,
+    finding INTEGER NOT NULL, detail BLOB NOT NULL, dispute INTEGER NOT NULL,
+    stamp INTEGER NOT NULL, ranges BLOB NOT NULL, checksum INTEGER NOT NULL
+  ) WITHOUT ROWID;
+  CREATE INDEX missing ON files (digest) WHERE finding = 4;)";
+static_assert(static_cast<int>(Class::missing) == 4);
+
+Entry entry_in(const Database::Rows& row, bool with_ranges) {
+  const auto class_in = [&](int column) {
+    return static_cast<Class>(
+        std::min(static_cast<u64>(row.number(column)), static_cast<u64>(Class::corrupt)));
+  };
+  return {row.bytes(0),
+          {static_cast<u64>(row.number(1)),
+           {row.number(2), static_cast<u32>(row.number(3))},
+           row.bytes(4),
+           with_ranges ? row.bytes(11) : ""},
+          row.number(5),
+          row.number(6),
+          class_in(7),
+          row.bytes(8),
+          class_in(9),
+          row.number(10)};
+}
+
+}  // namespace
+
+Ledger::Ledger(const std::string& path, const std::optional<Measure>& algorithm, bool may_create)
+    : database_(path, Database::Kind::audit, kLedgerSchema + StoredJournal::kSchema, may_create),
+      journal_(database_, limits::kShippedTaskBytes) {
+  if (!database_.query("SELECT 1 FROM settings").next())
+    database_.put("INSERT INTO settings VALUES (?, ?, ?)", name_of(algorithm.value_or(Measure())),
+                  static_cast<i64>(limits::kAuditRangeBytes));
+  Database::Rows settings = database_.query("SELECT * FROM settings");
+  settings.next();
+  const std::optional<Measure> stored = measure_named(settings.bytes(0));
+  const auto range_bytes = static_cast<u64>(settings.number(1));
+  if (!settings.is_intact() || !stored || range_bytes < limits::kChunkBytesMin ||
+      range_bytes > limits::kChunkBytesMax)
+    throw Error(path, "its settings are damaged");
+  if (algorithm && algorithm != stored)
+    throw UsageError(path, "its digests are " + settings.bytes(0) + ", and that cannot change");
+  recipe_ = std::make_shared<const Recipe>(
+      Recipe{{*stored, {Algorithm::crc64nvme, Cutting::fixed_chunks, range_bytes}}});
+  // Release 1 made no such table, and passes over it.
+  database_.run(
+      "CREATE TABLE IF NOT EXISTS zone_shifts"
+      " (seconds INTEGER PRIMARY KEY, seen INTEGER NOT NULL, checksum INTEGER NOT NULL)");
+  for (Database::Rows row = database_.query("SELECT * FROM zone_shifts"); row.next();) {
+    if (!row.is_intact()) throw Error(path, "its table zone_shifts is damaged; restore a copy");
+  }
+  // A damaged path would mislead a search, so all are checked before the first.
+  for (Database::Rows row = database_.query("SELECT * FROM files"); row.next();) {
+    if (!row.is_intact())
+      throw Error(path, "its record of " + row.bytes(0) + " is damaged; restore a copy");
+  }
+}
+
+Entry Ledger::at(const std::string& path) {
+  std::optional<Entry> entry = find(path);
+  if (!entry) throw Error(path, "its record has vanished, so the database is damaged");
+  return std::move(*entry);
+}
+
+std::optional<Entry> Ledger::find(const std::string& path) {
+  Database::Rows row = database_.query("SELECT * FROM files WHERE path = ?", path);
+  return row.next() ? std::optional(entry_in(row, true)) : std::nullopt;
+}
+
+// All empty files are alike, so there the time must match.
+std::optional<Entry> Ledger::find_missing(const Content& content) {
+  Database::Rows row = database_.query(
+      "SELECT *, mtime = ?2 AND mtime_ns = ?3 AS same_time FROM"
+      " (SELECT * FROM files INDEXED BY missing WHERE finding = 4 AND digest = ?1 AND stamp = 0 "
+      "LIMIT 100)"
+      " WHERE size != 0 OR same_time ORDER BY same_time DESC LIMIT 1",
+      content.digest, content.modified.seconds, content.modified.nanoseconds);
+  return row.next() ? std::optional(entry_in(row, false)) : std::nullopt;
+}
+
+void Ledger::put(const Entry& entry) {
+  const Content& good = entry.good;
+  database_.put("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry.path,
+                static_cast<i64>(good.size), good.modified.seconds, good.modified.nanoseconds,
+                good.digest, entry.verified, entry.recorded, static_cast<i64>(entry.finding),
+                entry.detail, static_cast<i64>(entry.dispute), entry.stamp, good.ranges);
+}
+
+void Ledger::erase(const std::string& path) {
+  database_.run("DELETE FROM files WHERE path = ?", path);
+}
+
+void Ledger::void_recorded_at(i64 time) {
+  for_each([&](Entry entry) {
+    if (entry.recorded != time) return;
+    entry.good.digest.clear();
+    put(entry);
+  });
+}
+
+void Ledger::note_zone_shift(std::chrono::seconds shift, i64 time) {
+  database_.put("REPLACE INTO zone_shifts VALUES (?, ?, ?)", i64{shift.count()}, time);
+}
+
+bool Ledger::has_zone_shift_after(std::chrono::seconds shift, i64 time) {
+  Database::Rows row = database_.query("SELECT * FROM zone_shifts WHERE seconds = ? AND seen > ?",
+                                       i64{shift.count()}, time);
+  return row.next();
+}
+
+std::vector<Entry> Ledger::entries_after(const std::string& path) {
+  std::vector<Entry> entries;
+  for (Database::Rows row = database_.query(
+           "SELECT path, size, mtime, mtime_ns, digest, verified, recorded, finding, detail,"
+           " dispute, stamp"
+           " FROM files WHERE path > ? ORDER BY path LIMIT 256",
+           path);
+       row.next();)
+    entries.push_back(entry_in(row, false));
+  return entries;
+}
+
+void Ledger::for_each(const std::function<void(const Entry&)>& use) {
+  for (std::vector<Entry> entries = entries_after(""); !entries.empty();
+       entries = entries_after(entries.back().path)) {
+    for (const Entry& entry : entries) use(entry);
+  }
+}
+
+}  // namespace dragon::ledger

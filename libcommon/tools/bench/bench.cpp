@@ -1,0 +1,194 @@
+#include "tools/bench/bench.h"
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "base/timeouts.h"
+#include "engine/workers/gpu/gpu.h"
+#include "tools/bench/caller.h"
+#include "tools/bench/workload.h"
+
+namespace dragon::bench {
+namespace {
+
+using Place = Workload::Place;
+
+// The length of one sample: for the survey of all algorithms, for other local measurements, and for
+// a network, which takes a while to get up to speed.
+Seconds survey_length() { return 0.4 * timeouts().benchmark_sample; }
+Seconds local_length() { return timeouts().benchmark_sample; }
+Seconds remote_length() { return 4 * timeouts().benchmark_sample; }
+
+std::string describe(const Recipe& recipe) {
+  std::string text;
+  for (const Measure& measure : recipe.measures) {
+    text.append(text.empty() ? "" : ",").append(name_of(measure));
+    if (measure.lists_chunks()) text += " of " + chunking_of(measure) + " chunks";
+  }
+  return text;
+}
+
+std::vector<Recipe> usual_recipes() {
+  std::vector<Recipe> recipes;
+  for (const kernels::AlgorithmInfo& row : kernels::all_algorithms())
+    recipes.push_back({{{row.id}}});
+  for (const Cutting cutting : {Cutting::fixed_chunks, Cutting::content_defined_chunks}) {
+    for (const Algorithm algorithm : {Algorithm::blake3, Algorithm::sha256, Algorithm::xxh128})
+      recipes.push_back({{{algorithm, cutting, 16 * kKiB}}});
+  }
+  return recipes;
+}
+
+class Trials {
+ public:
+  Trials(const Plan& plan, Log& log, const std::function<void(const std::string&)>& announce)
+      : plan_(plan), recipe_(*plan.recipe), log_(log), announce_(announce), workload_(log) {}
+
+  Figures run() {
+    figures_.recipe = describe(recipe_);
+    figures_.has_serial_digest = std::ranges::any_of(recipe_.measures, [](const Measure& measure) {
+      return measure.is_serial() && measure.cutting == Cutting::whole;
+    });
+    figures_.threads = plan_.workers.threads;
+    figures_.processors = usable_processors();
+    measure_storage_and_cpu();
+    measure_gpus();
+    WorkerSettings all = only(WorkerKind::cpu);
+    if (!figures_.gpus.empty()) all.use.insert(WorkerKind::gpu);
+    for (const RemoteSettings& server :
+         plan_.workers.has_servers() ? plan_.workers.servers : std::vector<RemoteSettings>()) {
+      figures_.servers.push_back(measure_server(server));
+      if (!figures_.servers.back().end_to_end.bytes_per_second) continue;
+      all.servers.push_back(server);
+      all.use.insert(WorkerKind::remote);
+    }
+    announce_("all together");
+    figures_.end_to_end = all.use.size() == 1
+                              ? figures_.cpu_end_to_end
+                              : workload_.measure(Place::page_cache, recipe_, all, remote_length());
+    return figures_;
+  }
+
+ private:
+  WorkerSettings only(WorkerKind kind) const {
+    WorkerSettings workers = plan_.workers;
+    workers.use = {kind};
+    workers.servers.clear();
+    return workers;
+  }
+
+  void measure_storage_and_cpu() {
+    const WorkerSettings cpu = only(WorkerKind::cpu);
+    announce_("storage");
+    figures_.storage = plan_.paths.empty() ? Figure::absent("no PATH was given")
+                                           : measure_storage(plan_.paths, cpu, log_);
+    figures_.cache = workload_.measure(Place::page_cache, {}, cpu, local_length());
+    announce_("the CPU");
+    figures_.cpu = workload_.measure(Place::memory, recipe_, cpu, local_length());
+    figures_.cpu_end_to_end = workload_.measure(Place::page_cache, recipe_, cpu, local_length());
+    for (const Recipe& other : plan_.with_other_recipes ? usual_recipes() : std::vector<Recipe>()) {
+      if (other.measures != recipe_.measures)
+        figures_.other_recipes.push_back(
+            {describe(other), workload_.measure(Place::memory, other, cpu, survey_length())});
+    }
+  }
+
+  void measure_gpus() {
+    figures_.gpus_end_to_end = Figure::absent("there are fewer than two");
+    if (!plan_.workers.allows(WorkerKind::gpu) ||
+        (!plan_.workers.gpus.enabled && plan_.workers.use.empty())) {
+      figures_.gpu_absence = "not to be used";
+      return;
+    }
+    std::vector<int> devices;
+    figures_.gpu_absence =
+        try_gpus(plan_.workers.gpus.device_ids, recipe_, log_, [&](const GpuTrial& trial) {
+          announce_(trial.name);
+          const auto time = [&](GpuTrial::Stage stage) {
+            if (stage != GpuTrial::Stage::copy && !trial.takes_recipe)
+              return Figure::absent("a GPU does not take this recipe");
+            return Figure::measure(survey_length(), [&](u64 bytes) {
+              const Clock::time_point start = Clock::now();
+              return Sample{trial.run(stage, bytes), Clock::now() - start};
+            });
+          };
+          figures_.gpus.push_back({trial.name, time(GpuTrial::Stage::copy),
+                                   time(GpuTrial::Stage::kernel), time(GpuTrial::Stage::both)});
+          devices.push_back(trial.device);
+        });
+    if (devices.empty() && plan_.workers.use.contains(WorkerKind::gpu))
+      throw WorkerError("--use gpu", figures_.gpu_absence);
+
+    const auto end_to_end = [&](std::vector<int> ids) {
+      if (figures_.has_serial_digest || !figures_.gpus.front().both.bytes_per_second)
+        return Figure::absent("a GPU does not take large files under this recipe");
+      WorkerSettings workers = only(WorkerKind::gpu);
+      workers.gpus.device_ids = std::move(ids);
+      return workload_.measure(Place::page_cache, recipe_, workers, local_length());
+    };
+    for (size_t i = 0; i < devices.size(); ++i)
+      figures_.gpus[i].end_to_end = end_to_end({devices[i]});
+    if (devices.size() > 1) figures_.gpus_end_to_end = end_to_end(devices);
+  }
+
+  ServerFigures measure_server(const RemoteSettings& server) {
+    announce_(server.name);
+    ServerFigures figures{server.name};
+    std::optional<Caller> caller;
+    try {
+      caller.emplace(server);
+    } catch (const WorkerError& error) {
+      if (plan_.workers.use.contains(WorkerKind::remote)) throw;
+      figures.plain = figures.tls = figures.lz4 = figures.read_and_sent = figures.end_to_end =
+          Figure::absent(error.cause());
+      return figures;
+    }
+    figures.is_on_this_machine = caller->is_on_this_machine();
+    for (const wire::DeviceStatus& device : caller->capabilities().devices)
+      figures.devices.push_back(
+          {device.name, caller->measure_device(device, recipe_, local_length())});
+    caller.reset();
+
+    const auto through = [&](Place place, const Recipe& recipe, Compression compression) {
+      WorkerSettings workers = only(WorkerKind::remote);
+      workers.servers = {server};
+      workers.servers[0].compression = compression;
+      workers.servers[0].shares.clear();
+      return workload_.measure(place, recipe, workers, remote_length());
+    };
+    const Figure link = through(Place::memory, {}, Compression::off);
+    figures.plain = server.route.key ? Figure::absent("the server needs TLS") : link;
+    figures.tls = server.route.key ? link : Figure::absent("no key was given");
+    figures.lz4 = through(Place::memory_half_zero, {}, Compression::lz4);
+    figures.read_and_sent = through(Place::page_cache, {}, Compression::off);
+    const bool any_can = std::ranges::any_of(
+        figures.devices, [](const NamedFigure& device) { return device.figure.rate() > 0; });
+    figures.end_to_end = any_can ? through(Place::page_cache, recipe_, server.compression)
+                                 : Figure::absent("it does not take this recipe");
+    return figures;
+  }
+
+  const Plan& plan_;
+  const Recipe& recipe_;
+  Log& log_;
+  const std::function<void(const std::string&)>& announce_;
+  Workload workload_;
+  Figures figures_;
+};
+
+}  // namespace
+
+Figures measure_stages(const Plan& plan, Log& log,
+                       const std::function<void(const std::string&)>& announce) {
+  return Trials(plan, log, announce).run();
+}
+
+Figures sweep_servers(const Plan& plan, const std::function<void(const std::string&)>& announce) {
+  Figures figures;
+  for (const RemoteSettings& server : plan.workers.servers) {
+    announce(server.name);
+    figures.servers.push_back({.name = server.name, .sweep = Caller(server).sweep()});
+  }
+  return figures;
+}
+
+}  // namespace dragon::bench

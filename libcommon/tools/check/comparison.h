@@ -1,0 +1,46 @@
+// Holds what a run finds for one file against what is expected of it.
+#pragma once
+
+#include "model/ranges.h"
+#include "tools/check/expectation.h"
+
+namespace dragon::check {
+
+// XXH32 and XXH64 are in older xxhsum manifests. No worker has them, so they are checked apart.
+bool is_legacy(std::string_view name);
+std::optional<size_t> digest_bytes_of(std::string_view name);
+
+class Comparison final : public Report {
+ public:
+  Comparison(const Expectation& expected, const Recipe& recipe, const ChunkStore& store)
+      : expected_(expected), recipe_(recipe), store_(store), matches_(expected.digests.size()) {}
+
+  void chunks(const File& file, const ChunkRun& run) override;
+  void file_done(const File& file, const FileDigests& digests) override;
+  void file_failed(const File& /*file*/, std::string_view cause) override { failure_ = cause; }
+
+  // Reads the file for the digests that have not matched, and might be legacy ones.
+  void try_legacy(const Descriptor& file);
+
+  const std::optional<std::string>& failure() const { return failure_; }
+  bool is_equal() const;
+  // For each digest, the algorithm in which it matched. Empty if none did.
+  const std::vector<std::string_view>& matches() const { return matches_; }
+  const ByteRanges& differences() const { return differences_; }
+
+ private:
+  const Chunk* next_expected();
+
+  const Expectation& expected_;
+  const Recipe& recipe_;
+  const ChunkStore& store_;
+  std::vector<std::string_view> matches_;
+  std::optional<std::string> failure_;
+  ByteRanges differences_;
+  u64 chunks_used_ = 0;
+  u64 expected_end_ = 0;
+  std::vector<Chunk> batch_;
+  u64 batch_start_ = 0;
+};
+
+}  // namespace dragon::check

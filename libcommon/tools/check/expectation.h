@@ -1,0 +1,71 @@
+// What a manifest says that one file should be.
+#pragma once
+
+#include <mutex>
+
+#include "formats/manifest/line_formats.h"
+#include "io/spill_file.h"
+#include "tools/check/manifest_index.h"
+
+namespace dragon::check {
+
+// One digest, and the algorithms that it could be in, the likeliest first.
+struct Wanted {
+  Digest digest;
+  std::vector<std::string_view> names;
+  bool is_guess = false;
+  bool is_hinted = false;  // The first is in the name of the manifest.
+};
+
+struct Chunk {
+  u64 offset;
+  u64 length;
+  std::array<u8, kernels::kDigestBytesMax> digest;
+};
+
+// A listing's chunks, which can outgrow memory. One thread may add while another reads.
+class ChunkStore {
+ public:
+  // Returns its index.
+  u64 add(const Chunk& chunk);
+  // At least one, from `first` on.
+  std::vector<Chunk> read(u64 first, u64 count_max) const;
+  u64 size() const { return size_; }
+
+ private:
+  static constexpr size_t kBatch = 4096;
+
+  mutable std::mutex mutex_;
+  SpillFile spill_;
+  std::vector<Chunk> newest_;
+  u64 size_ = 0;
+};
+
+struct ExpectedChunks {
+  Measure measure;
+  u64 first = 0;
+  u64 count = 0;
+};
+
+// What the lines of one manifest have in common.
+struct Manifest {
+  Manifest(std::vector<std::string> wanted, std::shared_ptr<InputFile> file,
+           ManifestIndex::Format format, const Cancellation& cancellation)
+      : algorithms(std::move(wanted)), index(std::move(file), format, cancellation) {}
+
+  // From -a, or else from its name. Each file should have a digest in one of them, if there are
+  // any.
+  std::vector<std::string> algorithms;
+  ManifestIndex index;
+};
+
+struct Expectation {
+  std::shared_ptr<Manifest> manifest;
+  std::string name;  // As the manifest has it,
+  std::string path;  // and where the file is looked for.
+  std::vector<Wanted> digests{};
+  std::optional<ExpectedChunks> chunks{};
+  bool may_be_cut = false;  // Its line has no end.
+};
+
+}  // namespace dragon::check

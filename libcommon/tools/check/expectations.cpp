@@ -1,0 +1,214 @@
+#include "tools/check/expectations.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/manifest/bad_lines.h"
+#include "tools/check/comparison.h"
+#include "tools/check/manifest_name.h"
+
+namespace dragon::check {
+namespace {
+
+// All that a line may be in. Of those of one length, the likelier comes first.
+constexpr std::array<std::string_view, 15> kNames{
+    "sha256", "blake3", "dropbox",   "md5",  "xxh128", "sha1",   "sha512",  "crc32",
+    "crc32c", "xxh32",  "crc64nvme", "xxh3", "xxh64",  "s3etag", "s3sha256"};
+
+std::string hint_in(const std::string& file_name) {
+  const std::string name = to_lower(file_name);
+  if (name.starts_with("b3") || name.find(".b3") != std::string::npos) return "blake3";
+  std::string_view longest;
+  for (const std::string_view known : kNames) {
+    if (name.find(known) != std::string::npos && known.size() > longest.size()) longest = known;
+  }
+  return std::string(longest);
+}
+
+std::string normalised(const std::string& name, utf8proc_option_t form) {
+  u8* result = nullptr;
+  const auto size = ::utf8proc_map(as_bytes(name).data(), static_cast<ssize_t>(name.size()),
+                                   &result, static_cast<utf8proc_option_t>(form | UTF8PROC_STABLE));
+  const std::unique_ptr<u8, decltype(&std::free)> owner(result, std::free);
+  return size < 0 ? name : std::string(result, result + size);
+}
+
+}  // namespace
+
+// A file's digests may be on several lines, so it is ready only when something else follows it.
+Expectations::Item* Expectations::peek() {
+  while (reader_ ? ready_.size() < 2
+                 : ready_.empty() && manifests_opened_ < settings_.manifests.size()) {
+    try {
+      reader_ ? read_more() : open(settings_.manifests[manifests_opened_++]);
+    } catch (const Error& error) {
+      log_.message(error.what());
+      tally_.is_unreadable = true;
+      reader_.reset();
+      ready_.emplace_back(tally_);
+    }
+  }
+  return ready_.empty() ? nullptr : &ready_.front();
+}
+
+Expectations::Item Expectations::take() {
+  Item item = std::move(ready_.front());
+  ready_.pop_front();
+  return item;
+}
+
+void Expectations::open(const std::string& name) {
+  tally_ = {name};
+  notices_ = 0;
+  file_ = std::make_shared<InputFile>(name, InputFile::Passes::several);
+  reader_.emplace(file_, settings_.null_terminated, cancellation_);
+  tally_.name = reader_->name();
+  const std::string directory = name.substr(0, name.rfind('/') + 1);
+  const std::string file_name = name.substr(directory.size());
+  hint_ = hint_in(file_name);
+  const bool is_bag =
+      (file_name.starts_with("manifest-") || file_name.starts_with("tagmanifest-")) &&
+      ::access((directory + "bagit.txt").c_str(), F_OK) == 0;
+  bag_ = is_bag ? std::optional(settings_.directory ? "" : directory) : std::nullopt;
+
+  std::vector<std::string> algorithms;
+  for (const Measure& measure : settings_.algorithms) algorithms.emplace_back(name_of(measure));
+  if (algorithms.empty()) algorithms = algorithms_named_by(file_name);
+  manifest_ = std::make_shared<Manifest>(std::move(algorithms), file_,
+                                         ManifestIndex::Format{settings_.null_terminated, is_bag},
+                                         cancellation_);
+}
+
+void Expectations::read_more() {
+  std::optional<ManifestReader::Item> item = reader_->next();
+  if (!item) {
+    reader_.reset();
+    ready_.emplace_back(tally_);
+  } else if (auto* record = std::get_if<Record>(&*item)) {
+    std::visit([&](auto& kind) { add(std::move(kind)); }, *record);
+  } else if (const auto& complaint = std::get<ManifestReader::Complaint>(*item);
+             complaint.is_damage || !names_unlisted_file(reader_->line())) {
+    complain(complaint);
+  } else {
+    complain({true, "the line names a file, but no digest"});
+  }
+}
+
+void Expectations::add(FileLine line) {
+  std::vector<Wanted> digests;
+  for (const Claim& claim : line.claims) {
+    digests.push_back({claim.digest, names_for(claim), claim.name.empty()});
+    digests.back().is_hinted = std::ranges::count(digests.back().names, hint_) != 0;
+    if (!digests.back().names.empty()) continue;
+    const bool is_unknown = !claim.name.empty() && !digest_bytes_of(claim.name);
+    return complain(
+        {true, is_unknown
+                   ? "the algorithm " + claim.name + " is not known here"
+                   : "the digest is damaged: no algorithm that it could be in has that length"});
+  }
+  if (bag_) line.path = from_bagit(line.path);
+  auto* const last = ready_.empty() ? nullptr : std::get_if<Expectation>(&ready_.back());
+  const auto is_other_algorithm = [&](const Wanted& known) {
+    return !known.is_guess && known.names != digests[0].names;
+  };
+  if (last != nullptr && last->name == line.path && !last->chunks && !digests[0].is_guess &&
+      std::ranges::all_of(last->digests, is_other_algorithm)) {
+    last->digests.insert(last->digests.end(), digests.begin(), digests.end());
+    return;
+  }
+  ++tally_.files;
+  ready_.emplace_back(Expectation{manifest_,
+                                  line.path,
+                                  locate(line.path),
+                                  std::move(digests),
+                                  {},
+                                  reader_->was_unterminated()});
+}
+
+void Expectations::add(const ChunkLine& chunk) {
+  const u64 index = chunks_.add({chunk.offset, chunk.length, chunk.digest.storage});
+  if (chunk.offset == 0) listing_.first = index;
+}
+
+void Expectations::add(const ListedFile& file) {
+  if (!file.is_ok)
+    return complain({true, file.path + " could not be read when the listing was made"});
+  ++tally_.files;
+  listing_.count = file.size == 0 ? 0 : chunks_.size() - listing_.first;
+  ready_.emplace_back(Expectation{manifest_, file.path, locate(file.path), {}, listing_});
+}
+
+void Expectations::complain(const ManifestReader::Complaint& complaint) {
+  const u64 count = ++(complaint.is_damage ? tally_.damaged_lines : tally_.skipped_lines);
+  if (settings_.names_line(count))
+    log_.message(reader_->place(),
+                 complaint.text + (complaint.is_damage ? "" : ", and is skipped"));
+}
+
+std::vector<std::string_view> Expectations::names_for(const Claim& claim) const {
+  std::vector<std::string_view> names;
+  for (const std::string_view name : kNames) {
+    const bool is_s3 = name.starts_with("s3");
+    const bool was_chosen =
+        std::ranges::count(settings_.algorithms, name,
+                           [](const Measure& measure) { return name_of(measure); }) != 0;
+    // Without a count of parts, an S3 digest is the plain one.
+    const bool is_wanted = !claim.name.empty()             ? name == claim.name
+                           : !settings_.algorithms.empty() ? was_chosen
+                                                           : is_s3 == (claim.digest.s3_parts != 0);
+    if (is_wanted && digest_bytes_of(name) == claim.digest.size)
+      names.insert(name == hint_ ? names.begin() : names.end(), name);
+  }
+  return names;
+}
+
+// Whether a line that passes for a title is the name of a file that would then go unchecked.
+bool Expectations::names_unlisted_file(std::string_view line) {
+  const std::string name(possible_name_in(line));
+  if (name.empty()) return false;
+  const File file{path_for(name), path_for(name).size()};
+  const std::optional<struct stat> status = root_.status(file.path);
+  return status && S_ISREG(status->st_mode) &&
+         !is_same_file(file, root_, file_->descriptor().get()) && !manifest_->index.lists(name);
+}
+
+std::string Expectations::path_for(const std::string& name) const {
+  const bool is_absolute = name.starts_with('/');
+  return is_absolute && settings_.directory ? "." + name
+         : is_absolute || !bag_             ? name
+                                            : *bag_ + name;
+}
+
+std::string Expectations::locate(const std::string& name) {
+  const auto exists = [&](const std::string& spelling) {
+    try {
+      return static_cast<bool>(root_.open(path_for(spelling), O_PATH | O_NOFOLLOW));
+    } catch (const Fault& fault) {
+      return !fault.is_absence();
+    }
+  };
+  const auto may_differ = [](char c) { return c == '\\' || static_cast<u8>(c) >= 0x80; };
+  const bool has_blank_end = name.ends_with(' ') || name.ends_with('\t') || name.starts_with(' ');
+  if ((!has_blank_end && std::ranges::none_of(name, may_differ)) || exists(name))
+    return path_for(name);
+
+  std::string tidy = name.substr(0, name.find_last_not_of(" \t") + 1);
+  tidy.erase(0, tidy.find_first_not_of(' '));
+  std::ranges::replace(tidy, '\\', '/');
+  for (const std::string& other :
+       {tidy, normalised(tidy, UTF8PROC_COMPOSE), normalised(tidy, UTF8PROC_DECOMPOSE)}) {
+    if (other.empty() || !exists(other) || !manifest_->index.substitute(other, name)) continue;
+    if (settings_.names_line(++notices_))
+      log_.message(name, "there is no such name, so " + other + " is checked" +
+                             (other == tidy ? "" : ", which is the same in another Unicode form"));
+    return path_for(other);
+  }
+  return path_for(name);
+}
+
+}  // namespace dragon::check

@@ -1,0 +1,68 @@
+// Turns the manifests, one after another, into what is expected of each file. One thread at a time
+// may use it.
+#pragma once
+
+#include <deque>
+
+#include "formats/manifest/manifest_reader.h"
+#include "io/paths.h"
+#include "tools/check/check.h"
+#include "tools/check/expectation.h"
+
+namespace dragon::check {
+
+// What was wrong with a manifest itself.
+struct ManifestEnd {
+  std::string name;
+  bool is_unreadable = false;
+  u64 files = 0;
+  u64 damaged_lines = 0;
+  u64 skipped_lines = 0;
+};
+
+class Expectations {
+ public:
+  using Item = std::variant<Expectation, ManifestEnd>;
+
+  Expectations(const Settings& settings, const Root& root, ChunkStore& chunks, Log& log)
+      : settings_(settings), root_(root), chunks_(chunks), log_(log) {}
+
+  // Null at the end. It stays the next until it is taken.
+  Item* peek();
+  Item take();
+
+  // For any thread: makes peek() throw instead of waiting for input.
+  void cancel() const { cancellation_.cancel(); }
+
+ private:
+  void open(const std::string& name);
+  void read_more();
+  void add(FileLine line);
+  void add(const ListingStart& start) { listing_ = {start.measure, chunks_.size()}; }
+  void add(const ChunkLine& chunk);
+  void add(const ListedFile& file);
+  void add(const ListingEnd& /*end*/) {}
+  void complain(const ManifestReader::Complaint& complaint);
+  std::vector<std::string_view> names_for(const Claim& claim) const;
+  bool names_unlisted_file(std::string_view line);
+  std::string path_for(const std::string& name) const;
+  std::string locate(const std::string& name);
+
+  const Settings& settings_;
+  const Root& root_;
+  ChunkStore& chunks_;
+  Log& log_;
+  Cancellation cancellation_;
+  size_t manifests_opened_ = 0;
+  std::shared_ptr<InputFile> file_;
+  std::optional<ManifestReader> reader_;
+  std::shared_ptr<Manifest> manifest_;
+  std::string hint_;                // The algorithm that its name suggests.
+  std::optional<std::string> bag_;  // Its directory, if it is BagIt's.
+  ManifestEnd tally_;
+  u64 notices_ = 0;
+  ExpectedChunks listing_;
+  std::deque<Item> ready_;
+};
+
+}  // namespace dragon::check

@@ -1,0 +1,77 @@
+#include "tools/check/manifest_index.h"
+
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/manifest/manifest_reader.h"
+
+namespace dragon::check {
+namespace {
+
+// So that ./a and a//b are found as a and a/b.
+std::string key_for(const std::string& name) {
+  return std::filesystem::path(name).lexically_normal();
+}
+
+}  // namespace
+
+// RFC 8493 has spaces of any length before a path, and escapes just these in it.
+std::string from_bagit(std::string name) {
+  name.erase(0, name.find_first_not_of(" \t"));
+  for (size_t at = 0; (at = name.find('%', at)) != std::string::npos; ++at) {
+    const std::string code = to_lower(name.substr(at + 1, 2));
+    if (code == "0a" || code == "0d" || code == "25") name.replace(at, 3, from_hex(code).value());
+  }
+  return name;
+}
+
+bool ManifestIndex::lists(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  return database().query("SELECT 1 FROM listed WHERE name = ?", key_for(name)).next();
+}
+
+bool ManifestIndex::substitute(const std::string& look_alike, const std::string& name) {
+  if (lists(look_alike)) return false;
+  const std::lock_guard lock(mutex_);
+  const std::string key = key_for(look_alike);
+  database().run("INSERT OR IGNORE INTO substitutes VALUES (?, ?)", key, key_for(name));
+  return database()
+      .query("SELECT 1 FROM substitutes WHERE look_alike = ? AND name = ?", key, key_for(name))
+      .next();
+}
+
+bool ManifestIndex::set_aside(const std::string& name, size_t digests) {
+  const std::lock_guard lock(mutex_);
+  const std::string key = key_for(name);
+  database().run("UPDATE listed SET digests = digests - ? WHERE name = ?",
+                 static_cast<i64>(digests), key);
+  return !database().query("SELECT 1 FROM listed WHERE name = ? AND digests > 0", key).next();
+}
+
+Database& ManifestIndex::database() {
+  if (database_) return *database_;
+  auto names = std::make_unique<Database>(
+      "CREATE TABLE listed (name BLOB PRIMARY KEY, digests INTEGER) WITHOUT ROWID;"
+      "CREATE TABLE substitutes (look_alike BLOB PRIMARY KEY, name BLOB) WITHOUT ROWID");
+  const auto add = [&](const std::string& name, size_t digests) {
+    names->run(
+        "INSERT INTO listed VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET digests = digests + "
+        "?2",
+        key_for(name), static_cast<i64>(digests));
+  };
+  try {
+    ManifestReader reader(file_, format_.null_terminated, cancellation_);
+    while (const std::optional<ManifestReader::Item> item = reader.next()) {
+      const auto* record = std::get_if<Record>(&*item);
+      if (const auto* line = std::get_if<FileLine>(record))
+        add(format_.is_bag ? from_bagit(line->path) : line->path, line->claims.size());
+      if (const auto* file = std::get_if<ListedFile>(record)) add(file->path, 1);
+    }
+  } catch (const StreamError&) {
+    // The check's own reading stops at the same line, and reports it.
+  }
+  return *(database_ = std::move(names));
+}
+
+}  // namespace dragon::check

@@ -1,0 +1,44 @@
+// The names in one manifest, for the few questions whose answer depends on all of its lines. Most
+// manifests raise none. The first makes it read the whole manifest again, into a temporary
+// database. Failures throw Error. Any thread may use it.
+#pragma once
+
+#include <mutex>
+
+#include "io/database.h"
+#include "io/input_file.h"
+
+namespace dragon::check {
+
+// The name that a line of a BagIt manifest stands for.
+std::string from_bagit(std::string name);
+
+class ManifestIndex {
+ public:
+  struct Format {
+    bool null_terminated;
+    bool is_bag;
+  };
+
+  ManifestIndex(std::shared_ptr<InputFile> file, Format format, const Cancellation& cancellation)
+      : file_(std::move(file)), format_(format), cancellation_(cancellation) {}
+
+  bool lists(const std::string& name);
+  // Lets the file `look_alike` be checked in place of the missing `name`, unless the manifest lists
+  // it too or it already stands for another name.
+  bool substitute(const std::string& look_alike, const std::string& name);
+  // Notes that so many of a file's digests have turned out to be in an unwanted algorithm. Returns
+  // whether that is now true of all that the manifest has for the file.
+  bool set_aside(const std::string& name, size_t digests);
+
+ private:
+  Database& database();
+
+  std::shared_ptr<InputFile> file_;
+  Format format_;
+  const Cancellation& cancellation_;
+  std::mutex mutex_;
+  std::unique_ptr<Database> database_;
+};
+
+}  // namespace dragon::check

@@ -1,0 +1,48 @@
+// What a probe has learnt of one server, or of this machine, and how bad that is.
+#pragma once
+
+#include <map>
+
+#include "net/address.h"
+#include "protocol/messages.h"
+#include "protocol/trouble.h"
+
+namespace dragon::probe {
+
+struct Finding {
+  std::string name;
+  net::Address address{};
+  std::optional<wire::Trouble> trouble{};
+  std::optional<wire::Capabilities> capabilities{};
+  bool is_encrypted = false;
+  std::vector<Seconds> round_trips{};  // In order of length.
+  // For each device that was tested: what went wrong, or nothing.
+  std::map<wire::DeviceId, std::string> tests{};
+  std::string gpu_absence{};  // Of this machine: why it has no GPU.
+};
+
+// The values are the exit statuses of monitoring plugins.
+enum class Status { ok, warning, critical, unknown };
+
+constexpr std::array<std::string_view, 4> kStatusNames{"OK", "WARNING", "CRITICAL", "UNKNOWN"};
+
+struct Thresholds {
+  std::optional<Seconds> warning;
+  std::optional<Seconds> critical;
+  size_t gpus_min = 0;
+};
+
+struct Verdict {
+  Status status = Status::ok;
+  std::string summary;
+};
+
+Verdict judge(const Finding& finding, const Thresholds& thresholds);
+// The worst, with the troubled servers named first.
+Verdict judge(const std::vector<Finding>& findings, const Thresholds& thresholds);
+
+std::optional<Seconds> median_round_trip(const Finding& finding);
+// Of any kind, if none is given.
+size_t working_devices(const Finding& finding, std::optional<WorkerKind> kind = {});
+
+}  // namespace dragon::probe

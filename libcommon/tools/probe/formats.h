@@ -1,0 +1,22 @@
+// Findings as dragon-probe prints them. Whatever a server has said stays text in each format.
+#pragma once
+
+#include "formats/worker_view.h"
+#include "tools/probe/finding.h"
+
+namespace dragon::probe {
+
+// A monitoring plugin's first line, without its performance data.
+std::string status_line(const Verdict& verdict);
+
+std::string as_text(const std::vector<Finding>& findings, const Thresholds& thresholds);
+std::string as_json(const std::vector<Finding>& findings, const Thresholds& thresholds);
+std::string as_prometheus(const std::vector<Finding>& findings, const Thresholds& thresholds);
+// As dragon_gpu.yaml. A server that cannot be used now is there, but not enabled.
+std::string as_configuration(const std::vector<Finding>& findings,
+                             const std::optional<std::string>& key_file);
+
+// For the live view: a row for each device, and one for each server that did not answer.
+std::vector<WorkerRow> as_rows(const std::vector<Finding>& findings);
+
+}  // namespace dragon::probe

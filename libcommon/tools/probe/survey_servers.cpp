@@ -1,0 +1,131 @@
+#include <algorithm>
+#include <deque>
+
+#include "base/random.h"
+#include "tools/probe/challenge.h"
+#include "tools/probe/survey.h"
+
+namespace dragon::probe {
+namespace {
+
+// CAPABILITIES, then one PING after another, then the challenges.
+class Visit final : private net::Session::Listener {
+ public:
+  Visit(net::Loop& loop, const RemoteSettings& server, const Questions& questions,
+        std::function<void()> done)
+      : questions_(questions),
+        done_(std::move(done)),
+        finding_{.name = server.name,
+                 .address = server.route.address,
+                 .is_encrypted = server.route.key != nullptr},
+        session_(loop,
+                 {server.route.address, server.route.key, questions.deadline, server.route.exports},
+                 {.features = {true, true}, .is_probe = true}, *this),
+        deadline_(loop, [this] { give_up(); }) {
+    deadline_.once(questions.deadline);
+  }
+
+  Finding finding() && {
+    std::ranges::sort(finding_.round_trips);
+    return std::move(finding_);
+  }
+
+ private:
+  void on(wire::Capabilities capabilities) override {
+    if (!std::exchange(finding_.capabilities, std::move(capabilities))) ping();
+  }
+
+  void ping() {
+    sent_ = share(random_bytes(sizeof(u64)));
+    sent_at_ = Clock::now();
+    session_.ping(sent_);
+  }
+
+  void on(const wire::ClientConnection::Echo& echo) override {
+    if (!std::ranges::equal(echo.payload.bytes, sent_.bytes))
+      return on(wire::Trouble{wire::Trouble::Kind::broken, "a PONG does not echo its PING"});
+    finding_.round_trips.emplace_back(Clock::now() - sent_at_);
+    if (finding_.round_trips.size() < questions_.pings) return ping();
+    for (const wire::DeviceStatus& device : finding_.capabilities->devices) {
+      if (questions_.deep && device.fault.empty() && !challenges_.contains(device.id))
+        challenge(device);
+    }
+    if (challenges_.empty()) finish();
+  }
+
+  void challenge(const wire::DeviceStatus& device) {
+    const AlgorithmSet algorithms = device.abilities.algorithms & wire::network_algorithms();
+    const TaskPtr task =
+        challenges_.try_emplace(device.id, device.id, algorithms).first->second.task();
+    const wire::SpanSource source;
+    wire::RequestEncoder encoder(device.id, device.id, *task, {&source, 1});
+    session_.request(device.id, task,
+                     {encoder.next_frame(*task->spans[0].carried, wire::Packing::none)});
+  }
+
+  void on(wire::ClientConnection::Answer answer) override {
+    conclude(answer.request, challenges_.at(answer.request).examine(answer.result));
+  }
+
+  void on(wire::ErrorMessage refusal) override {
+    conclude(*refusal.request, "it failed the test: " + refusal.text);
+  }
+
+  void conclude(wire::RequestId device, std::string fault) {
+    finding_.tests[static_cast<wire::DeviceId>(device)] = std::move(fault);
+    challenges_.erase(device);
+    if (challenges_.empty()) finish();
+  }
+
+  void on(wire::Trouble trouble) override {
+    finding_.trouble = std::move(trouble);
+    finish();
+  }
+
+  // Until the session is open, its own timeout, which is the same, has more to say.
+  void give_up() {
+    if (!finding_.capabilities) return;
+    const std::string limit = format_interval(questions_.deadline);
+    if (challenges_.empty())
+      return on(wire::Trouble{wire::Trouble::Kind::timed_out,
+                              "the pings were not all answered in " + limit});
+    while (!challenges_.empty())
+      conclude(challenges_.begin()->first, "timed out (no digests in " + limit + ")");
+  }
+
+  void finish() {
+    session_.close();
+    deadline_.stop();
+    done_();
+  }
+
+  const Questions& questions_;
+  std::function<void()> done_;
+  Finding finding_;
+  net::Session session_;
+  net::Timer deadline_;
+  SharedBytes sent_;
+  Clock::time_point sent_at_;
+  std::map<wire::RequestId, Challenge> challenges_;
+};
+
+}  // namespace
+
+std::vector<Finding> survey(const std::vector<RemoteSettings>& servers,
+                            const Questions& questions) {
+  net::Loop loop;
+  std::deque<Visit> visits;
+  size_t left = servers.size();
+  for (const RemoteSettings& server : servers) {
+    visits.emplace_back(loop, server, questions, [&] {
+      if (--left == 0) loop.stop();
+    });
+  }
+  if (left != 0) loop.run();
+  std::vector<Finding> findings;
+  findings.reserve(visits.size());
+  for (Visit& visit : visits) findings.push_back(std::move(visit).finding());
+  return findings;
+}
+
+}  // namespace dragon::probe

@@ -1,0 +1,34 @@
+// The connections that one loop looks after. It belongs to that loop's thread.
+#pragma once
+
+#include <list>
+
+#include "net/socket.h"
+#include "tools/serve/connection.h"
+
+namespace dragon::server {
+
+class Desk {
+ public:
+  Desk(net::Loop& loop, Hub& hub, Dispatcher& dispatcher, size_t strangers_max);
+
+  void adopt(Descriptor socket, const net::SocketAddress& peer);
+  // Its only connection. `done` is called when that has closed. Throws Error.
+  void adopt_standard_streams(std::function<void()> done);
+  void for_each(void (Connection::*action)());
+  // `done` is called when the last connection has closed.
+  void drain(std::function<void()> done);
+
+ private:
+  void forget(Connection& connection);
+  void tick();
+
+  Connection::Surroundings around_;
+  size_t strangers_max_;
+  std::list<std::shared_ptr<Connection>> connections_;  // The oldest first.
+  std::function<void()> on_drained_;
+  bool is_draining_ = false;
+  net::Timer ticker_;
+};
+
+}  // namespace dragon::server

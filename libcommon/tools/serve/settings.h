@@ -1,0 +1,34 @@
+// What a server is to do, with every default already worked out.
+#pragma once
+
+#include "base/log.h"
+#include "engine/settings.h"
+
+namespace dragon::server {
+
+// Who may connect, and what they may read. SIGHUP replaces it as a whole.
+struct Security {
+  bool allows(const net::SocketAddress& peer) const;
+  // If a client may read `path`, the length of the export that it is beneath.
+  std::optional<size_t> export_holding(const std::string& path) const;
+
+  net::KeyPtr key;
+  std::vector<net::Network> allowed;  // Empty for anyone.
+  std::vector<std::string> exports;   // As is_beneath() takes them.
+};
+
+struct Settings {
+  std::vector<net::Address> addresses;
+  WorkerSettings workers;
+  unsigned clients_max = limits::kClientsDefault;
+  Clock::duration patience = limits::kPatienceDefault;
+  Log::Level log_level = Log::Level::info;
+  Security security;
+  // It then has one client, on standard input and output, and ends when that has gone.
+  bool is_on_stdio = false;
+  std::optional<u16> announcement_port;
+  std::optional<net::Address> metrics;
+  u64 number = 0;  // Tells it from every other server, so that gateways can find loops.
+};
+
+}  // namespace dragon::server
