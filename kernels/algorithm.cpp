@@ -26,7 +26,7 @@ constexpr AlgorithmInfo crc_row(Algorithm id, std::string_view name, std::string
           name,
           tag,
           crc::digest_bytes(Variant),
-          Spread::mergeable,
+          Parallelism::mergeable,
           [](SimdLevel level) { return crc::make_hasher(Variant, level); },
           one_message,
           [](u64 /*offset*/) { return Partial{crc::Fragment{}}; },
@@ -45,7 +45,7 @@ constexpr AlgorithmInfo library_row(Algorithm id, std::string_view name, std::st
           name,
           tag,
           digest_bytes,
-          Spread::library,
+          Parallelism::library,
           make_hasher,
           one_message,
           begin_in_library,
@@ -54,11 +54,11 @@ constexpr AlgorithmInfo library_row(Algorithm id, std::string_view name, std::st
 }
 
 constexpr std::array<AlgorithmInfo, kAlgorithmCount> kTable{{
-    {Algorithm::blake3, "blake3", "BLAKE3", 32, Spread::mergeable, blake3::make_hasher, one_message,
-     blake3::begin, blake3::merge, blake3::finish},
-    {Algorithm::sha256, "sha256", "SHA256", 32, Spread::serial, sha256::make_hasher,
+    {Algorithm::blake3, "blake3", "BLAKE3", 32, Parallelism::mergeable, blake3::make_hasher,
+     one_message, blake3::begin, blake3::merge, blake3::finish},
+    {Algorithm::sha256, "sha256", "SHA256", 32, Parallelism::serial, sha256::make_hasher,
      sha256::messages_wanted, sha256::begin, nullptr, sha256::finish},
-    {Algorithm::md5, "md5", "MD5", 16, Spread::serial, md5::make_hasher, md5::messages_wanted,
+    {Algorithm::md5, "md5", "MD5", 16, Parallelism::serial, md5::make_hasher, md5::messages_wanted,
      md5::begin, nullptr, md5::finish},
     library_row(Algorithm::xxh128, "xxh128", "XXH128", 16, xxh3::make_hasher_128),
     library_row(Algorithm::xxh3, "xxh3", "XXH3", 8, xxh3::make_hasher_64),

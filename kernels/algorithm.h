@@ -29,7 +29,7 @@ constexpr size_t kAlgorithmCount = 10;
 constexpr size_t kDigestBytesMax = 64;
 
 // How one message can be spread over time and workers.
-enum class Spread : u8 {
+enum class Parallelism : u8 {
   mergeable,  // Any range can be hashed alone, and the results merged in order.
   serial,     // Each range needs the state after the one before, which any worker can take up.
   library,    // Serial, and the state is a library's own, so it never leaves this process.
@@ -57,7 +57,7 @@ struct AlgorithmInfo {
   std::string_view name;
   std::string_view tag;  // In BSD lines.
   size_t digest_bytes;
-  Spread spread;
+  Parallelism parallelism;
 
   std::unique_ptr<Hasher> (*make_hasher)(SimdLevel level);
   // How many messages a hasher must have at once to reach its full speed.

@@ -30,7 +30,7 @@ endif()
 if(NOT DRAGON_STATIC_LIBRARIES)
   find_library(HTTP_LIBRARY microhttpd REQUIRED)
   target_link_libraries(dragon_common PRIVATE ${HTTP_LIBRARY})
-  set_source_files_properties(tools/serve/monitor.cpp PROPERTIES
+  set_source_files_properties(tools/serve/metrics_endpoint.cpp PROPERTIES
     COMPILE_DEFINITIONS DRAGON_HAS_HTTP SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 # CLI11 runs once, and would take a quarter of the whole build to optimise.
@@ -44,8 +44,8 @@ foreach(source ${sources})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
 
-set(gpu engine/workers/gpu/device_worker.cpp engine/workers/gpu/provider.cpp engine/workers/gpu/self_test.cpp
-    engine/workers/gpu/slot.cpp engine/workers/gpu/trial.cpp)
+set(gpu engine/workers/gpu/device_worker.cpp engine/workers/gpu/worker_group.cpp engine/workers/gpu/self_test.cpp
+    engine/workers/gpu/slot.cpp engine/workers/gpu/benchmark.cpp)
 list(TRANSFORM gpu PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(DRAGON_GPU_WORKER_SOURCES ${gpu} PARENT_SCOPE)
 if(DRAGON_HAS_CUDA)
@@ -53,6 +53,6 @@ if(DRAGON_HAS_CUDA)
   set_target_properties(dragon_gpu PROPERTIES UNITY_BUILD ${DRAGON_UNITY})
   target_link_libraries(dragon_gpu PUBLIC dragon_common dragon_device_kernels)
 else()
-  add_library(dragon_gpu OBJECT engine/workers/gpu/absent.cpp)
+  add_library(dragon_gpu OBJECT engine/workers/gpu/without_cuda.cpp)
   target_link_libraries(dragon_gpu PUBLIC dragon_common)
 endif()

@@ -80,7 +80,7 @@ dragon_test_program(unit-tests LIBRARIES scratch gpu_stand_in SOURCES ${units})
 set_target_properties(unit-tests PROPERTIES UNITY_BUILD ${DRAGON_UNITY} UNITY_BUILD_BATCH_SIZE 6)
 # It makes up as many as ten billion chunks.
 if(NOT DRAGON_SANITIZE)
-  set_source_files_properties(unit/dedup_test.cpp PROPERTIES
+  set_source_files_properties(unit/analyze_test.cpp PROPERTIES
     COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 add_test(NAME units COMMAND unit-tests)

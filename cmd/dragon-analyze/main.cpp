@@ -27,34 +27,34 @@ class AnalyzeRun {
   ExitCode run() {
     const WorkerSettings workers = settings_.analysis.workers;
     ProgressDisplay display(log_, settings_.progress);
-    dedup::Analysis analysis(
+    analyze::Analysis analysis(
         std::move(settings_.analysis),
         {[&](const Progress& progress) { display.update(progress, remark_on(analysis)); },
          std::bind_front(&AnalyzeRun::is_own, this), display.is_on()},
         log_);
     Outcome outcome;
     if (settings_.split) {
-      outcome = analysis.read_files(*settings_.split, settings_.measures);
+      outcome = analysis.read_files(*settings_.split, settings_.specs);
       outcome.refuse_if_only_outputs();
     } else {
       analysis.read_listing(settings_.null_terminated);
     }
-    const dedup::Findings findings = analysis.conclude();
+    const analyze::Findings findings = analysis.conclude();
     display.finish();
 
     // The files come first, since a reader that leaves early ends this process.
     const bool is_complete = findings.totals.failures == 0;
     if (index_ != nullptr) save(analysis, is_complete);
-    if (picture_ != nullptr) picture_->commit(dedup::as_svg(findings));
+    if (picture_ != nullptr) picture_->commit(analyze::as_svg(findings));
     if (stats_ != nullptr) stats_->commit(stats_json(outcome, workers));
-    (settings_.is_json ? dedup::write_json : dedup::write_text)(
+    (settings_.is_json ? analyze::write_json : analyze::write_text)(
         findings, analysis.identical_files(), report_);
     report_.commit();
     return is_complete ? ExitCode::success : ExitCode::some_files_failed;
   }
 
  private:
-  static std::string remark_on(const dedup::Analysis& analysis) {
+  static std::string remark_on(const analyze::Analysis& analysis) {
     const std::optional<double> ratio = analysis.running_ratio();
     return ratio ? fmt::format("ratio {:.2f}", *ratio) : "";
   }
@@ -74,13 +74,13 @@ class AnalyzeRun {
     std::vector<std::string> inputs;
     if (settings_.split && settings_.split->files_from)
       inputs.push_back(*settings_.split->files_from);
-    for (const dedup::SavedIndex& index : settings_.analysis.against)
+    for (const analyze::SavedIndex& index : settings_.analysis.against)
       inputs.push_back(index.path());
     if (settings_.plot) refuse_to_overwrite(inputs, *settings_.plot);
     if (settings_.stats) refuse_to_overwrite(inputs, *settings_.stats);
     if (!settings_.save) return;
-    dedup::refuse_to_replace_other_data(*settings_.save);
-    dedup::refuse_to_replace_other_data(partial_name(*settings_.save));
+    analyze::refuse_to_replace_other_data(*settings_.save);
+    analyze::refuse_to_replace_other_data(partial_name(*settings_.save));
   }
 
   bool is_own(const File& file, const Root& root) const {
@@ -88,7 +88,7 @@ class AnalyzeRun {
                                [&](const Output& output) { return output.is(file, root); });
   }
 
-  void save(dedup::Analysis& analysis, bool is_complete) {
+  void save(analyze::Analysis& analysis, bool is_complete) {
     analysis.save(*index_);
     if (is_complete) return index_->commit();
     if (const std::optional<std::string> partial = index_->keep_partial())

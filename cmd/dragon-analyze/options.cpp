@@ -29,13 +29,14 @@ CommandLine::Text help_text() {
 }
 
 // What is not given is taken from the first saved index, if there is one.
-std::vector<Measure> measures_for(const std::optional<std::string>& name,
+std::vector<DigestSpec> specs_for(const std::optional<std::string>& name,
                                   const std::vector<std::string>& chunkings,
-                                  const std::vector<dedup::SavedIndex>& against) {
-  const std::vector<Measure> usual =
-      against.empty() ? std::vector<Measure>{{Algorithm::xxh128, Cutting::fixed_chunks, 16 * kKiB}}
-                      : against.front().measures();
-  Measure algorithm{usual.front().algorithm};
+                                  const std::vector<analyze::SavedIndex>& against) {
+  const std::vector<DigestSpec> usual =
+      against.empty()
+          ? std::vector<DigestSpec>{{Algorithm::xxh128, CutMode::fixed_chunks, 16 * kKiB}}
+          : against.front().specs();
+  DigestSpec algorithm{usual.front().algorithm};
   if (name) {
     constexpr std::array kAlgorithms{Algorithm::xxh128, Algorithm::sha256, Algorithm::blake3};
     algorithm.algorithm = kAlgorithms.at(Value{"-a", *name}.choice({"xxh128", "sha256", "blake3"}));
@@ -44,14 +45,14 @@ std::vector<Measure> measures_for(const std::optional<std::string>& name,
   for (size_t i = 0; chunkings.empty() && i < usual.size(); ++i)
     wanted.push_back({"--chunks", chunking_of(usual[i])});
 
-  std::vector<Measure> measures;
+  std::vector<DigestSpec> specs;
   for (const Value& chunking : wanted) {
-    const Measure measure = chunked(algorithm, chunking);
-    if (std::ranges::count(measures, measure) == 0) measures.push_back(measure);
-    if (measures.size() > limits::kChunkingsMax)
+    const DigestSpec spec = chunked(algorithm, chunking);
+    if (std::ranges::count(specs, spec) == 0) specs.push_back(spec);
+    if (specs.size() > limits::kChunkingsMax)
       chunking.refuse(fmt::format("at most {} can be compared at once", limits::kChunkingsMax));
   }
-  return measures;
+  return specs;
 }
 
 bool reads_from_a_file() {
@@ -64,7 +65,7 @@ bool reads_from_a_file() {
 std::optional<AnalyzeSettings> parse_analyze_options(int argc, const char* const* argv) {
   CommandLine line(help_text());
   AnalyzeSettings settings;
-  dedup::Analysis::Settings& analysis = settings.analysis;
+  analyze::Analysis::Settings& analysis = settings.analysis;
   ProgressOption progress;
   WorkerOptions workers;
   SplitOptions split;
@@ -109,7 +110,7 @@ std::optional<AnalyzeSettings> parse_analyze_options(int argc, const char* const
     line.refuse({"--zero"}, "it describes a listing, and with a PATH none is read");
     if (split.inline_only) line.refuse({"--rate", "--direct"}, SplitOptions::kNotForInline);
     settings.split = split.resolve(sources);
-    settings.measures = measures_for(algorithm, chunkings, analysis.against);
+    settings.specs = specs_for(algorithm, chunkings, analysis.against);
     settings.progress = progress.resolve(ProgressStyle::View::workers);
     return settings;
   }

@@ -7,9 +7,9 @@
 namespace dragon {
 
 struct AnalyzeSettings {
-  dedup::Analysis::Settings analysis;
+  analyze::Analysis::Settings analysis;
   std::optional<SplitSettings> split;  // Nothing if a listing is to be read.
-  std::vector<Measure> measures;
+  std::vector<DigestSpec> specs;
   bool null_terminated = false;
   bool is_json = false;
   std::optional<std::string> plot;

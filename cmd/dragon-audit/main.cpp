@@ -12,7 +12,7 @@
 namespace dragon {
 namespace {
 
-using ledger::Class;
+using audit::FileStatus;
 
 CommandLine::Text help_text() {
   return {"dragon-audit", "DIR --db FILE",
@@ -26,9 +26,9 @@ CommandLine::Text help_text() {
 }
 
 struct Request {
-  ledger::AuditSettings audit;
+  audit::AuditSettings audit;
   std::string database;
-  std::optional<Measure> algorithm;
+  std::optional<DigestSpec> algorithm;
   std::optional<Seconds> overdue;
   bool is_json = false;
   bool verbose = false;
@@ -53,7 +53,7 @@ std::string beneath_root(const Value& value, const std::string& root) {
 std::optional<Request> parse_options(int argc, const char* const* argv) {
   CommandLine line(help_text());
   Request request;
-  ledger::AuditSettings& audit = request.audit;
+  audit::AuditSettings& audit = request.audit;
   WorkerOptions workers;
   SplitOptions split;
   ProgressOption progress;
@@ -107,7 +107,7 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
   if (!fail_on.empty()) audit.failing.clear();
   for (Value name : split_at_commas(values_of("--fail-on", fail_on))) {
     name.text = to_lower(name.text);
-    audit.failing.insert(static_cast<Class>(
+    audit.failing.insert(static_cast<FileStatus>(
         1 + name.choice({"new", "modified", "moved", "missing", "unreadable", "corrupt"})));
   }
   for (const Value& path : values_of("--accept", accepted))
@@ -116,7 +116,7 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
   if (algorithm) {
     // The others cannot stop in the middle of a file, so a large one might never be done.
     Value{"-a", *algorithm}.choice({"blake3", "sha256", "md5"});
-    request.algorithm = measure_named(*algorithm);
+    request.algorithm = spec_named(*algorithm);
   }
   request.is_json = Value{"--format", format.value_or("text")}.choice({"text", "jsonl"}) == 1;
   request.progress = progress.resolve();
@@ -124,17 +124,17 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
 }
 
 // Returns whether anything fails.
-bool audit(const Request& request, ledger::Ledger& ledger, ledger::Printer& printer, Output& output,
-           Log& log) {
-  const ledger::Classes& failing = request.audit.failing;
+bool audit_and_print(const Request& request, audit::Ledger& ledger, audit::Printer& printer,
+                     Output& output, Log& log) {
+  const audit::FileStatuses& failing = request.audit.failing;
   ProgressDisplay display(log, request.progress);
   display.make_way_for(output);
   bool fails = false;
-  const ledger::AuditEvents events{
-      [&](Class seen, const std::string& path, const std::string& detail) {
-        const bool is_failure = seen != Class::added && failing.contains(seen);
+  const audit::AuditEvents events{
+      [&](FileStatus seen, const std::string& path, const std::string& detail) {
+        const bool is_failure = seen != FileStatus::added && failing.contains(seen);
         if (is_failure || request.verbose)
-          printer.print(ledger::kClassNames[static_cast<size_t>(seen)], path, detail);
+          printer.print(audit::kStatusNames[static_cast<size_t>(seen)], path, detail);
         fails |= is_failure;
       },
       [&](const Progress& progress) {
@@ -144,7 +144,7 @@ bool audit(const Request& request, ledger::Ledger& ledger, ledger::Printer& prin
       [&](const File& file, const Root& root) {
         return ledger.database().is(file, root) || output.is(file, root);
       }};
-  ledger::audit(ledger, request.audit, events, log);
+  audit::audit(ledger, request.audit, events, log);
   return printer.print_findings(ledger, failing, request.verbose) || fails;
 }
 
@@ -157,14 +157,14 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
     throw Error(root.fault()->cause, "nothing was changed");
 
   Output output("-");
-  ledger::Ledger ledger(request->database, request->algorithm,
-                        !only_prints && request->audit.accepted.empty());
-  ledger::Printer printer(request->audit.prefix(), request->is_json, output);
+  audit::Ledger ledger(request->database, request->algorithm,
+                       !only_prints && request->audit.accepted.empty());
+  audit::Printer printer(request->audit.prefix(), request->is_json, output);
   bool fails = false;
   if (request->summary) {
     printer.print_summary(ledger);
   } else if (!request->manifest) {
-    fails = audit(*request, ledger, printer, output, log);
+    fails = audit_and_print(*request, ledger, printer, output, log);
   } else if (const u64 left_out = printer.print_manifest(ledger); left_out != 0) {
     log.message(request->database,
                 fmt::format("the manifest is incomplete; files not read yet: {}", left_out));

@@ -5,7 +5,7 @@
 #include "cli/progress.h"
 #include "cli/stats.h"
 #include "cli/tool.h"
-#include "engine/sources/lookahead.h"
+#include "engine/sources/size_prescan.h"
 #include "engine/sources/stream_source.h"
 #include "engine/stored_journal.h"
 #include "formats/manifest/listing_writer.h"
@@ -29,7 +29,7 @@ class HashRun {
     refuse_overwriting_inputs();
     if (settings.resume) {
       progress_file_.emplace(*settings.resume, Database::Kind::resume,
-                             ledger::StoredJournal::kSchema, true);
+                             audit::StoredJournal::kSchema, true);
       journal_.emplace(*progress_file_, 0);
     }
     display_.make_way_for(output_);
@@ -78,17 +78,17 @@ class HashRun {
       ManifestWriter manifest(settings_.recipe, style, output_);
       return hash_into(manifest);
     }
-    ListingWriter listing(settings_.recipe->measures[0], style, output_);
+    ListingWriter listing(settings_.recipe->specs[0], style, output_);
     Outcome outcome = hash_into(listing);
     listing.finish();
     return outcome;
   }
 
-  Outcome hash_into(Report& report) {
+  Outcome hash_into(ResultSink& report) {
     const std::unique_ptr<Source> source = open_source();
-    std::optional<Lookahead> lookahead;
-    if (display_.is_on()) lookahead.emplace(*source);
-    Outcome outcome = run_pipeline({.source = lookahead ? *lookahead : *source,
+    std::optional<SizePrescan> prescan;
+    if (display_.is_on()) prescan.emplace(*source);
+    Outcome outcome = run_pipeline({.source = prescan ? *prescan : *source,
                                     .report = report,
                                     .recipe = settings_.recipe,
                                     .workers = settings_.workers,
@@ -130,7 +130,7 @@ class HashRun {
   Output output_;
   std::optional<Output> stats_;
   std::optional<Database> progress_file_;
-  std::optional<ledger::StoredJournal> journal_;
+  std::optional<audit::StoredJournal> journal_;
   Clock::time_point next_commit_;
   ProgressDisplay display_;
 };

@@ -35,7 +35,7 @@ struct StyleOptions {
   }
 
   Style resolve(const Recipe& recipe) const {
-    const bool several = recipe.measures.size() > 1;
+    const bool several = recipe.specs.size() > 1;
     const std::string name = format.value_or(tag || several ? "bsd" : "gnu");
     const auto chosen =
         static_cast<Format>(Value{"--format", name}.choice({"gnu", "bsd", "jsonl"}));
@@ -78,7 +78,7 @@ struct CheckOptions {
     if (const auto size = std::exchange(recipe.part_size, {}))
       resolved.part_bytes =
           Value{"--part-size", *size}.size(limits::kPartBytesMin, limits::kPartBytesMax);
-    if (!recipe.algorithms.empty()) resolved.algorithms = recipe.resolve()->measures;
+    if (!recipe.algorithms.empty()) resolved.algorithms = recipe.resolve()->specs;
     resolved.null_terminated = style.null_terminated;
     resolved.directory = split.directory;
     resolved.complete_walk = split.resolve({}).walk;

@@ -9,13 +9,13 @@ namespace {
 ExitCode run(int argc, const char* const* argv, Log& log) {
   ServeOptions options;
   if (!options.parse(argc, argv)) return ExitCode::success;
-  const server::Settings settings = options.resolve();
+  const serve::Settings settings = options.resolve();
   if (options.only_checks()) {
     Output("-").commit("The configuration is valid.\n");
     return ExitCode::success;
   }
   log.use_levels(settings.log_level);
-  server::serve(
+  serve::serve(
       settings, [&] { return options.resolve_security(settings.addresses); }, log);
   return ExitCode::success;
 }

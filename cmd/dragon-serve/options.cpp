@@ -85,15 +85,15 @@ bool ServeOptions::parse(int argc, const char* const* argv) {
   return operands.has_value();
 }
 
-server::Settings ServeOptions::resolve() const {
+serve::Settings ServeOptions::resolve() const {
   const Section file = load_file();
   const Section server = file.section("server", kServerKeys);
-  server::Settings settings{addresses_in(server),
-                            local_.resolve(server, file.section("gpu", LocalOptions::kGpuKeys))};
+  serve::Settings settings{addresses_in(server),
+                           local_.resolve(server, file.section("gpu", LocalOptions::kGpuKeys))};
   if (const auto value = server.pick("--max-clients", max_clients_, "max_clients"))
     settings.clients_max = static_cast<unsigned>(value->count(1, limits::kClientsMax));
   if (const auto value = server.value("timeout_ms"))
-    settings.patience = std::chrono::milliseconds(value->count(500, 3'600'000));
+    settings.peer_timeout = std::chrono::milliseconds(value->count(500, 3'600'000));
   settings.is_on_stdio = is_on_stdio_;
   if (is_on_stdio_) settings.log_level = Log::Level::warning;
   if (const auto value = server.pick("--log-level", log_level_, "log_level"))
@@ -116,7 +116,7 @@ server::Settings ServeOptions::resolve() const {
   return settings;
 }
 
-void ServeOptions::add_servers_behind(const Section& file, server::Settings& settings) const {
+void ServeOptions::add_servers_behind(const Section& file, serve::Settings& settings) const {
   const bool has_no_key = remote_key_file_ == "none";
   RemoteOptions remote;
   remote.addresses = remotes_;
@@ -161,11 +161,11 @@ std::vector<net::Address> ServeOptions::addresses_in(const Section& server) cons
   return addresses;
 }
 
-server::Security ServeOptions::security_in(const Section& file,
-                                           const std::vector<net::Address>& addresses) const {
+serve::Security ServeOptions::security_in(const Section& file,
+                                          const std::vector<net::Address>& addresses) const {
   const Section section = file.section("security", kSecurityKeys);
   for (const char* key : {"key_file", "allowed_ips"}) section.refuse_if_empty(key);
-  server::Security security;
+  serve::Security security;
   if (const auto key_file = section.pick("--key-file", key_file_, "key_file"))
     security.key = net::Key::load(key_file->path());
   if (const auto required = section.value("require_auth");

@@ -13,9 +13,9 @@ class ServeOptions {
   bool parse(int argc, const char* const* argv);
 
   // Reads the configuration file and the key, each time that it is called.
-  server::Settings resolve() const;
+  serve::Settings resolve() const;
   // As they are now, for a server that listens on `addresses`.
-  server::Security resolve_security(const std::vector<net::Address>& addresses) const {
+  serve::Security resolve_security(const std::vector<net::Address>& addresses) const {
     return security_in(load_file(), addresses);
   }
 
@@ -24,9 +24,9 @@ class ServeOptions {
  private:
   Section load_file() const;
   std::vector<net::Address> addresses_in(const Section& server) const;
-  void add_servers_behind(const Section& file, server::Settings& settings) const;
-  server::Security security_in(const Section& file,
-                               const std::vector<net::Address>& addresses) const;
+  void add_servers_behind(const Section& file, serve::Settings& settings) const;
+  serve::Security security_in(const Section& file,
+                              const std::vector<net::Address>& addresses) const;
 
   LocalOptions local_{{"cpu,gpu,remote", limits::kServerMemoryBytesMin,
                        limits::kServerMemoryBytesDefaultMin,

@@ -39,11 +39,11 @@ ExitCode for_each_block(Source& source, Log& log,
 
 // Bulk data of the greatest size is a whole buffer, which nothing reads again before it is
 // refilled.
-void write_frame(const wire::Frame& frame) {
+void write_frame(const protocol::Frame& frame) {
   const auto check = [](int error) {
     if (error != 0) throw SystemError("standard output", error);
   };
-  if (frame.bulk.size() < limits::kCarriedBytesMax) {
+  if (frame.bulk.size() < limits::kInlineBytesMax) {
     return check(write_all(STDOUT_FILENO, {frame.envelope.front, frame.bulk, frame.envelope.back}));
   }
   check(write_all(STDOUT_FILENO, frame.envelope.front));
@@ -57,8 +57,8 @@ ExitCode write_stream(Source& source, bool compress, Output& output, Log& log) {
                      "it is a terminal; pipe the stream into dragon-hash, or see it with --list");
   }
   widen_pipe(STDOUT_FILENO);
-  wire::StreamEncoder encoder(compress);
-  write_frame(wire::StreamEncoder::begin(source.header()));
+  protocol::StreamEncoder encoder(compress);
+  write_frame(protocol::StreamEncoder::begin(source.header()));
   const ExitCode code = for_each_block(
       source, log, [&](const WorkBlock& block) { write_frame(encoder.block(block)); });
   write_frame(encoder.end());
@@ -75,7 +75,7 @@ ExitCode write_list(Source& source, Output& output, Log& log) {
       if (extent == nullptr) continue;
       const Style::Path path = style.path(extent->file->path);
       output.write(fmt::format("{}{}\t{}\t{}\t{}\t{}\n", path.is_escaped ? "\\" : "", number,
-                               extent->carried ? "inline" : "reference", extent->offset,
+                               extent->inline_data ? "inline" : "reference", extent->offset,
                                extent->length, path.text));
     }
     ++number;

@@ -28,40 +28,42 @@ void Buffer::Release::operator()(u8* memory) const {
   ::operator delete(memory, alignment_for(bytes));
 }
 
-struct BufferPool::Shelf {
+struct BufferPool::FreeList {
   std::mutex mutex;
   size_t count = 0;
   std::vector<std::unique_ptr<Buffer>> free;
 };
 
 BufferPool::BufferPool(size_t buffer_bytes)
-    : buffer_bytes_(buffer_bytes), shelf_(std::make_shared<Shelf>()) {}
+    : buffer_bytes_(buffer_bytes), free_list_(std::make_shared<FreeList>()) {}
 
 std::shared_ptr<Buffer> BufferPool::take() {
-  std::unique_lock lock(shelf_->mutex);
-  if (shelf_->free.empty()) {
-    shelf_->free.reserve(std::bit_ceil(shelf_->count + 1));  // So that giving back cannot fail.
-    shelf_->free.push_back(std::make_unique<Buffer>(buffer_bytes_));
-    ++shelf_->count;
+  std::unique_lock lock(free_list_->mutex);
+  if (free_list_->free.empty()) {
+    free_list_->free.reserve(
+        std::bit_ceil(free_list_->count + 1));  // So that giving back cannot fail.
+    free_list_->free.push_back(std::make_unique<Buffer>(buffer_bytes_));
+    ++free_list_->count;
   }
-  Buffer* const buffer = shelf_->free.back().release();
-  shelf_->free.pop_back();
+  Buffer* const buffer = free_list_->free.back().release();
+  free_list_->free.pop_back();
   lock.unlock();
-  return {buffer, [shelf = shelf_](Buffer* returned) {
-            const std::lock_guard returning(shelf->mutex);
-            shelf->free.emplace_back(returned);
+  return {buffer, [free_list = free_list_](Buffer* returned) {
+            const std::lock_guard returning(free_list->mutex);
+            free_list->free.emplace_back(returned);
           }};
 }
 
 size_t BufferPool::bytes_in_use() const {
-  const std::lock_guard lock(shelf_->mutex);
-  return (shelf_->count - shelf_->free.size()) * buffer_bytes_;
+  const std::lock_guard lock(free_list_->mutex);
+  return (free_list_->count - free_list_->free.size()) * buffer_bytes_;
 }
 
 void BufferPool::shrink_to(size_t bytes) {
-  const std::lock_guard lock(shelf_->mutex);
-  for (; !shelf_->free.empty() && shelf_->count * buffer_bytes_ > bytes; --shelf_->count)
-    shelf_->free.pop_back();
+  const std::lock_guard lock(free_list_->mutex);
+  for (; !free_list_->free.empty() && free_list_->count * buffer_bytes_ > bytes;
+       --free_list_->count)
+    free_list_->free.pop_back();
 }
 
 }  // namespace dragon

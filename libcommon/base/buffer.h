@@ -53,10 +53,10 @@ class BufferPool {
   void shrink_to(size_t bytes);
 
  private:
-  struct Shelf;
+  struct FreeList;
 
   size_t buffer_bytes_;
-  std::shared_ptr<Shelf> shelf_;
+  std::shared_ptr<FreeList> free_list_;
 };
 
 }  // namespace dragon

@@ -1,4 +1,4 @@
-// Errors that end a run. A fault in one input file is not among them: see model/fault.h.
+// Errors that end a run. A fault in one input file is not among them: see model/input_error.h.
 #pragma once
 
 #include <stdexcept>

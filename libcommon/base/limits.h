@@ -48,7 +48,7 @@ constexpr size_t kSpoolMemoryBytes = 2 * kMiB;
 // The names that a walk keeps for its second pass: those of some tens of millions of files.
 constexpr u64 kDirectoryLogBytesMax = 1 * kGiB;
 // Files in /proc and /sys claim to be empty, or a page long.
-constexpr u64 kMadeUpFileBytesMax = 64 * kKiB;
+constexpr u64 kPseudoFileBytesMax = 64 * kKiB;
 // The standard streams, the output, the walk, temporary files and the like.
 constexpr size_t kDescriptorsReserved = 16;
 // For each thread that reads: a directory, one more while it descends, and a file.
@@ -61,7 +61,7 @@ constexpr size_t kDescriptorsPerLoop = 7;
 // Enough to make a frame's overhead vanish, few enough for hashing to start at once.
 constexpr size_t kBlockEntriesMax = 512;
 // Bytes that travel in one block: one huge page, and still in the cache when they are hashed.
-constexpr size_t kCarriedBytesMax = 2 * kMiB;
+constexpr size_t kInlineBytesMax = 2 * kMiB;
 // The most that Linux lets an ordinary user ask for, by default.
 constexpr size_t kPipeBytes = 1 * kMiB;
 // A block is closed once its paths and messages pass the first; a reader refuses the second.
@@ -70,9 +70,9 @@ constexpr size_t kDescriptorBytesMax = 2 * kMiB;
 // Blocks that a source may have read, or be reading, ahead of the pipeline.
 constexpr size_t kSourceCredits = 3;
 // Blocks counted for the progress display and held in memory. Further ones wait in $TMPDIR.
-constexpr size_t kLookaheadBlocksMax = 16;
+constexpr size_t kPrescanBlocksMax = 16;
 // Some millions of files. Past it, the display has to make do with a lower bound.
-constexpr u64 kLookaheadSpillBytesMax = 1 * kGiB;
+constexpr u64 kPrescanSpillBytesMax = 1 * kGiB;
 
 // ---- Planning
 
@@ -91,7 +91,7 @@ constexpr u64 kShortMessageBytesMax = 256 * kKiB;
 constexpr u64 kLongPackBytes = 2 * kMiB;
 // A content-defined scan runs this many average chunks into the next span, by when the two scans
 // have nearly always fallen into step.
-constexpr u64 kSeamChunks = 16;
+constexpr u64 kOverlapChunks = 16;
 
 // ---- Scheduling
 
@@ -113,7 +113,7 @@ constexpr size_t kTaskCopiesMax = 3;
 // Setbacks after which a task gets its last try. Losses and damage are seldom the task's fault.
 constexpr unsigned kTaskFailuresMax = 3;
 constexpr unsigned kTaskLossesMax = 8;
-constexpr unsigned kTaskMishapsMax = 24;
+constexpr unsigned kTaskTransientErrorsMax = 24;
 // Work queued on a server, beyond what covers the latency. More only delays the output.
 constexpr std::chrono::milliseconds kRemoteQueueMax{200};
 // Failed tasks that one worker is warned about. The rest are only counted.
@@ -131,8 +131,8 @@ constexpr std::chrono::seconds kCostRetryInterval{2};
 // ---- Workers
 
 // What a CPU thread reads before it hashes: with its working data, this stays in a level-2 cache.
-constexpr size_t kRoundBytes = 256 * kKiB;
-constexpr size_t kRoundBytesMax = 1 * kMiB;
+constexpr size_t kReadBatchBytes = 256 * kKiB;
+constexpr size_t kReadBatchBytesMax = 1 * kMiB;
 // Cached data is mapped, and not copied, in spans of at least the first. One thread keeps about the
 // second mapped in, or a large page for each lane. Each unmapping interrupts all the other threads.
 constexpr u64 kMappedSpanBytesMin = 1 * kMiB;
@@ -153,20 +153,20 @@ constexpr unsigned kGpuReadersMax = 8;
 constexpr size_t kPartBytes = 1 * kMiB;
 // Tasks are kept this small if they may go to a server: they stay in the cache on their way, and
 // a slow link holds up little. A chain stands still between links, so those are longer.
-constexpr u64 kShippedTaskBytes = 2 * kMiB;
-constexpr u64 kShippedLinkBytes = 8 * kMiB;
-constexpr u64 kShippedScanBytesMax = 16 * kMiB;
+constexpr u64 kRemoteTaskBytes = 2 * kMiB;
+constexpr u64 kRemoteLinkBytes = 8 * kMiB;
+constexpr u64 kRemoteScanBytesMax = 16 * kMiB;
 // Room for the longest content-defined scan, with what it reads beyond its end.
 constexpr u64 kRequestBytesMax = 64 * kMiB;
 // What a server repeats to make data for a benchmark of its devices.
 constexpr size_t kPatternBytes = 64 * kKiB;
 constexpr u64 kResultBytesMax = 4 * kMiB;
-constexpr size_t kMeasuresMax = 16;
+constexpr size_t kSpecsMax = 16;
 // A request's descriptor. Its paths may take the second; past that, bytes are sent instead.
 constexpr size_t kRequestDescriptorBytesMax = 128 * kKiB;
 constexpr size_t kRequestPathBytesMax = 96 * kKiB;
 // A descriptor or a PING from a peer that has not yet been admitted.
-constexpr size_t kStrangerBytesMax = 4 * kKiB;
+constexpr size_t kUnadmittedBytesMax = 4 * kKiB;
 constexpr size_t kDevicesMax = 1024;
 constexpr size_t kServersMax = 1024;
 // One loop moves about 25 Gb/s in plain text, and a third of that in TLS.
@@ -183,7 +183,7 @@ constexpr std::chrono::seconds kSshTimeoutDefault{30};
 // How long ssh has to end by itself, and then again after SIGTERM.
 constexpr std::chrono::milliseconds kChildEndMax{200};
 // The end of what ssh writes to standard error, which is kept to explain a failure.
-constexpr size_t kChildWordsBytesMax = 400;
+constexpr size_t kSshErrorBytesMax = 400;
 // A query is padded to this size, and a reply is smaller, so that nobody can amplify traffic.
 constexpr size_t kDiscoveryQueryBytes = 256;
 // Gateways on the way to one device.
@@ -208,17 +208,17 @@ constexpr u64 kServerMemoryBytesDefaultPerThread = 32 * kMiB;
 // Requests that one connection may have unanswered.
 constexpr u32 kWindowRequests = 1024;
 // Probes, and peers that have yet to say HELLO. One more pushes out the oldest.
-constexpr size_t kStrangersMax = 256;
+constexpr size_t kUnadmittedPeersMax = 256;
 // What a probe may ask, since it does not count as a client.
 constexpr u64 kProbeRequestBytesMax = 1 * kMiB;
 constexpr u64 kProbeRequestsPerDevice = 16;
-// A peer has this long to say HELLO, and to send or take each kPaceBytes of what is under way. It
-// may be idle three times as long.
-constexpr std::chrono::seconds kPatienceDefault{10};
-constexpr u64 kPaceBytes = 64 * kKiB;
+// A peer has this long to say HELLO, and to send or take each kProgressBytesMin of what is under
+// way. It may be idle three times as long.
+constexpr std::chrono::seconds kPeerTimeoutDefault{10};
+constexpr u64 kProgressBytesMin = 64 * kKiB;
 // Once a client has waited this long for memory, the patience with those who hold it is short.
 constexpr std::chrono::milliseconds kMemoryWaitMax{300};
-constexpr std::chrono::seconds kPatienceUnderPressure{1};
+constexpr std::chrono::seconds kPeerTimeoutUnderPressure{1};
 // Requests that cost more than the longest link of a chain share half of the memory.
 constexpr u64 kOrdinaryRequestBytesMax = 12 * kMiB;
 // What a connection can take outside the budget: a descriptor, its spans, and TLS.
@@ -260,10 +260,10 @@ constexpr u64 kIndexBytesMin = 64 * kKiB;
 constexpr size_t kChunkingsMax = 8;
 // Chunks of one file that wait outside the index until the file is known to count.
 constexpr size_t kProvisionalChunksMax = 65536;
-constexpr size_t kHoldersShown = 10;
-constexpr size_t kHoldersKept = 256;
+constexpr size_t kTopPathsShown = 10;
+constexpr size_t kTopPathsKept = 256;
 // Deeper directories count as part of the one at this depth.
-constexpr size_t kHolderDepthMax = 64;
+constexpr size_t kTopPathDepthMax = 64;
 // Chunks are compressed until the standard error of the saving is this low, or the sample runs out.
 constexpr double kCompressionErrorMax = 0.015;
 constexpr size_t kCompressedChunksMax = 2048;

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/descriptor.h"
-#include "base/last_rites.h"
 #include "base/machine.h"
+#include "base/signal_cleanup.h"
 #include "base/text.h"
 
 namespace dragon {

@@ -7,9 +7,8 @@
 
 namespace dragon {
 
-Measure chunked(const Measure& algorithm, const Value& chunking) {
-  if (const std::optional<Measure> measure = with_chunking(algorithm, chunking.text))
-    return *measure;
+DigestSpec chunked(const DigestSpec& algorithm, const Value& chunking) {
+  if (const std::optional<DigestSpec> spec = with_chunking(algorithm, chunking.text)) return *spec;
   if (algorithm.has_parts()) {
     chunking.refuse(std::string(name_of(algorithm)) +
                     " is a digest of a whole file's parts; chunks need a plain algorithm");
@@ -37,22 +36,21 @@ void RecipeOptions::declare(CommandLine& line) {
 
 RecipePtr RecipeOptions::resolve() const {
   Recipe recipe;
-  std::vector<Measure>& measures = recipe.measures;
+  std::vector<DigestSpec>& specs = recipe.specs;
   for (const Value& name : split_at_commas(values_of("-a", algorithms))) {
     name.choice(digest_names());
-    const Measure measure = measure_named(name.text).value();
-    if (std::find(measures.begin(), measures.end(), measure) == measures.end())
-      measures.push_back(measure);
+    const DigestSpec spec = spec_named(name.text).value();
+    if (std::find(specs.begin(), specs.end(), spec) == specs.end()) specs.push_back(spec);
   }
-  if (measures.empty()) measures.emplace_back();
+  if (specs.empty()) specs.emplace_back();
 
   if (part_size) {
     const u64 bytes =
         Value{"--part-size", *part_size}.size(limits::kPartBytesMin, limits::kPartBytesMax);
     bool used = false;
-    for (Measure& measure : measures) {
-      if (measure.cutting != Cutting::s3_parts) continue;
-      measure.bytes = bytes;
+    for (DigestSpec& spec : specs) {
+      if (spec.cut_mode != CutMode::s3_parts) continue;
+      spec.bytes = bytes;
       used = true;
     }
     if (!used)
@@ -60,9 +58,9 @@ RecipePtr RecipeOptions::resolve() const {
           "only s3etag and s3sha256 have parts of a chosen size");
   }
   if (chunks) {
-    if (measures.size() > 1)
+    if (specs.size() > 1)
       Value{"--chunks", *chunks}.refuse("a listing is in one algorithm, and -a names several");
-    measures[0] = chunked(measures[0], {"--chunks", *chunks});
+    specs[0] = chunked(specs[0], {"--chunks", *chunks});
   }
   return std::make_shared<const Recipe>(std::move(recipe));
 }

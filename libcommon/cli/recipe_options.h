@@ -8,7 +8,7 @@
 namespace dragon {
 
 // `chunking` is a value of --chunks. Throws UsageError.
-Measure chunked(const Measure& algorithm, const Value& chunking);
+DigestSpec chunked(const DigestSpec& algorithm, const Value& chunking);
 
 struct RecipeOptions {
   // The line of --help that lists the algorithms.

@@ -132,7 +132,7 @@ RemoteSettings RemoteOptions::settings_for(const Section& file, const Section& e
   if (const auto value = pick("--connections", connections, "connections"))
     server.connections = static_cast<unsigned>(value->count(1, limits::kConnectionsMax));
   if (const auto value = pick("--priority", priority, "priority"))
-    server.priority = static_cast<wire::Priority>(value->choice({"low", "normal", "high"}));
+    server.priority = static_cast<protocol::Priority>(value->choice({"low", "normal", "high"}));
   const std::vector<Value> shares = entry.pick("--shared", shared, "shared");
   for (const Value& share : shares.empty() ? file.list("shared") : shares) {
     server.shares.push_back(share_from(share));

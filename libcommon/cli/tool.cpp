@@ -6,7 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "base/last_rites.h"
+#include "base/signal_cleanup.h"
 #include "base/timeouts.h"
 #include "engine/workers/gpu/gpu.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/crew.h"
+#include "engine/dispatcher.h"
 
 namespace dragon {
 
@@ -21,7 +21,7 @@ constexpr std::array<std::string_view, 8> kBottleneckNames{
     "the servers or the network",
     "the output or the index"};
 
-struct Symptoms {
+struct LoadSample {
   // Since the last look: the share of the loop's time that went into reporting, and the share of
   // the threads' time that went into computing.
   double reporting = 0;
@@ -32,19 +32,19 @@ struct Symptoms {
   unsigned threads = 1;
 };
 
-inline Bottleneck diagnose(const Symptoms& symptoms, const std::vector<WorkerStats>& workers) {
+inline Bottleneck diagnose(const LoadSample& load, const std::vector<WorkerStats>& workers) {
   std::array<size_t, 3> held{};
   for (const WorkerStats& worker : workers)
     held.at(static_cast<size_t>(worker.info.kind)) += worker.queued;
   const auto [on_cpu, on_gpus, on_servers] = held;
 
-  if (symptoms.reporting > 0.6) return Bottleneck::report;
-  if (symptoms.computing > 0.85) return Bottleneck::processors;
-  if (symptoms.is_reading) return symptoms.has_rate ? Bottleneck::rate : Bottleneck::storage;
-  if (on_cpu >= symptoms.threads) return Bottleneck::processors;
+  if (load.reporting > 0.6) return Bottleneck::report;
+  if (load.computing > 0.85) return Bottleneck::processors;
+  if (load.is_reading) return load.has_rate ? Bottleneck::rate : Bottleneck::storage;
+  if (on_cpu >= load.threads) return Bottleneck::processors;
   if (on_gpus + on_servers != 0)
     return on_gpus > on_servers ? Bottleneck::gpus : Bottleneck::servers;
-  return symptoms.awaits_input || on_cpu == 0 ? Bottleneck::input : Bottleneck::serial_digest;
+  return load.awaits_input || on_cpu == 0 ? Bottleneck::input : Bottleneck::serial_digest;
 }
 
 }  // namespace dragon

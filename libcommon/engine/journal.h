@@ -2,7 +2,7 @@
 // calls it, and an exception from it ends the run.
 #pragma once
 
-#include "model/report.h"
+#include "model/result_sink.h"
 #include "model/task.h"
 
 namespace dragon {

@@ -10,9 +10,9 @@
 #include "base/random.h"
 #include "base/timeouts.h"
 #include "engine/assemble/assembler.h"
-#include "engine/intake.h"
 #include "engine/plan/planner.h"
-#include "engine/providers.h"
+#include "engine/source_thread.h"
+#include "engine/worker_pool.h"
 
 namespace dragon {
 namespace {
@@ -37,7 +37,7 @@ PlanSettings plan_settings_for(const Job& job, const MemoryPlan& memory, const C
   const u64 parallelism =
       (job.journal != nullptr ? kUsualThreads : cpu.threads) * lanes_for(*job.recipe, cpu);
   // Carried bytes are best hashed while they are still in the cache, and all cores want a task.
-  const u64 share = std::bit_floor(memory.carried_bytes / (8 * parallelism));
+  const u64 share = std::bit_floor(memory.inline_bytes / (8 * parallelism));
   // At a low rate, a task should still be done in about a second.
   const u64 block_bytes = job.workers.rate == 0 ? kEndless
                                                 : std::max(std::bit_floor(job.workers.rate / 32),
@@ -47,7 +47,7 @@ PlanSettings plan_settings_for(const Job& job, const MemoryPlan& memory, const C
 }
 
 // Counts and logs what passes on its way to the job's report.
-class Tally final : public Report {
+class Tally final : public ResultSink {
  public:
   Tally(const Job& job, Log& log, Outcome& outcome)
       : job_(job), report_(job.report), log_(log), outcome_(outcome) {}
@@ -67,7 +67,7 @@ class Tally final : public Report {
 
  private:
   const Job& job_;
-  Report& report_;
+  ResultSink& report_;
   Log& log_;
   Outcome& outcome_;
 };
@@ -81,25 +81,27 @@ class Pipeline {
                     !is_this_machine(job.source.header().host, job.source.header().machine_id)),
         storage_(storage_for(job)),
         opener_(storage_->root()),
-        providers_(job.workers, algorithms_of(*job.recipe), storage_, inbox_),
-        crew_(job.workers, Crew::Term::run, random_number(), log),
-        planner_(job.recipe, plan_settings_for(job, memory_, providers_.cpu())),
+        workers_(job.workers, algorithms_of(*job.recipe), storage_, inbox_),
+        dispatcher_(job.workers, Dispatcher::Term::run, random_number(), log),
+        planner_(job.recipe, plan_settings_for(job, memory_, workers_.cpu())),
         tally_(job, log, outcome_),
         assembler_(job.recipe, tally_, job.relocated_to ? 0 : memory_.link_cache_bytes),
-        intake_(job.source, *inbox_) {}
+        source_thread_(job.source, *inbox_) {}
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
-  ~Pipeline() { storage_->stop_pacing(); }
+  ~Pipeline() { storage_->stop_throttling(); }
 
   Outcome run() {
     Clock::time_point next_tick = start_ + limits::kTick;
-    while (!input_ended_ || !assembler_.empty() || !crew_.ready()) {
+    while (!input_ended_ || !assembler_.empty() || !dispatcher_.ready()) {
       do {
         plan();
-      } while (crew_.dispatch(Clock::now(), assembler_.bytes_total() - assembler_.bytes_done()));
+      } while (
+          dispatcher_.dispatch(Clock::now(), assembler_.bytes_total() - assembler_.bytes_done()));
       grant_credits();
-      handle_events(std::exchange(has_recalled_, false) ? Clock::now()
-                                                        : std::min(next_tick, crew_.next_review()));
+      handle_events(std::exchange(has_recalled_, false)
+                        ? Clock::now()
+                        : std::min(next_tick, dispatcher_.next_review()));
       report();
       serve_requests();
       if (Clock::now() >= next_tick) {
@@ -108,12 +110,13 @@ class Pipeline {
       }
     }
     const Clock::time_point earliest_end = start_ + timeouts().absent_workers;
-    while (crew_.expects_workers() && Clock::now() < earliest_end) handle_events(earliest_end);
+    while (dispatcher_.expects_workers() && Clock::now() < earliest_end)
+      handle_events(earliest_end);
     tick();
     if (input_error_) std::rethrow_exception(input_error_);
-    outcome_.retries += crew_.retries();
+    outcome_.retries += dispatcher_.retries();
     outcome_.elapsed = Clock::now() - start_;
-    outcome_.workers = crew_.stats();
+    outcome_.workers = dispatcher_.stats();
     std::erase_if(outcome_.workers, [](const WorkerStats& worker) {
       return worker.role == Role::reserve && worker.tasks == 0;
     });
@@ -128,19 +131,19 @@ class Pipeline {
   };
 
   void plan() {
-    if (crew_.wants_tasks() && job_.journal == nullptr)
-      planner_.cut_for_servers(crew_.leans_on_servers());
+    if (dispatcher_.wants_tasks() && job_.journal == nullptr)
+      planner_.cut_for_servers(dispatcher_.leans_on_servers());
     // What is recalled must be reported before more is, or it would pile up.
-    while (crew_.wants_tasks() && !has_recalled_) {
-      const std::vector<TaskPtr> tasks = planner_.plan(assembler_.horizon(memory_.result_bytes));
+    while (dispatcher_.wants_tasks() && !has_recalled_) {
+      const std::vector<TaskPtr> tasks = planner_.plan(assembler_.plan_limit(memory_.result_bytes));
       if (tasks.empty()) return;
       if (!first_planned_) first_planned_ = Clock::now();
       const bool is_long_job = Clock::now() - *first_planned_ >= timeouts().gpu_start_delay;
       for (const TaskPtr& task : tasks) {
         if (recall(*task)) continue;
         // No GPU takes long messages, so a job of nothing else never starts one.
-        if (is_long_job && !task->demands.long_messages) providers_.start_gpus_once();
-        crew_.add_task(task);
+        if (is_long_job && !task->requirements.long_messages) workers_.start_gpus_once();
+        dispatcher_.add_task(task);
       }
     }
   }
@@ -176,12 +179,14 @@ class Pipeline {
   }
 
   void grant_credits() {
-    const bool has_room = job_.source.bytes_in_use() < memory_.carried_bytes &&
+    const bool has_room = job_.source.bytes_in_use() < memory_.inline_bytes &&
                           assembler_.record_bytes() < memory_.record_bytes;
     // With nothing to do, only more input can free what is held, whatever the budget says.
-    const size_t wanted = has_room ? limits::kSourceCredits : crew_.idle() && crew_.ready() ? 1 : 0;
+    const size_t wanted = has_room                                    ? limits::kSourceCredits
+                          : dispatcher_.idle() && dispatcher_.ready() ? 1
+                                                                      : 0;
     if (input_ended_ || wanted <= credits_out_) return;
-    intake_.grant(wanted - credits_out_);
+    source_thread_.grant(wanted - credits_out_);
     credits_out_ = wanted;
   }
 
@@ -192,7 +197,7 @@ class Pipeline {
 
   // A file by reference is planned whole from its first extent, so the others add nothing.
   void admit(Extent& extent) {
-    if (!extent.carried && is_foreign_) {
+    if (!extent.inline_data && is_foreign_) {
       throw StreamError("standard input",
                         "the stream refers to files on " + job_.source.header().host +
                             "; make it with --inline, or say with -C where they are here");
@@ -200,27 +205,28 @@ class Pipeline {
     if (extent.offset == 0) {
       arriving_.emplace();
       if (!std::exchange(skip_next_file_, false) && !is_skipped(*extent.file)) {
-        if (!extent.carried) check_link(extent.file);
-        const auto [id, needs_reading] = assembler_.open(extent.file, extent.carried.has_value());
-        const auto known = needs_reading && !extent.carried && job_.journal != nullptr
+        if (!extent.inline_data) check_link(extent.file);
+        const auto [id, needs_reading] =
+            assembler_.open(extent.file, extent.inline_data.has_value());
+        const auto known = needs_reading && !extent.inline_data && job_.journal != nullptr
                                ? job_.journal->recall(*extent.file, *job_.recipe)
                                : std::nullopt;
         if (known && is_as_listed(*extent.file)) {
           assembler_.complete(id, *known);
         } else if (needs_reading) {
-          planner_.add({id, 0}, std::move(extent.file), extent.carried.has_value());
+          planner_.add({id, 0}, std::move(extent.file), extent.inline_data.has_value());
         }
-        if (extent.carried) arriving_->id = id;
+        if (extent.inline_data) arriving_->id = id;
       }
     }
-    if (arriving_->id) planner_.supply(*arriving_->id, *extent.carried, extent.last);
+    if (arriving_->id) planner_.supply(*arriving_->id, *extent.inline_data, extent.last);
     if (extent.last) arriving_.reset();
   }
 
   std::optional<File> as_it_is_now(const File& listed) {
     try {
       return opener_.examine_again(listed);
-    } catch (const Fault&) {
+    } catch (const InputError&) {
       return {};
     }
   }
@@ -266,14 +272,15 @@ class Pipeline {
   }
 
   void handle(WorkerEvent& event) {
-    if (!crew_.ready()) outcome_.startup = Clock::now() - start_;
-    if (std::optional<Crew::Answer> answer = crew_.handle(std::move(event), Clock::now())) {
+    if (!dispatcher_.ready()) outcome_.startup = Clock::now() - start_;
+    if (std::optional<Dispatcher::Answer> answer =
+            dispatcher_.handle(std::move(event), Clock::now())) {
       if (job_.journal != nullptr)
-        job_.journal->record(*answer->task, answer->result, crew_.name_of(answer->worker));
+        job_.journal->record(*answer->task, answer->result, dispatcher_.name_of(answer->worker));
       accept(*answer->task, std::move(answer->result));
     }
-    for (const Scheduler::Abandoned& abandoned : crew_.take_abandoned()) {
-      const WorkerStats worker = crew_.stats().at(abandoned.worker);
+    for (const Scheduler::Abandoned& abandoned : dispatcher_.take_abandoned()) {
+      const WorkerStats worker = dispatcher_.stats().at(abandoned.worker);
       throw WorkerError(worker.info.name,
                         worker.last_error + "; a block of " +
                             abandoned.task->spans.front().file->path +
@@ -291,14 +298,16 @@ class Pipeline {
   }
 
   void report() {
-    if (!crew_.ready()) return;
+    if (!dispatcher_.ready()) return;
     const Clock::time_point start = Clock::now();
     assembler_.report();
     time_reporting_ += Clock::now() - start;
   }
 
-  void serve(const Repair& repair) { planner_.repair(repair); }
-  void serve(const Assembler::Settled& settled) { planner_.release(settled.file, settled.offset); }
+  void serve(const Rescan& rescan) { planner_.rescan(rescan); }
+  void serve(const Assembler::Consumed& consumed) {
+    planner_.release(consumed.file, consumed.offset);
+  }
   void serve(const Assembler::Closed& closed) { planner_.drop(closed.file); }
 
   void serve(const Assembler::Reread& reread) {
@@ -306,7 +315,7 @@ class Pipeline {
     try {
       const auto fresh = std::make_shared<const File>(opener_.examine_again(*reread.listed));
       planner_.add(assembler_.restart(reread.file, fresh), fresh, false);
-    } catch (Fault& fault) {
+    } catch (InputError& fault) {
       assembler_.fail(reread.file, std::move(fault.cause));
     }
   }
@@ -315,17 +324,17 @@ class Pipeline {
     if (!job_.on_tick) return;
     const Clock::time_point now = Clock::now();
     const Source::Forecast forecast = job_.source.forecast();
-    const std::vector<WorkerStats> workers = crew_.stats();
+    const std::vector<WorkerStats> workers = dispatcher_.stats();
     job_.on_tick({assembler_.bytes_done(), assembler_.bytes_total() + forecast.bytes_ahead,
                   input_ended_ || forecast.complete, outcome_.files + outcome_.failures,
-                  diagnose(take_symptoms(now), workers), workers, crew_.absent()});
+                  diagnose(sample_load(now), workers), workers, dispatcher_.absent()});
     time_reporting_ += Clock::now() - now;
   }
 
-  Symptoms take_symptoms(Clock::time_point now) {
+  LoadSample sample_load(Clock::time_point now) {
     const Seconds passed = now - std::exchange(last_look_, now);
     const Seconds time_used = process_time();
-    const unsigned threads = providers_.cpu().threads;
+    const unsigned threads = workers_.cpu().threads;
     return {.reporting = std::exchange(time_reporting_, {}) / passed,
             .computing = (time_used - std::exchange(time_used_, time_used)) / passed /
                          std::min(threads, usable_processors()),
@@ -343,8 +352,8 @@ class Pipeline {
   std::shared_ptr<event::Inbox> inbox_ = std::make_shared<event::Inbox>();
   std::shared_ptr<Storage> storage_;
   Opener opener_;
-  Providers providers_;
-  Crew crew_;
+  WorkerPool workers_;
+  Dispatcher dispatcher_;
   Planner planner_;
   Tally tally_;
   Assembler assembler_;
@@ -359,7 +368,7 @@ class Pipeline {
   Clock::time_point last_look_ = start_;
   Seconds time_used_ = process_time();
   Seconds time_reporting_{};
-  Intake intake_;
+  SourceThread source_thread_;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "engine/journal.h"
 #include "engine/sources/source.h"
 #include "io/storage.h"
-#include "model/report.h"
+#include "model/result_sink.h"
 
 namespace dragon {
 
@@ -19,12 +19,12 @@ struct Progress {
   u64 files_done = 0;
   std::optional<Bottleneck> bottleneck{};
   std::vector<WorkerStats> workers{};
-  std::map<std::string, std::string> absent{};  // See Crew::absent().
+  std::map<std::string, std::string> absent{};  // See Dispatcher::absent().
 };
 
 struct Job {
   Source& source;
-  Report& report;
+  ResultSink& report;
   RecipePtr recipe;
   WorkerSettings workers;
   // Where the source's references are to be found, if not where it says.

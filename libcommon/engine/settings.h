@@ -26,8 +26,8 @@ struct WorkerSettings {
   // For a tool that needs the whole list at its start: waits for the answers, and adds them to it.
   void discover_servers_now() {
     if (!discovery) return;
-    for (const net::Sighting& sighting : net::discover(discovery->port))
-      servers.push_back(discovery->server_at(sighting));
+    for (const net::DiscoveredServer& discovered : net::discover(discovery->port))
+      servers.push_back(discovery->server_at(discovered));
     discovery.reset();
   }
 
@@ -53,13 +53,13 @@ struct WorkerSettings {
 // How --memory is shared out. The GPUs' pinned rings, if there are any, get as much again.
 struct MemoryPlan {
   explicit MemoryPlan(u64 total)
-      : carried_bytes(total / 2),
+      : inline_bytes(total / 2),
         unsent_bytes(total / 2),
         record_bytes(total / 4),
         result_bytes(total / 8),
         link_cache_bytes(total / 4) {}
 
-  u64 carried_bytes;
+  u64 inline_bytes;
   u64 unsent_bytes;  // Read for servers. Carried bytes are sent from where they lie.
   u64 record_bytes;  // Files that are between the source and the report.
   u64 result_bytes;  // Results that wait for earlier ones.

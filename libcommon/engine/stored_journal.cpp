@@ -6,7 +6,7 @@
 #include "protocol/entries.h"
 #include "protocol/results.h"
 
-namespace dragon::ledger {
+namespace dragon::audit {
 namespace {
 
 // Otherwise the part is the index of the measure that a span repairs.
@@ -14,26 +14,26 @@ constexpr i64 kOrdinarySpan = -1;
 constexpr i64 kWholeFile = -2;
 
 i64 part_of(const Span& span) {
-  return span.repairs ? static_cast<i64>(*span.repairs) : kOrdinarySpan;
+  return span.rescan_spec ? static_cast<i64>(*span.rescan_spec) : kOrdinarySpan;
 }
 
 // A device's number may change when the machine starts again, so it is left out.
 std::string question_about(const File& file, const Recipe& recipe, const Span* span) {
-  wire::Writer out;
+  protocol::Writer out;
   out.put(file.identity.inode);
   out.put(file.identity.size);
-  wire::put_time(out, file.identity.modified);
-  wire::put_time(out, file.identity.changed);
-  out.put(static_cast<u8>(recipe.measures.size()));
-  for (const Measure& measure : recipe.measures) {
-    out.put(static_cast<u8>(measure.algorithm));
-    out.put(static_cast<u8>(measure.cutting));
-    out.put(measure.bytes);
+  protocol::put_time(out, file.identity.modified);
+  protocol::put_time(out, file.identity.changed);
+  out.put(static_cast<u8>(recipe.specs.size()));
+  for (const DigestSpec& spec : recipe.specs) {
+    out.put(static_cast<u8>(spec.algorithm));
+    out.put(static_cast<u8>(spec.cut_mode));
+    out.put(spec.bytes);
   }
   if (span != nullptr) {
     for (const u64 field : {span->length, span->overlap, span->overscan}) out.put(field);
     for (size_t i = 0; i < span->states.size(); ++i) {
-      if (span->states[i]) wire::put_state(out, recipe.measures[i], *span->states[i]);
+      if (span->states[i]) protocol::put_state(out, recipe.specs[i], *span->states[i]);
     }
   }
   return {out.bytes().begin(), out.bytes().end()};
@@ -48,7 +48,7 @@ const std::string StoredJournal::kSchema = R"(
     PRIMARY KEY (path, offset, part));)";
 
 std::optional<TaskResult> StoredJournal::recall(const Task& task) {
-  if (task.demands.library_state) return {};
+  if (task.requirements.library_state) return {};
   std::string answers;
   for (const Span& span : task.spans) {
     const std::optional<std::string> answer =
@@ -59,9 +59,9 @@ std::optional<TaskResult> StoredJournal::recall(const Task& task) {
     answers += *answer;
   }
   try {
-    wire::Reader in(as_bytes(answers));
-    return TaskResult{task.id, wire::get_results(in, task)};
-  } catch (const wire::Malformed&) {
+    protocol::Reader in(as_bytes(answers));
+    return TaskResult{task.id, protocol::get_results(in, task)};
+  } catch (const protocol::Malformed&) {
     return {};
   }
 }
@@ -69,36 +69,36 @@ std::optional<TaskResult> StoredJournal::recall(const Task& task) {
 void StoredJournal::record(const Task& task, const TaskResult& result, const std::string& worker) {
   for (size_t i = 0; i < task.spans.size(); ++i) {
     const Span& span = task.spans[i];
-    if (!keeps(span) || result.spans[i].fault) continue;
-    if (task.demands.library_state) {
+    if (!keeps(span) || result.spans[i].input_error) continue;
+    if (task.requirements.library_state) {
       if (span.offset != 0 && !task.recipe->lists_chunks()) library_chains_.insert(span.file->path);
       continue;
     }
-    wire::Writer answer;
-    wire::put_results(answer, *task.recipe, {task.id, {result.spans[i]}});
+    protocol::Writer answer;
+    protocol::put_results(answer, *task.recipe, {task.id, {result.spans[i]}});
     store(*span.file, static_cast<i64>(span.offset), part_of(span),
           question_about(*span.file, *task.recipe, &span), answer.bytes(), worker);
   }
 }
 
 std::optional<FileDigests> StoredJournal::recall(const File& file, const Recipe& recipe) {
-  const bool may_chain = std::ranges::any_of(recipe.measures, [](const Measure& measure) {
-    return measure.info().spread == Spread::library;
+  const bool may_chain = std::ranges::any_of(recipe.specs, [](const DigestSpec& spec) {
+    return spec.info().parallelism == Parallelism::library;
   });
   const std::optional<std::string> answer =
       may_chain ? answer_to(file, 0, kWholeFile, question_about(file, recipe, nullptr))
                 : std::nullopt;
   if (!answer) return {};
   try {
-    wire::Reader in(as_bytes(*answer));
+    protocol::Reader in(as_bytes(*answer));
     FileDigests digests{file.identity.size};
-    for (const Measure& measure : recipe.measures) {
-      Digest& digest = digests.measures.emplace_back(
-          Digest{.size = measure.info().digest_bytes, .s3_parts = in.get<u64>()});
+    for (const DigestSpec& spec : recipe.specs) {
+      Digest& digest = digests.by_spec.emplace_back(
+          Digest{.size = spec.info().digest_bytes, .s3_parts = in.get<u64>()});
       std::ranges::copy(in.get_bytes(digest.size), digest.storage.begin());
     }
     return digests;
-  } catch (const wire::Malformed&) {
+  } catch (const protocol::Malformed&) {
     return {};
   }
 }
@@ -106,8 +106,8 @@ std::optional<FileDigests> StoredJournal::recall(const File& file, const Recipe&
 // Such a chain never leaves the local CPU.
 void StoredJournal::record(const File& file, const Recipe& recipe, const FileDigests& digests) {
   if (library_chains_.erase(file.path) == 0) return;
-  wire::Writer answer;
-  for (const Digest& digest : digests.measures) {
+  protocol::Writer answer;
+  for (const Digest& digest : digests.by_spec) {
     answer.put(digest.s3_parts);
     answer.put_bytes(digest.bytes());
   }
@@ -139,4 +139,4 @@ void StoredJournal::store(const File& file, i64 offset, i64 part, const std::str
                 offset, part, question, as_text(answer), worker);
 }
 
-}  // namespace dragon::ledger
+}  // namespace dragon::audit

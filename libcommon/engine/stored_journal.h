@@ -8,7 +8,7 @@
 #include "engine/journal.h"
 #include "io/database.h"
 
-namespace dragon::ledger {
+namespace dragon::audit {
 
 class StoredJournal final : public Journal {
  public:
@@ -30,7 +30,7 @@ class StoredJournal final : public Journal {
 
  private:
   bool keeps(const Span& span) const {
-    return !span.carried && span.file->kind == FileKind::regular &&
+    return !span.inline_data && span.file->kind == FileKind::regular &&
            span.file->identity.size >= file_bytes_min_;
   }
   std::optional<std::string> answer_to(const File& file, i64 offset, i64 part,
@@ -45,4 +45,4 @@ class StoredJournal final : public Journal {
   std::set<std::string> library_chains_;  // Under way.
 };
 
-}  // namespace dragon::ledger
+}  // namespace dragon::audit

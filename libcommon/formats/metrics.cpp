@@ -27,10 +27,10 @@ void Metrics::histogram(const std::string& name, std::string_view help,
   add(name, "histogram", help, {}, histogram.count, "_count");
 }
 
-void Metrics::add_server(const Labels& labels, const wire::Capabilities& server) {
+void Metrics::add_server(const Labels& labels, const protocol::Capabilities& server) {
   gauge("dragon_clients", "Clients connected.", labels, server.clients);
   gauge("dragon_clients_max", "Clients that the server takes.", labels, server.clients_max);
-  for (const wire::DeviceStatus& status : server.devices) {
+  for (const protocol::DeviceStatus& status : server.devices) {
     Labels device = labels;
     device.emplace_back("device", status.name);
     gauge("dragon_device_healthy", "Whether the device takes work.", device,

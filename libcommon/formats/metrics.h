@@ -34,7 +34,7 @@ class Metrics {
   }
   void histogram(const std::string& name, std::string_view help, const Histogram& histogram);
   // Its clients, and all that is known of each device.
-  void add_server(const Labels& labels, const wire::Capabilities& server);
+  void add_server(const Labels& labels, const protocol::Capabilities& server);
 
   std::string text() const;
 

@@ -26,7 +26,7 @@ class Disk {
 
   bool rotational() const { return rotational_; }
   unsigned readers_max() const { return readers_max_; }
-  bool takes_turns() const { return readers_max_ != 0 && cold_; }
+  bool limits_readers() const { return readers_max_ != 0 && cold_; }
 
   void note_cache_miss() { cold_ = true; }
   // Waits for a free turn and for every waiting reader of a lower `order`.

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
-#include "base/last_rites.h"
+#include "base/signal_cleanup.h"
 #include "io/paths.h"
 
 namespace dragon {

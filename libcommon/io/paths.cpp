@@ -27,11 +27,11 @@ Descriptor open_at(int directory, const std::string& path, int flags) {
     Descriptor opened(::openat(directory, path.c_str(), flags | O_CLOEXEC | O_NOCTTY));
     if (opened) return opened;
     const int error = errno;
-    if (error == ELOOP && (flags & O_NOFOLLOW) != 0) throw Fault::symbolic_link();
-    if (error != EINTR && error != EWOULDBLOCK) throw Fault::from_errno(error);
+    if (error == ELOOP && (flags & O_NOFOLLOW) != 0) throw InputError::symbolic_link();
+    if (error != EINTR && error != EWOULDBLOCK) throw InputError::from_errno(error);
     // Someone has a lease on the file, and has just been told to give it up.
     if (!deadline) deadline = Clock::now() + timeouts().lease;
-    if (Clock::now() > *deadline) throw Fault::from_errno(error);
+    if (Clock::now() > *deadline) throw InputError::from_errno(error);
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
 }
@@ -86,7 +86,7 @@ Root::Root(const std::string& directory, Absolute absolute)
     : name_(directory), absolute_(absolute) {
   try {
     directory_ = Root().open(directory, kPassThrough);
-  } catch (const Fault& fault) {
+  } catch (const InputError& fault) {
     fault_ = {fault.kind, directory + ": " + fault.cause};
   }
 }
@@ -96,13 +96,13 @@ Descriptor Root::open(std::string_view path, int flags) const {
     path = without_leading_slashes(path);
     if (path.empty()) path = ".";
   }
-  if (fault_ && !path.starts_with('/')) throw Fault(*fault_);
+  if (fault_ && !path.starts_with('/')) throw InputError(*fault_);
 
   Descriptor passed;
   int from = directory_ ? directory_.get() : AT_FDCWD;
   while (path.size() >= PATH_MAX) {
     const size_t slash = path.rfind('/', PATH_MAX - 2);
-    if (slash == std::string_view::npos) throw Fault::from_errno(ENAMETOOLONG);
+    if (slash == std::string_view::npos) throw InputError::from_errno(ENAMETOOLONG);
     passed = open_at(from, std::string(path.substr(0, slash + 1)), kPassThrough);
     from = passed.get();
     path = without_leading_slashes(path.substr(slash));
@@ -181,10 +181,11 @@ File Opener::examine_again(const File& file) {
   fresh.links = static_cast<u32>(status.st_nlink);
   fresh.may_have_holes = may_have_holes(status);
   if (file.kind == FileKind::block_device) {
-    if (!S_ISBLK(status.st_mode)) throw Fault{Fault::Kind::unreadable, "no longer a block device"};
+    if (!S_ISBLK(status.st_mode))
+      throw InputError{InputError::Kind::unreadable, "no longer a block device"};
     fresh.identity.size = device_size(open(file));
   } else if (!S_ISREG(status.st_mode)) {
-    throw Fault::not_regular();
+    throw InputError::not_regular();
   }
   return fresh;
 }
@@ -194,7 +195,7 @@ bool is_same_file(const File& listed, const Root& root, int directory, const std
     const Descriptor found = Opener(root).open_path(listed);
     const std::optional<std::string> key = identity_key_at(found.get());
     return key && key == identity_key_at(directory, name);
-  } catch (const Fault&) {
+  } catch (const InputError&) {
     return false;
   }
 }

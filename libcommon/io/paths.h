@@ -1,5 +1,5 @@
 // Opening and examining files by paths of any length, without being led astray by links.
-// Failures throw Fault.
+// Failures throw InputError.
 #pragma once
 
 #include <functional>
@@ -21,7 +21,7 @@ class Root {
   // If the directory cannot be opened, every path that depends on it fails with the reason.
   Root(const std::string& directory, Absolute absolute);
 
-  const std::optional<Fault>& fault() const { return fault_; }
+  const std::optional<InputError>& fault() const { return fault_; }
 
   bool is_current_directory() const { return name_ == "."; }
 
@@ -44,7 +44,7 @@ class Root {
  private:
   std::string name_ = ".";
   Descriptor directory_;
-  std::optional<Fault> fault_;
+  std::optional<InputError> fault_;
   Absolute absolute_ = Absolute::as_they_are;
 };
 

@@ -43,7 +43,7 @@ std::optional<struct stat> status_at(int directory, const std::string& name) {
 
 struct stat status_of(const Descriptor& descriptor) {
   struct stat status {};
-  if (!get_status(descriptor.get(), "", status)) throw Fault::from_errno(errno);
+  if (!get_status(descriptor.get(), "", status)) throw InputError::from_errno(errno);
   return status;
 }
 
@@ -82,13 +82,13 @@ std::optional<Timestamp> birth_time_at(int directory, const std::string& name) {
   return Timestamp{status.stx_btime.tv_sec, status.stx_btime.tv_nsec};
 }
 
-bool may_be_made_up(const struct stat& status) {
-  return status.st_blocks == 0 && static_cast<u64>(status.st_size) <= limits::kMadeUpFileBytesMax;
+bool may_be_pseudo_file(const struct stat& status) {
+  return status.st_blocks == 0 && static_cast<u64>(status.st_size) <= limits::kPseudoFileBytesMax;
 }
 
 u64 device_size(const Descriptor& descriptor) {
   const off_t end = ::lseek(descriptor.get(), 0, SEEK_END);
-  if (end < 0) throw Fault::from_errno(errno);
+  if (end < 0) throw InputError::from_errno(errno);
   return static_cast<u64>(end);
 }
 

@@ -11,14 +11,14 @@
 #include <string>
 
 #include "base/descriptor.h"
-#include "model/fault.h"
 #include "model/file.h"
+#include "model/input_error.h"
 
 namespace dragon {
 
 // Nothing, with errno set, on failure.
 std::optional<struct stat> status_at(int directory, const std::string& name);
-// Throws Fault.
+// Throws InputError.
 struct stat status_of(const Descriptor& descriptor);
 FileIdentity identity_of(const struct stat& status);
 
@@ -30,11 +30,11 @@ std::optional<std::string> identity_key_at(int directory, const std::string& nam
 std::optional<Timestamp> birth_time_at(int directory, const std::string& name);
 
 // Whether a regular file looks like those in /proc and /sys, whose size says nothing.
-bool may_be_made_up(const struct stat& status);
+bool may_be_pseudo_file(const struct stat& status);
 inline bool may_have_holes(const struct stat& status) {
   return S_ISREG(status.st_mode) && status.st_blocks < status.st_size / S_BLKSIZE;
 }
-// The size of a block device, which stat does not give. Throws Fault.
+// The size of a block device, which stat does not give. Throws InputError.
 u64 device_size(const Descriptor& descriptor);
 
 }  // namespace dragon

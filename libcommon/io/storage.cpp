@@ -15,14 +15,14 @@
 namespace dragon {
 namespace {
 
-class AtWork {
+class ActiveReader {
  public:
-  explicit AtWork(std::atomic<unsigned>& count) : count_(count) {
+  explicit ActiveReader(std::atomic<unsigned>& count) : count_(count) {
     count_.fetch_add(1, std::memory_order_relaxed);
   }
-  AtWork(const AtWork&) = delete;
-  AtWork& operator=(const AtWork&) = delete;
-  ~AtWork() { count_.fetch_sub(1, std::memory_order_relaxed); }
+  ActiveReader(const ActiveReader&) = delete;
+  ActiveReader& operator=(const ActiveReader&) = delete;
+  ~ActiveReader() { count_.fetch_sub(1, std::memory_order_relaxed); }
 
  private:
   std::atomic<unsigned>& count_;
@@ -46,23 +46,24 @@ std::vector<Storage::DiskSummary> Storage::disks() const {
   return summaries;
 }
 
-void Storage::pace(const Disk& disk, size_t bytes) {
+void Storage::throttle(const Disk& disk, size_t bytes) {
   if (settings_.rate == 0) return;
   std::unique_lock lock(mutex_);
   // A reader that wakes late may catch up a little.
   Clock::time_point& paid_until = paid_until_.try_emplace(&disk, Clock::now()).first->second;
   paid_until = std::max(paid_until, Clock::now() - limits::kReviewInterval) +
                ticks(Seconds(static_cast<double>(bytes) / static_cast<double>(settings_.rate)));
-  pacing_stopped_.wait_until(lock, Clock::time_point(paid_until), [&] { return !is_pacing_; });
+  throttling_stopped_.wait_until(lock, Clock::time_point(paid_until),
+                                 [&] { return !is_throttling_; });
 }
 
-void Storage::stop_pacing() {
+void Storage::stop_throttling() {
   const std::lock_guard lock(mutex_);
-  is_pacing_ = false;
-  pacing_stopped_.notify_all();
+  is_throttling_ = false;
+  throttling_stopped_.notify_all();
 }
 
-void Reader::look_ahead(const Task& task, const Span& next) {
+void Reader::prefetch(const Task& task, const Span& next) {
   const std::span<const Span> rest(&next, std::to_address(task.spans.end()));
   const StorageSettings& settings = storage_.settings();
   // The first file shows what kind of disk this is, and whether its data is cached.
@@ -70,29 +71,29 @@ void Reader::look_ahead(const Task& task, const Span& next) {
       last_disk_->readers_max() != 0 || settings.rate != 0 || settings.is_direct ||
       !has_fetched_more())
     return;
-  const AtWork at_work(storage_.readers_at_work_);
+  const ActiveReader active(storage_.active_readers_);
   for (const Span& span : rest.first(std::min(rest.size(), limits::kFilesAheadMax))) {
-    if (span.carried || span.length == 0 || span.length > limits::kSpanAheadBytesMax) continue;
+    if (span.inline_data || span.length == 0 || span.length > limits::kSpanAheadBytesMax) continue;
     try {
-      if (settings.distrustful) opener_.examine_again(*span.file);
+      if (settings.has_untrusted_paths) opener_.examine_again(*span.file);
       ::posix_fadvise(opener_.open(*span.file).get(), static_cast<off_t>(span.offset),
                       static_cast<off_t>(span.length), POSIX_FADV_WILLNEED);
-    } catch (const Fault&) {
+    } catch (const InputError&) {
       // It will be met again, and reported, when the file's turn comes.
     }
   }
 }
 
 OpenFile Reader::open(const File& file, u64 order, u64 end) {
-  const AtWork at_work(storage_.readers_at_work_);
+  const ActiveReader active(storage_.active_readers_);
   OpenFile opened;
   opened.listed_ = &file;
   opened.identity_ = file.identity;
   opened.order_ = order;
   const bool relocated = storage_.settings().relocated;
   // Finding a file moves the heads too.
-  if (!relocated) await_turn(disk_of(file.identity.device), order);
-  if (storage_.settings().distrustful) opener_.examine_again(file);
+  if (!relocated) acquire_read_slot(disk_of(file.identity.device), order);
+  if (storage_.settings().has_untrusted_paths) opener_.examine_again(file);
   opened.descriptor_ = opener_.open(file);
 
   // For a small file the check in close() is enough: pread fails on a FIFO or a directory.
@@ -122,7 +123,7 @@ OpenFile Reader::open(const File& file, u64 order, u64 end) {
 }
 
 void Reader::read(OpenFile& file, u64 offset, std::span<u8> buffer) {
-  const AtWork at_work(storage_.readers_at_work_);
+  const ActiveReader active(storage_.active_readers_);
   if (!file.holes_) return read_data(file, offset, buffer);
   while (!buffer.empty()) {
     const Holes::Run run = file.holes_->run_at(offset);
@@ -145,18 +146,19 @@ void Reader::try_mapping(OpenFile& file, u64 offset, u64 end) const {
     return ::preadv2(file.descriptor_.get(), &into, 1, static_cast<off_t>(at), RWF_NOWAIT) == 1;
   };
   const bool is_gated =
-      has_turn() || storage_.settings().rate != 0 || storage_.settings().is_direct;
+      has_read_slot() || storage_.settings().rate != 0 || storage_.settings().is_direct;
   if (!is_gated && !file.holes_ && is_cached(offset) && is_cached(end - 1))
     file.mapping_ = Mapping::make(file.descriptor_.get(), offset, end);
 }
 
 void Reader::close(OpenFile file) {
   require_unchanged(file);
-  if (file.mapping_ && file.mapping_->is_spoilt()) throw Fault::from_errno(EIO);
+  if (file.mapping_ && file.mapping_->is_spoilt()) throw InputError::from_errno(EIO);
 }
 
-void Reader::end_turn() {
-  if (turn_ != nullptr) std::exchange(turn_, nullptr)->leave(std::exchange(missed_cache_, false));
+void Reader::release_read_slot() {
+  if (slot_disk_ != nullptr)
+    std::exchange(slot_disk_, nullptr)->leave(std::exchange(missed_cache_, false));
 }
 
 // Whether this thread has made the kernel read from storage since the last call.
@@ -175,19 +177,19 @@ Disk& Reader::disk_of(u64 device) {
 }
 
 // A reader has at most one turn, so no two can wait for each other.
-void Reader::await_turn(Disk& disk, u64 order) {
-  if (turn_ == &disk) return;
-  end_turn();
-  if (!disk.takes_turns()) return;
+void Reader::acquire_read_slot(Disk& disk, u64 order) {
+  if (slot_disk_ == &disk) return;
+  release_read_slot();
+  if (!disk.limits_readers()) return;
   disk.enter(order);
-  turn_ = &disk;
+  slot_disk_ = &disk;
 }
 
 void Reader::read_data(OpenFile& file, u64 offset, std::span<u8> buffer) {
   Disk& disk = *file.disk_;
-  await_turn(disk, file.order_);
+  acquire_read_slot(disk, file.order_);
   if (file.is_direct_) return read_directly(file, offset, buffer);
-  storage_.pace(disk, buffer.size());
+  storage_.throttle(disk, buffer.size());
   // Asking for a byte past the end shows, at no cost, whether the listed size is the truth.
   u8 excess = 0;
   const int parts = offset + buffer.size() == file.identity_.size ? 2 : 1;
@@ -204,14 +206,14 @@ void Reader::read_data(OpenFile& file, u64 offset, std::span<u8> buffer) {
       buffer = buffer.subspan(static_cast<size_t>(got));
     } else if (flags == 0 && (got >= 0 || error != EINTR)) {
       require_unchanged(file);
-      if (got < 0) throw Fault::from_errno(error);
-      throw Fault{Fault::Kind::unreadable,
-                  "its listed size is not that of its content; use --inline"};
+      if (got < 0) throw InputError::from_errno(error);
+      throw InputError{InputError::Kind::unreadable,
+                       "its listed size is not that of its content; use --inline"};
     }
     if (std::exchange(flags, 0) != 0) {
       disk.note_cache_miss();
-      await_turn(disk, file.order_);
-      missed_cache_ = has_turn();
+      acquire_read_slot(disk, file.order_);
+      missed_cache_ = has_read_slot();
     }
   }
 }
@@ -227,7 +229,7 @@ void Reader::read_directly(OpenFile& file, u64 offset, std::span<u8> buffer) {
       const size_t wanted = std::min<u64>(
           into->bytes().size(), divide_up<u64>(end - file.ahead_offset_, limits::kDirectAlignment) *
                                     limits::kDirectAlignment);
-      storage_.pace(*file.disk_, wanted);
+      storage_.throttle(*file.disk_, wanted);
       const ssize_t got = ::pread(file.descriptor_.get(), into->bytes().data(), wanted,
                                   static_cast<off_t>(file.ahead_offset_));
       const int error = errno;
@@ -240,11 +242,11 @@ void Reader::read_directly(OpenFile& file, u64 offset, std::span<u8> buffer) {
       }
       if (got < 0 || file.ahead_offset_ + static_cast<u64>(got) <= offset) {
         require_unchanged(file);
-        throw Fault::from_errno(got < 0 ? error : EIO);
+        throw InputError::from_errno(got < 0 ? error : EIO);
       }
       file.ahead_ = {into, into->bytes().first(static_cast<size_t>(got))};
       file.disk_->note_cache_miss();
-      missed_cache_ = has_turn();
+      missed_cache_ = has_read_slot();
     }
     const std::span<const u8> ready = file.ahead_.bytes.subspan(offset - file.ahead_offset_);
     const size_t count = std::min(ready.size(), buffer.size());
@@ -264,7 +266,7 @@ void Reader::require_unchanged(const OpenFile& file, const struct stat& status) 
                         ? S_ISBLK(status.st_mode) && status.st_rdev == file.identity_.device &&
                               device_size(file.descriptor_) == file.identity_.size
                         : S_ISREG(status.st_mode) && identity_of(status) == file.identity_;
-  if (!same) throw Fault::changed();
+  if (!same) throw InputError::changed();
 }
 
 }  // namespace dragon

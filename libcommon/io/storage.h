@@ -1,5 +1,5 @@
 // Reading the files that references name. A Storage is shared by all threads; each thread that
-// reads has a Reader of its own. A file that cannot be read, or that changes, throws Fault.
+// reads has a Reader of its own. A file that cannot be read, or that changes, throws InputError.
 #pragma once
 
 #include <map>
@@ -23,7 +23,7 @@ struct StorageSettings {
   // The files were listed somewhere else, so only their sizes and modification times can match.
   bool relocated = false;
   // The paths come from a peer, so nothing is opened before it is known to be a regular file.
-  bool distrustful = false;
+  bool has_untrusted_paths = false;
   // Bytes a second from each disk. 0 for no limit.
   u64 rate = 0;
   // Whether reads bypass the page cache, neither taking from it nor adding to it.
@@ -49,12 +49,12 @@ class Storage {
   std::vector<DiskSummary> disks() const;
 
   // Waits until the rate allows so many more bytes from the disk.
-  void pace(const Disk& disk, size_t bytes);
+  void throttle(const Disk& disk, size_t bytes);
   // Ends all such waits, so that the workers can stop.
-  void stop_pacing();
+  void stop_throttling();
 
   // Whether some thread is opening a file, reading one, or waiting to.
-  bool is_being_read() const { return readers_at_work_.load(std::memory_order_relaxed) != 0; }
+  bool is_being_read() const { return active_readers_.load(std::memory_order_relaxed) != 0; }
 
  private:
   friend class Reader;
@@ -64,9 +64,9 @@ class Storage {
   mutable std::mutex mutex_;
   std::map<u64, Disk> disks_;
   std::map<const Disk*, Clock::time_point> paid_until_;
-  std::condition_variable pacing_stopped_;
-  bool is_pacing_ = true;
-  std::atomic<unsigned> readers_at_work_ = 0;
+  std::condition_variable throttling_stopped_;
+  bool is_throttling_ = true;
+  std::atomic<unsigned> active_readers_ = 0;
 };
 
 // Made and used by one Reader.
@@ -97,11 +97,11 @@ class Reader {
   explicit Reader(Storage& storage) : storage_(storage), opener_(storage.root()) {}
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
-  ~Reader() { end_turn(); }
+  ~Reader() { release_read_slot(); }
 
   // To be called before each of a task's spans is opened. While data is coming from the disk, it
   // asks for many small files at once, so that one thread can keep the disk's queue full.
-  void look_ahead(const Task& task, const Span& next);
+  void prefetch(const Task& task, const Span& next);
   // `order` is the file's place in line at the disk. Nothing past `end` will be read. `file` must
   // outlive the result.
   OpenFile open(const File& file, u64 order, u64 end = ~u64{0});
@@ -114,16 +114,16 @@ class Reader {
   static void close(OpenFile file);
 
   // While it has a disk's turn, a reader should keep to one file at a time.
-  bool has_turn() const { return turn_ != nullptr; }
+  bool has_read_slot() const { return slot_disk_ != nullptr; }
   // To be called after each task, and before any wait.
-  void end_turn();
+  void release_read_slot();
   // Before a long wait: lets go of the last directory, which may be moved or unmounted meanwhile.
   void rest() { opener_.forget_directory(); }
 
  private:
   bool has_fetched_more();
   Disk& disk_of(u64 device);
-  void await_turn(Disk& disk, u64 order);
+  void acquire_read_slot(Disk& disk, u64 order);
   void read_data(OpenFile& file, u64 offset, std::span<u8> buffer);
   void read_directly(OpenFile& file, u64 offset, std::span<u8> buffer);
   static void require_unchanged(const OpenFile& file);
@@ -134,7 +134,7 @@ class Reader {
   BufferPool direct_buffers_{limits::kDirectReadBytes};
   u64 last_device_ = 0;
   Disk* last_disk_ = nullptr;
-  Disk* turn_ = nullptr;
+  Disk* slot_disk_ = nullptr;
   bool missed_cache_ = false;
   i64 blocks_fetched_ = 0;
 };

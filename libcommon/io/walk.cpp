@@ -21,7 +21,7 @@ namespace {
 File standard_input() {
   File file{.path = "-", .operand_bytes = 1, .kind = FileKind::stream};
   struct stat status {};
-  if (::fstat(STDIN_FILENO, &status) != 0) throw Fault::from_errno(errno);
+  if (::fstat(STDIN_FILENO, &status) != 0) throw InputError::from_errno(errno);
   // If it is a file, what is left of it tells the progress display and the size of S3 parts.
   if (const off_t at = ::lseek(STDIN_FILENO, 0, SEEK_CUR); S_ISREG(status.st_mode) && at >= 0) {
     file.identity.size = static_cast<u64>(std::max<off_t>(status.st_size - at, 0));
@@ -47,9 +47,10 @@ std::optional<Walk::Item> Walk::next() {
         directory_ = {};
       }
       if (file) return std::move(*file);
-    } catch (Fault& fault) {
+    } catch (InputError& fault) {
       // The second pass looks only at directories that are in use, where names come and go.
-      if (is_second_pass_ && (fault.is_absence() || fault.kind == Fault::Kind::changed)) continue;
+      if (is_second_pass_ && (fault.is_absence() || fault.kind == InputError::Kind::changed))
+        continue;
       return Failure{path_, std::move(fault.cause)};
     }
   }
@@ -61,7 +62,7 @@ std::optional<File> Walk::visit_operand() {
   operand_bytes_ = path_.size();
   if (settings_.earlier_operand_bytes) return visit_earlier_file();
   if (path_ == "-") return is_in_shard() ? std::optional(standard_input()) : std::nullopt;
-  if (path_.size() > limits::kPathBytesMax) throw Fault::from_errno(ENAMETOOLONG);
+  if (path_.size() > limits::kPathBytesMax) throw InputError::from_errno(ENAMETOOLONG);
   const std::string name = path_.substr(path_.rfind('/') + 1);
   if (!name.empty() && name != "." && name != ".." && is_excluded(name)) return {};
 
@@ -79,7 +80,7 @@ std::optional<File> Walk::visit_operand() {
   const struct stat status = status_of(found);
   operand_is_private_ = root_.is_private(path_);
   if (S_ISDIR(status.st_mode)) {
-    if (settings_.files_only) throw Fault::from_errno(EISDIR);
+    if (settings_.files_only) throw InputError::from_errno(EISDIR);
     operand_device_ = status.st_dev;
     enter_directory();
     return {};
@@ -87,7 +88,7 @@ std::optional<File> Walk::visit_operand() {
   if (!is_in_shard()) return {};
   if (settings_.refuses_special_files && !operand_is_private_ && !S_ISREG(status.st_mode) &&
       !S_ISBLK(status.st_mode))
-    throw Fault::not_regular();
+    throw InputError::not_regular();
   File file = describe(status);
   if (wants_handle(file)) file.handle = handle_at(found.get(), "");
   if (file.kind == FileKind::block_device) {
@@ -100,7 +101,7 @@ File Walk::visit_earlier_file() {
   operand_bytes_ = *settings_.earlier_operand_bytes;
   const Descriptor found = opener_.open_path({path_, operand_bytes_});
   const struct stat status = status_of(found);
-  if (!S_ISREG(status.st_mode)) throw Fault::not_regular();
+  if (!S_ISREG(status.st_mode)) throw InputError::not_regular();
   File file = describe(status);
   if (wants_handle(file)) file.handle = handle_at(found.get(), "");
   return file;
@@ -113,7 +114,7 @@ std::optional<File> Walk::visit(const std::string& name) {
   const std::string bare_name = name.substr(0, name.size() - (is_subdirectory ? 1 : 0));
   path_ += bare_name;
   if (is_excluded(bare_name) || (!is_subdirectory && !is_in_shard())) return {};
-  if (path_.size() > limits::kPathBytesMax) throw Fault::from_errno(ENAMETOOLONG);
+  if (path_.size() > limits::kPathBytesMax) throw InputError::from_errno(ENAMETOOLONG);
 
   struct stat status {};
   const int flags = AT_NO_AUTOMOUNT | (settings_.follow_links ? 0 : AT_SYMLINK_NOFOLLOW);
@@ -123,11 +124,11 @@ std::optional<File> Walk::visit(const std::string& name) {
     const bool dangling =
         settings_.follow_links && (error == ENOENT || error == ENOTDIR || error == ELOOP) &&
         ::fstatat(directory_.get(), bare_name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
-    if (!dangling) throw Fault::from_errno(error);
+    if (!dangling) throw InputError::from_errno(error);
     return {};
   }
   if (is_subdirectory != S_ISDIR(status.st_mode)) {
-    throw Fault{Fault::Kind::changed, "replaced while its directory was being listed"};
+    throw InputError{InputError::Kind::changed, "replaced while its directory was being listed"};
   }
   if (is_subdirectory && (!settings_.one_file_system || status.st_dev == operand_device_)) {
     enter_directory();
@@ -137,8 +138,8 @@ std::optional<File> Walk::visit(const std::string& name) {
   if (is_second_pass_ && !was_moved_here(bare_name, file.identity.modified)) return {};
   if (is_second_pass_ && settings_.shard_count != 1) {
     // --merge needs each shard's paths in order.
-    throw Fault{Fault::Kind::unreadable,
-                "moved here after its directory was listed; run this shard again"};
+    throw InputError{InputError::Kind::unreadable,
+                     "moved here after its directory was listed; run this shard again"};
   }
   if (wants_handle(file)) file.handle = handle_at(directory_.get(), bare_name);
   return file;
@@ -205,7 +206,7 @@ void Walk::enter_directory() {
     log_.add({path_, operand_bytes_, operand_device_,
               will_show_changes ? std::optional(identity) : std::nullopt});
   }
-  if (error != 0) throw Fault::from_errno(error);
+  if (error != 0) throw InputError::from_errno(error);
 }
 
 // Returns 0 or an errno value. If reading fails part of the way, the names so far are still walked.
@@ -285,7 +286,7 @@ File Walk::describe(const struct stat& status) {
     file.kind = FileKind::block_device;
   } else if (operand_is_private_ || !S_ISREG(status.st_mode)) {
     file.kind = FileKind::stream;
-  } else if (may_be_made_up(status)) {
+  } else if (may_be_pseudo_file(status)) {
     // In /proc, /sys and their like, where neither the file nor its file system has any blocks,
     // the size is made up.
     const auto [known, is_new] = device_is_virtual_.try_emplace(status.st_dev, false);

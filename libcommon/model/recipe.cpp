@@ -13,19 +13,19 @@ namespace {
 struct Composite {
   std::string_view name;
   std::string_view tag;
-  Measure measure;
+  DigestSpec spec;
 };
 
 constexpr std::array<Composite, 3> kComposites{{
-    {"s3etag", "S3ETAG", {Algorithm::md5, Cutting::s3_parts, 0}},
-    {"s3sha256", "S3SHA256", {Algorithm::sha256, Cutting::s3_parts, 0}},
-    {"dropbox", "DROPBOX", {Algorithm::sha256, Cutting::dropbox_parts, 4 * kMiB}},
+    {"s3etag", "S3ETAG", {Algorithm::md5, CutMode::s3_parts, 0}},
+    {"s3sha256", "S3SHA256", {Algorithm::sha256, CutMode::s3_parts, 0}},
+    {"dropbox", "DROPBOX", {Algorithm::sha256, CutMode::dropbox_parts, 4 * kMiB}},
 }};
 
-const Composite* composite_of(const Measure& measure) {
+const Composite* composite_of(const DigestSpec& spec) {
   const auto* found =
       std::find_if(kComposites.begin(), kComposites.end(), [&](const Composite& row) {
-        return row.measure.algorithm == measure.algorithm && row.measure.cutting == measure.cutting;
+        return row.spec.algorithm == spec.algorithm && row.spec.cut_mode == spec.cut_mode;
       });
   return found == kComposites.end() ? nullptr : found;
 }
@@ -39,16 +39,16 @@ u64 aws_cli_part_bytes(u64 file_bytes) {
 
 }  // namespace
 
-u64 Measure::piece_bytes(u64 file_bytes) const {
-  if (cutting == Cutting::whole) return kEndless;
+u64 DigestSpec::piece_bytes(u64 file_bytes) const {
+  if (cut_mode == CutMode::whole) return kEndless;
   if (is_content_defined())
     return kernels::fastcdc::parameters_for(static_cast<u32>(bytes)).maximum;
   return bytes != 0 ? bytes : aws_cli_part_bytes(file_bytes);
 }
 
 bool Recipe::lists_chunks() const {
-  return std::any_of(measures.begin(), measures.end(),
-                     [](const Measure& measure) { return measure.lists_chunks(); });
+  return std::any_of(specs.begin(), specs.end(),
+                     [](const DigestSpec& spec) { return spec.lists_chunks(); });
 }
 
 std::vector<std::string_view> digest_names() {
@@ -58,42 +58,42 @@ std::vector<std::string_view> digest_names() {
   return names;
 }
 
-std::optional<Measure> measure_named(std::string_view name) {
+std::optional<DigestSpec> spec_named(std::string_view name) {
   for (const kernels::AlgorithmInfo& row : kernels::all_algorithms()) {
-    if (row.name == name) return Measure{.algorithm = row.id};
+    if (row.name == name) return DigestSpec{.algorithm = row.id};
   }
   for (const Composite& row : kComposites) {
-    if (row.name == name) return row.measure;
+    if (row.name == name) return row.spec;
   }
   return {};
 }
 
-std::string_view name_of(const Measure& measure) {
-  const Composite* composite = composite_of(measure);
-  return composite != nullptr ? composite->name : measure.info().name;
+std::string_view name_of(const DigestSpec& spec) {
+  const Composite* composite = composite_of(spec);
+  return composite != nullptr ? composite->name : spec.info().name;
 }
 
-std::string_view tag_of(const Measure& measure) {
-  const Composite* composite = composite_of(measure);
-  return composite != nullptr ? composite->tag : measure.info().tag;
+std::string_view tag_of(const DigestSpec& spec) {
+  const Composite* composite = composite_of(spec);
+  return composite != nullptr ? composite->tag : spec.info().tag;
 }
 
-std::optional<Measure> with_chunking(Measure measure, std::string_view chunking) {
+std::optional<DigestSpec> with_chunking(DigestSpec spec, std::string_view chunking) {
   constexpr std::string_view kPrefix = "cdc:";
-  if (measure.has_parts()) return {};
+  if (spec.has_parts()) return {};
   const bool is_cdc = chunking.starts_with(kPrefix);
-  measure.cutting = is_cdc ? Cutting::content_defined_chunks : Cutting::fixed_chunks;
-  const u64 bytes = measure.bytes =
+  spec.cut_mode = is_cdc ? CutMode::content_defined_chunks : CutMode::fixed_chunks;
+  const u64 bytes = spec.bytes =
       parse_size(chunking.substr(is_cdc ? kPrefix.size() : 0)).value_or(0);
   const bool is_possible =
       is_cdc ? std::has_single_bit(bytes) && bytes >= kernels::fastcdc::kAverageMin &&
                    bytes <= kernels::fastcdc::kAverageMax
              : bytes >= limits::kChunkBytesMin && bytes <= limits::kChunkBytesMax;
-  return is_possible ? std::optional(measure) : std::nullopt;
+  return is_possible ? std::optional(spec) : std::nullopt;
 }
 
-std::string chunking_of(const Measure& measure) {
-  return (measure.is_content_defined() ? "cdc:" : "") + format_size(measure.bytes);
+std::string chunking_of(const DigestSpec& spec) {
+  return (spec.is_content_defined() ? "cdc:" : "") + format_size(spec.bytes);
 }
 
 }  // namespace dragon

@@ -8,18 +8,18 @@
 
 #include "base/buffer.h"
 #include "base/units.h"
-#include "model/fault.h"
 #include "model/file.h"
+#include "model/input_error.h"
 #include "model/recipe.h"
 
 namespace dragon {
 
 // One pass over one file. Results of an earlier attempt are ignored.
-struct Reading {
-  bool operator==(const Reading&) const = default;
+struct FileAttempt {
+  bool operator==(const FileAttempt&) const = default;
 
   FileId file = 0;
-  u32 attempt = 0;
+  u32 number = 0;
 };
 
 // A byte range of one file, under every measure of the recipe. It may start and end anywhere.
@@ -27,7 +27,7 @@ struct Span {
   u64 end() const { return offset + length; }
   u64 readable_end() const { return end() + overscan; }
 
-  Reading reading;
+  FileAttempt attempt;
   FilePtr file;
   u64 offset = 0;
   u64 length = 0;
@@ -39,20 +39,20 @@ struct Span {
   // Whether the file ends at readable_end(). If not, at least one byte follows.
   bool reaches_file_end = false;
   // Set if the span only mends a seam of this content-defined measure.
-  std::optional<size_t> repairs;
+  std::optional<size_t> rescan_spec;
 
   // For each measure that is serial and in mid-piece at `offset`, its state there. Else empty.
   std::vector<std::optional<Partial>> states;
   // The bytes from `offset` to readable_end(). Nothing if the worker is to read them itself.
-  std::optional<std::vector<SharedBytes>> carried;
+  std::optional<std::vector<SharedBytes>> inline_data;
 };
 
 using AlgorithmSet = std::bitset<kernels::kAlgorithmCount>;
 
 // What a task asks of a worker.
-struct Demands {
+struct Requirements {
   // Those of a task that has the spans of both.
-  void add(const Demands& other) {
+  void add(const Requirements& other) {
     algorithms |= other.algorithms;
     long_messages |= other.long_messages;
     library_state |= other.library_state;
@@ -72,13 +72,13 @@ using TaskId = u64;
 
 struct Task {
   // Tasks are served in this order, which is that of the output and of the disk.
-  auto place() const { return std::pair(spans.front().reading.file, spans.front().offset); }
+  auto place() const { return std::pair(spans.front().attempt.file, spans.front().offset); }
 
   TaskId id = 0;
   RecipePtr recipe;
   std::vector<Span> spans;
   u64 bytes = 0;  // The spans' lengths, added up.
-  Demands demands;
+  Requirements requirements;
   // What is left of its chain after it, and cannot begin before it ends.
   u64 chain_bytes = 0;
 };
@@ -101,8 +101,8 @@ struct Pieces {
 };
 
 struct SpanResult {
-  std::optional<Fault> fault;
-  std::vector<Pieces> measures;
+  std::optional<InputError> input_error;
+  std::vector<Pieces> by_spec;
 };
 
 struct TaskResult {
@@ -113,14 +113,14 @@ struct TaskResult {
 };
 
 // A request to scan again from a true cut, because the scan that began nearby is out of step.
-struct Repair {
-  Reading reading;
-  size_t measure = 0;
+struct Rescan {
+  FileAttempt attempt;
+  size_t spec = 0;
   u64 offset = 0;
   u64 length = 0;
 };
 
 AlgorithmSet algorithms_of(const Recipe& recipe);
-Demands demands_of(const Recipe& recipe, const Span& span);
+Requirements requirements_of(const Recipe& recipe, const Span& span);
 
 }  // namespace dragon

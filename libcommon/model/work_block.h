@@ -23,8 +23,8 @@ struct StreamHeader {
 };
 
 // What one block may carry, and so the size of the buffers for a stream's bulk data.
-inline size_t carried_bytes_max(u64 block_bytes) {
-  return std::min<u64>(block_bytes, limits::kCarriedBytesMax);
+inline size_t inline_bytes_max(u64 block_bytes) {
+  return std::min<u64>(block_bytes, limits::kInlineBytesMax);
 }
 
 // A file's extents follow one another, from offset 0 to the one marked `last`.
@@ -33,7 +33,7 @@ struct Extent {
   u64 offset = 0;
   u64 length = 0;
   bool last = false;
-  std::optional<SharedBytes> carried;  // Nothing if the extent goes by reference.
+  std::optional<SharedBytes> inline_data;  // Nothing if the extent goes by reference.
 };
 
 // A file or directory that could not be read. If a file's extents are under way, it is that file.
@@ -48,7 +48,7 @@ using Entry = std::variant<Extent, Failure>;
 struct WorkBlock {
   std::vector<Entry> entries;
   // The carried bytes of all the entries, end to end.
-  SharedBytes carried;
+  SharedBytes inline_data;
 };
 
 }  // namespace dragon

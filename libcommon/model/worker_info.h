@@ -18,10 +18,10 @@ constexpr std::string_view name_of(WorkerKind kind) {
 
 // What a worker says it can do.
 struct Abilities {
-  bool meet(const Demands& demands) const {
-    return (demands.algorithms & ~algorithms).none() && demands.bytes <= task_bytes_max &&
-           (long_window != 0 || !demands.long_messages) &&
-           (library_state || !demands.library_state);
+  bool meet(const Requirements& requirements) const {
+    return (requirements.algorithms & ~algorithms).none() && requirements.bytes <= task_bytes_max &&
+           (long_window != 0 || !requirements.long_messages) &&
+           (library_state || !requirements.library_state);
   }
 
   AlgorithmSet algorithms;
@@ -49,10 +49,10 @@ struct WorkerInfo {
 };
 
 // Why a task came back without a result. Each kind is counted apart.
-enum class Setback {
-  failure,  // The worker refused it, or failed at it.
-  loss,     // The worker was lost.
-  mishap,   // It was damaged on the way, or the worker was short of memory and has made room.
+enum class RetryReason {
+  failed,       // The worker refused it, or failed at it.
+  worker_lost,  // The worker was lost.
+  transient,    // It was damaged on the way, or the worker was short of memory and has made room.
 };
 
 }  // namespace dragon

@@ -7,7 +7,7 @@
 #include "base/limits.h"
 #include "base/timeouts.h"
 
-namespace dragon::wire {
+namespace dragon::net {
 
 class Backoff {
  public:
@@ -31,4 +31,4 @@ class Backoff {
   bool was_reached_ = false;
 };
 
-}  // namespace dragon::wire
+}  // namespace dragon::net

@@ -44,12 +44,13 @@ Dialer::~Dialer() {
 }
 
 void Dialer::try_next() {
-  using enum wire::Trouble::Kind;
+  using enum protocol::ConnectionError::Kind;
   // Closing a watch takes its descriptor out of the loop, so that must come before any other use.
   watch_.reset();
   if (is_connected_) return done_(std::move(socket_));
   const std::vector<SocketAddress>& addresses = resolution_->addresses;
-  if (addresses.empty()) return done_(wire::Trouble{unknown_host, resolution_->failure});
+  if (addresses.empty())
+    return done_(protocol::ConnectionError{unknown_host, resolution_->failure});
   while (tried_ < addresses.size()) {
     const SocketAddress& address = addresses[tried_++];
     socket_ = Descriptor(
@@ -68,8 +69,9 @@ void Dialer::try_next() {
                     : error_ == ETIMEDOUT                      ? timed_out
                     : error_ == EACCES                         ? not_allowed
                                                                : unreachable;
-  done_(wire::Trouble{kind, error_ == ECONNREFUSED ? "nothing listens there"
-                                                   : std::generic_category().message(error_)});
+  done_(protocol::ConnectionError{kind, error_ == ECONNREFUSED
+                                            ? "nothing listens there"
+                                            : std::generic_category().message(error_)});
 }
 
 void Dialer::examine_attempt() {

@@ -42,7 +42,7 @@ Descriptor udp_socket(const SocketAddress& address, int option) {
 
 // Empty if none is waiting.
 std::vector<u8> receive_datagram(const Descriptor& socket, SocketAddress& peer) {
-  std::vector<u8> datagram(limits::kStrangerBytesMax);
+  std::vector<u8> datagram(limits::kUnadmittedBytesMax);
   const ssize_t got =
       ::recvfrom(socket.get(), datagram.data(), datagram.size(), 0, peer.get(), &peer.size);
   datagram.resize(static_cast<size_t>(std::max<ssize_t>(got, 0)));
@@ -86,13 +86,14 @@ Announcer::Announcer(Loop& loop, u16 port, const SocketAddress& bound, u64 serve
 
 void Announcer::answer() {
   SocketAddress peer;
-  const std::optional<wire::Query> query = wire::query_in(receive_datagram(queries_, peer));
+  const std::optional<protocol::Query> query = protocol::query_in(receive_datagram(queries_, peer));
   if (!query || !is_allowed_(peer)) return;
   announcement_.nonce = query->nonce;
   send_datagram(replies_, to_datagram(announcement_), peer);
 }
 
-Seeker::Seeker(Loop& loop, u16 port, std::function<void(const Sighting&)> on_found)
+DiscoveryClient::DiscoveryClient(Loop& loop, u16 port,
+                                 std::function<void(const DiscoveredServer&)> on_found)
     : port_(port),
       on_found_(std::move(on_found)),
       socket_(udp_socket(ipv4(INADDR_ANY, 0), SO_BROADCAST)),
@@ -102,17 +103,17 @@ Seeker::Seeker(Loop& loop, u16 port, std::function<void(const Sighting&)> on_fou
   ask();
 }
 
-void Seeker::ask() {
+void DiscoveryClient::ask() {
   for (const in_addr_t address : broadcast_addresses())
-    send_datagram(socket_, to_datagram(wire::Query{nonce_}), ipv4(address, port_));
+    send_datagram(socket_, to_datagram(protocol::Query{nonce_}), ipv4(address, port_));
   // Datagrams get lost, so the query is sent several times in the first wait.
   const bool is_early = Clock::now() - start_ < timeouts().discovery;
   timer_.once(is_early ? timeouts().discovery / 4 : timeouts().discovery);
 }
 
-void Seeker::hear() {
+void DiscoveryClient::hear() {
   SocketAddress peer;
-  const auto announcement = wire::announcement_in(receive_datagram(socket_, peer));
+  const auto announcement = protocol::announcement_in(receive_datagram(socket_, peer));
   if (!announcement || announcement->nonce != nonce_ || servers_.size() == limits::kServersMax)
     return;
   const Address address{Address::Kind::tcp, peer.host(), announcement->port};
@@ -121,17 +122,18 @@ void Seeker::hear() {
 }
 
 // On a thread of its own, the loop leaves the caller's SIGPIPE alone.
-std::vector<Sighting> discover(u16 port) {
-  std::vector<Sighting> found;
+std::vector<DiscoveredServer> discover(u16 port) {
+  std::vector<DiscoveredServer> found;
   start_async([&] {
     Loop loop;
-    const Seeker seeker(loop, port, [&](const Sighting& sighting) { found.push_back(sighting); });
+    const DiscoveryClient discovery_client(
+        loop, port, [&](const DiscoveredServer& discovered) { found.push_back(discovered); });
     Timer end(loop, [&] { loop.stop(); });
     end.once(timeouts().discovery);
     loop.run();
   }).get();
-  std::ranges::sort(found, {},
-                    [](const Sighting& one) { return one.host + " " + one.address.text(); });
+  std::ranges::sort(
+      found, {}, [](const DiscoveredServer& one) { return one.host + " " + one.address.text(); });
   return found;
 }
 

@@ -24,30 +24,30 @@ class Announcer {
  private:
   void answer();
 
-  wire::Announcement announcement_;
+  protocol::Announcement announcement_;
   Filter is_allowed_;
   Descriptor queries_;
   Descriptor replies_;  // Bound to the server's own address, which is how the client learns it.
   Watch watch_;
 };
 
-struct Sighting {
+struct DiscoveredServer {
   Address address;
   std::string host;  // What it calls itself.
 };
 
 // Asks on every network that this machine is on, loopback included, for as long as it lives.
-class Seeker {
+class DiscoveryClient {
  public:
   // `on_found` is called once for each server. Throws SystemError.
-  Seeker(Loop& loop, u16 port, std::function<void(const Sighting&)> on_found);
+  DiscoveryClient(Loop& loop, u16 port, std::function<void(const DiscoveredServer&)> on_found);
 
  private:
   void ask();
   void hear();
 
   u16 port_;
-  std::function<void(const Sighting&)> on_found_;
+  std::function<void(const DiscoveredServer&)> on_found_;
   u64 nonce_ = random_number();
   Clock::time_point start_ = Clock::now();
   // A server answers on each network that it shares with this machine, and again after a restart.
@@ -59,6 +59,6 @@ class Seeker {
 };
 
 // Those that answer within timeouts().discovery, by name.
-std::vector<Sighting> discover(u16 port);
+std::vector<DiscoveredServer> discover(u16 port);
 
 }  // namespace dragon::net

@@ -15,14 +15,14 @@ class Outbox {
 
   explicit Outbox(Stream& stream) : stream_(stream) {}
 
-  void send(wire::Packet packet, Written written = {}) {
+  void send(protocol::Packet packet, Written written = {}) {
     const u64 bytes = count(packet);
     waiting_.push_back({std::move(packet), bytes, std::move(written)});
     pump();
   }
 
   // Ahead of all that waits.
-  void send_now(wire::Packet packet, Written written = {}) {
+  void send_now(protocol::Packet packet, Written written = {}) {
     const u64 bytes = count(packet);
     write({std::move(packet), bytes, std::move(written)});
   }
@@ -33,13 +33,13 @@ class Outbox {
 
  private:
   struct Item {
-    wire::Packet packet;
+    protocol::Packet packet;
     u64 bytes;
     Written written;
   };
 
-  u64 count(const wire::Packet& packet) {
-    const u64 bytes = wire::size_of(packet);
+  u64 count(const protocol::Packet& packet) {
+    const u64 bytes = protocol::size_of(packet);
     bytes_ += bytes;
     return bytes;
   }

@@ -11,12 +11,12 @@
 namespace dragon::net {
 namespace {
 
-using wire::Trouble;
+using protocol::ConnectionError;
 
 // A server that turns a client away before TLS says why in plain text. Anyone could have written
 // that, so it is only ever used to explain a failure.
-Trouble read_plain_refusal(std::string_view bytes) {
-  wire::ClientConnection connection({}, {});
+ConnectionError read_plain_refusal(std::string_view bytes) {
+  protocol::ClientConnection connection({}, {});
   try {
     while (!bytes.empty()) {
       const size_t count = std::min(bytes.size(), connection.room().size());
@@ -24,15 +24,15 @@ Trouble read_plain_refusal(std::string_view bytes) {
       bytes.remove_prefix(count);
       connection.received(count);
     }
-  } catch (const Trouble& trouble) {
-    return trouble;
+  } catch (const ConnectionError& connection_error) {
+    return connection_error;
   }
-  return {Trouble::Kind::wrong_key, "the server does not use one"};
+  return {ConnectionError::Kind::wrong_key, "the server does not use one"};
 }
 
 }  // namespace
 
-Session::Session(Loop& loop, Route route, const wire::Hello& hello, Listener& listener)
+Session::Session(Loop& loop, Route route, const protocol::Hello& hello, Listener& listener)
     : loop_(loop),
       route_(std::move(route)),
       listener_(listener),
@@ -44,7 +44,7 @@ Session::Session(Loop& loop, Route route, const wire::Hello& hello, Listener& li
                                            : dialer_->is_looking_up()
                                                ? "no answer from the name service"
                                                : "no connection";
-                  fail({Trouble::Kind::timed_out,
+                  fail({ConnectionError::Kind::timed_out,
                         fmt::format("{} in {}", what, format_interval(route_.timeout))});
                 }),
       ticker_(loop, [this] { tick(); }),
@@ -61,12 +61,12 @@ Session::Session(Loop& loop, Route route, const wire::Hello& hello, Listener& li
 
 Session::~Session() = default;
 
-void Session::request(wire::RequestId id, TaskPtr task, std::vector<wire::Packet> frames,
+void Session::request(protocol::RequestId id, TaskPtr task, std::vector<protocol::Packet> frames,
                       const std::function<void(u64 bytes)>& written) {
   if (is_closed_) return;
   connection_.expect(id, std::move(task));
-  for (wire::Packet& frame : frames) {
-    const u64 bytes = wire::size_of(frame);
+  for (protocol::Packet& frame : frames) {
+    const u64 bytes = protocol::size_of(frame);
     outbox_->send(std::move(frame), [this, bytes, written] {
       request_bytes_out_ += bytes;
       if (written && !is_closed_) written(bytes);
@@ -85,7 +85,7 @@ void Session::close() {
   ticker_.stop();
   if (!stream_) return;
   stream_->pause();
-  outbox_->send_now(wire::make_packet(wire::FrameType::disconnect));
+  outbox_->send_now(protocol::make_packet(protocol::FrameType::disconnect));
 }
 
 void Session::start_ssh() {
@@ -93,21 +93,22 @@ void Session::start_ssh() {
   try {
     ssh_.emplace(loop_, route_.address, route_.exports);
   } catch (const Error& error) {
-    return fail({Trouble::Kind::unreachable, error.what()});
+    return fail({ConnectionError::Kind::unreachable, error.what()});
   }
   connected(ssh_->take_socket());
 }
 
 void Session::connected(Dialer::Outcome outcome) {
   if (is_closed_) return;
-  if (auto* trouble = std::get_if<Trouble>(&outcome)) return fail(std::move(*trouble));
+  if (auto* connection_error = std::get_if<ConnectionError>(&outcome))
+    return fail(std::move(*connection_error));
   loop_.dispose(std::move(dialer_));
   connected_at_ = Clock::now();
   try {
     stream_ = secure(make_socket_stream(loop_, std::get<Descriptor>(std::move(outcome))),
                      route_.key, Side::client);
   } catch (const Error& error) {
-    return fail({Trouble::Kind::unreachable, error.what()});
+    return fail({ConnectionError::Kind::unreachable, error.what()});
   }
   outbox_.emplace(*stream_);
   stream_->read_into(*this);
@@ -117,25 +118,25 @@ void Session::connected(Dialer::Outcome outcome) {
 void Session::tick() {
   try {
     connection_.tick(Clock::now(), stream_->bytes_in(), request_bytes_out_);
-  } catch (Trouble& trouble) {
-    return fail(std::move(trouble));
+  } catch (ConnectionError& connection_error) {
+    return fail(std::move(connection_error));
   }
   send_output();
 }
 
 void Session::send_output() {
-  for (wire::Packet& packet : connection_.take_output()) {
+  for (protocol::Packet& packet : connection_.take_output()) {
     if (!is_closed_) outbox_->send_now(std::move(packet));
   }
 }
 
 void Session::received(size_t count) {
   const bool was_open = connection_.is_open();
-  wire::ClientConnection::Event event;
+  protocol::ClientConnection::Event event;
   try {
     event = connection_.received(count);
-  } catch (Trouble& trouble) {
-    return fail(std::move(trouble));
+  } catch (ConnectionError& connection_error) {
+    return fail(std::move(connection_error));
   }
   if (!was_open && connection_.is_open()) {
     // Through ssh that time is nearly all logging in, and says nothing of the link.
@@ -151,27 +152,29 @@ void Session::received(size_t count) {
       event);
 }
 
-void Session::fail(Trouble trouble) {
+void Session::fail(ConnectionError connection_error) {
   if (is_closed_) return;
   close();
-  listener_.on(std::move(trouble));
+  listener_.on(std::move(connection_error));
 }
 
-Trouble Session::explain(const Ending& ending) {
+ConnectionError Session::explain(const Ending& ending) {
   if (const std::string words = ssh_ ? ssh_->last_words() : ""; !words.empty())
-    return {connection_.is_open() ? Trouble::Kind::closed : Trouble::Kind::unreachable, words};
+    return {
+        connection_.is_open() ? ConnectionError::Kind::closed : ConnectionError::Kind::unreachable,
+        words};
   switch (ending.kind) {
     case Ending::Kind::not_tls:
       return read_plain_refusal(ending.detail);
     case Ending::Kind::wrong_key:
-      return {Trouble::Kind::wrong_key, ending.detail};
+      return {ConnectionError::Kind::wrong_key, ending.detail};
     case Ending::Kind::broken:
-      return {Trouble::Kind::broken, ending.detail};
+      return {ConnectionError::Kind::broken, ending.detail};
     case Ending::Kind::closed:
       break;
   }
-  if (stream_->bytes_in() != 0) return {Trouble::Kind::closed, ending.detail};
-  return {Trouble::Kind::not_dragon, "it hung up without a word: " + ending.detail};
+  if (stream_->bytes_in() != 0) return {ConnectionError::Kind::closed, ending.detail};
+  return {ConnectionError::Kind::not_dragon, "it hung up without a word: " + ending.detail};
 }
 
 }  // namespace dragon::net

@@ -27,21 +27,21 @@ class Session final : private Stream::Receiver {
     virtual ~Listener() = default;
 
     // First when the session opens, and again whenever a device comes or goes.
-    virtual void on(wire::Capabilities capabilities) = 0;
-    virtual void on(wire::ClientConnection::Answer answer) = 0;
-    virtual void on(wire::ErrorMessage refusal) = 0;
-    virtual void on(const wire::ClientConnection::Echo& /*echo*/) {}
+    virtual void on(protocol::Capabilities capabilities) = 0;
+    virtual void on(protocol::ClientConnection::Answer answer) = 0;
+    virtual void on(protocol::ErrorMessage refusal) = 0;
+    virtual void on(const protocol::ClientConnection::Echo& /*echo*/) {}
     // The last that is heard of it.
-    virtual void on(wire::Trouble trouble) = 0;
+    virtual void on(protocol::ConnectionError connection_error) = 0;
   };
 
-  Session(Loop& loop, Route route, const wire::Hello& hello, Listener& listener);
+  Session(Loop& loop, Route route, const protocol::Hello& hello, Listener& listener);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() override;
 
   // These are for a session that is open. `written` is called after each frame.
-  void request(wire::RequestId id, TaskPtr task, std::vector<wire::Packet> frames,
+  void request(protocol::RequestId id, TaskPtr task, std::vector<protocol::Packet> frames,
                const std::function<void(u64 bytes)>& written = {});
   void ping(SharedBytes payload);
   // Nothing more is heard of it.
@@ -57,8 +57,8 @@ class Session final : private Stream::Receiver {
   void connected(Dialer::Outcome outcome);
   void tick();
   void send_output();
-  void fail(wire::Trouble trouble);
-  wire::Trouble explain(const Ending& ending);
+  void fail(protocol::ConnectionError connection_error);
+  protocol::ConnectionError explain(const Ending& ending);
 
   std::span<u8> room() override { return connection_.room(); }
   void received(size_t count) override;
@@ -67,7 +67,7 @@ class Session final : private Stream::Receiver {
   Loop& loop_;
   Route route_;
   Listener& listener_;
-  wire::ClientConnection connection_;
+  protocol::ClientConnection connection_;
   Clock::time_point connected_at_;
   Seconds round_trip_{};
   u64 request_bytes_out_ = 0;

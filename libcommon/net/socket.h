@@ -7,7 +7,7 @@
 #include "net/address.h"
 #include "net/loop.h"
 #include "net/stream.h"
-#include "protocol/trouble.h"
+#include "protocol/connection_error.h"
 
 namespace dragon::net {
 
@@ -69,7 +69,7 @@ class Listener {
 // Looks a name up, and tries its addresses in turn.
 class Dialer {
  public:
-  using Outcome = std::variant<Descriptor, wire::Trouble>;
+  using Outcome = std::variant<Descriptor, protocol::ConnectionError>;
 
   // `done` is called once, and later. The timeout is only shared out among the addresses: it is the
   // owner who gives up.

@@ -115,7 +115,7 @@ void Ssh::read_words() {
   const ssize_t got = ::recv(errors_.get(), more.data(), more.size(), MSG_DONTWAIT);
   if (got == 0 || (got < 0 && errno != EAGAIN)) watch_->stop();
   if (got > 0) words_.append(more.data(), static_cast<size_t>(got));
-  words_.erase(0, words_.size() - std::min(words_.size(), limits::kChildWordsBytesMax));
+  words_.erase(0, words_.size() - std::min(words_.size(), limits::kSshErrorBytesMax));
 }
 
 }  // namespace dragon::net

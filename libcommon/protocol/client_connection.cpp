@@ -6,7 +6,7 @@
 #include "base/timeouts.h"
 #include "protocol/results.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 ClientConnection::ClientConnection(const Hello& hello, Clock::time_point now)
     : frames_(limits::kDescriptorBytesMax),
@@ -21,12 +21,15 @@ ClientConnection::Event ClientConnection::received(size_t count) {
     if (event == FrameReader::Event::none || event == FrameReader::Event::descriptor) return {};
     return read_frame(event == FrameReader::Event::frame);
   } catch (const NotDrgn& error) {
-    throw is_open_ ? Trouble{Trouble::Kind::broken, error.what()}
-                   : Trouble{Trouble::Kind::not_dragon, "something else answers there"};
+    throw is_open_
+        ? ConnectionError{ConnectionError::Kind::broken, error.what()}
+        : ConnectionError{ConnectionError::Kind::not_dragon, "something else answers there"};
   } catch (const WrongVersion& error) {
-    throw Trouble{is_open_ ? Trouble::Kind::broken : Trouble::Kind::wrong_version, error.what()};
+    throw ConnectionError{
+        is_open_ ? ConnectionError::Kind::broken : ConnectionError::Kind::wrong_version,
+        error.what()};
   } catch (const Malformed& error) {
-    throw Trouble{Trouble::Kind::broken, error.what()};
+    throw ConnectionError{ConnectionError::Kind::broken, error.what()};
   }
 }
 
@@ -45,12 +48,14 @@ void ClientConnection::tick(Clock::time_point now, u64 bytes_in, u64 request_byt
   without_answer_ = sent || expected_.empty() ? Clock::duration() : without_answer_ + passed;
   pongs_since_tick_ = 0;
   if (silence_ >= timeouts().server_silence) {
-    throw Trouble{Trouble::Kind::timed_out,
-                  fmt::format("silent for {:g} s", Seconds(timeouts().server_silence).count())};
+    throw ConnectionError{
+        ConnectionError::Kind::timed_out,
+        fmt::format("silent for {:g} s", Seconds(timeouts().server_silence).count())};
   }
   if (without_answer_ >= timeouts().response) {
-    throw Trouble{Trouble::Kind::timed_out, fmt::format("no request answered for {:g} s",
-                                                        Seconds(timeouts().response).count())};
+    throw ConnectionError{
+        ConnectionError::Kind::timed_out,
+        fmt::format("no request answered for {:g} s", Seconds(timeouts().response).count())};
   }
   if (now - last_ping_ < timeouts().ping) return;
   last_ping_ = now;
@@ -115,7 +120,7 @@ ClientConnection::Event ClientConnection::read_response(bool is_intact) {
 
 ClientConnection::Event ClientConnection::read_error() {
   ErrorMessage error = decode_error(Reader(frames_.descriptor()));
-  if (!error.request) throw trouble_from(error);
+  if (!error.request) throw connection_error_from(error);
   forget(*error.request);
   return error;
 }
@@ -125,15 +130,15 @@ void ClientConnection::forget(RequestId id) {
   without_answer_ = {};
 }
 
-Trouble trouble_from(const ErrorMessage& error) {
-  using enum Trouble::Kind;
-  const Trouble::Kind kind = error.code == ErrorCode::wrong_version ? wrong_version
-                             : error.code == ErrorCode::not_allowed ? not_allowed
-                             : error.code == ErrorCode::wrong_key   ? wrong_key
-                             : error.code == ErrorCode::busy        ? busy
-                             : error.code == ErrorCode::malformed   ? broken
-                                                                    : closed;
+ConnectionError connection_error_from(const ErrorMessage& error) {
+  using enum ConnectionError::Kind;
+  const ConnectionError::Kind kind = error.code == ErrorCode::wrong_version ? wrong_version
+                                     : error.code == ErrorCode::not_allowed ? not_allowed
+                                     : error.code == ErrorCode::wrong_key   ? wrong_key
+                                     : error.code == ErrorCode::busy        ? busy
+                                     : error.code == ErrorCode::malformed   ? broken
+                                                                            : closed;
   return {kind, error.text};
 }
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

@@ -1,15 +1,15 @@
 // A client's end of one connection, as a state machine: bytes and the time go in, events and
-// packets come out. No I/O. Whatever ends the connection is thrown as a Trouble.
+// packets come out. No I/O. Whatever ends the connection is thrown as a ConnectionError.
 #pragma once
 
 #include <unordered_map>
 #include <utility>
 #include <variant>
 
+#include "protocol/connection_error.h"
 #include "protocol/request.h"
-#include "protocol/trouble.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 class ClientConnection {
  public:
@@ -68,6 +68,6 @@ class ClientConnection {
 };
 
 // What a connection-wide ERROR means to a client.
-Trouble trouble_from(const ErrorMessage& error);
+ConnectionError connection_error_from(const ErrorMessage& error);
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

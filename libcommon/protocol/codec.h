@@ -13,7 +13,7 @@
 
 #include "kernels/word.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 // The other end's fault, never our own.
 class Malformed : public std::runtime_error {
@@ -103,4 +103,4 @@ class Reader {
   std::span<const u8> rest_;
 };
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

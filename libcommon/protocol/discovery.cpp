@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 namespace {
 
 constexpr size_t kHostBytesMax = 64;
@@ -19,7 +19,7 @@ template <class Read>
 auto read_datagram(std::span<const u8> datagram, FrameType type, Read read)
     -> std::optional<std::invoke_result_t<Read, Reader>> {
   try {
-    FrameReader frames(limits::kStrangerBytesMax);
+    FrameReader frames(limits::kUnadmittedBytesMax);
     FrameReader::Event event = FrameReader::Event::none;
     while (!datagram.empty()) {
       require(event != FrameReader::Event::frame, "more follows the frame");
@@ -72,4 +72,4 @@ std::optional<Announcement> announcement_in(std::span<const u8> datagram) {
   });
 }
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

@@ -6,7 +6,7 @@
 
 #include "protocol/frame.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 struct Query {
   u64 nonce;
@@ -27,4 +27,4 @@ std::vector<u8> to_datagram(const Announcement& announcement);
 std::optional<Query> query_in(std::span<const u8> datagram);
 std::optional<Announcement> announcement_in(std::span<const u8> datagram);
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

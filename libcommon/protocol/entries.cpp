@@ -4,20 +4,20 @@
 
 #include "base/limits.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 namespace {
 
 enum class EntryType : u8 { extent, failure };
 
 constexpr u8 kLast = 1;
-constexpr u8 kCarried = 2;
+constexpr u8 kInline = 2;
 constexpr u8 kMayHaveHoles = 4;
 constexpr u8 kTriedAgain = 1;
 
 void put_entry(Writer& out, const Extent& extent) {
   const File& file = *extent.file;
   out.put(static_cast<u8>(EntryType::extent));
-  out.put(static_cast<u8>((extent.last ? kLast : 0) | (extent.carried ? kCarried : 0) |
+  out.put(static_cast<u8>((extent.last ? kLast : 0) | (extent.inline_data ? kInline : 0) |
                           (file.may_have_holes ? kMayHaveHoles : 0)));
   out.put(extent.offset);
   out.put(extent.length);
@@ -59,14 +59,14 @@ Failure get_failure(Reader& in) {
   return {in.get_text(), in.get_text(), tried_again};
 }
 
-Extent get_extent(Reader& in, SharedBytes& carried) {
+Extent get_extent(Reader& in, SharedBytes& inline_data) {
   const auto flags = in.get<u8>();
   Extent extent{.offset = in.get<u64>(), .length = in.get<u64>(), .last = (flags & kLast) != 0};
   extent.file = std::make_shared<const File>(get_file(in, flags));
-  if ((flags & kCarried) != 0) {
-    require(extent.length <= carried.bytes.size(), "an extent's bytes are missing");
-    extent.carried = carried.part(0, extent.length);
-    carried.bytes = carried.bytes.subspan(extent.length);
+  if ((flags & kInline) != 0) {
+    require(extent.length <= inline_data.bytes.size(), "an extent's bytes are missing");
+    extent.inline_data = inline_data.part(0, extent.length);
+    inline_data.bytes = inline_data.bytes.subspan(extent.length);
   } else {
     const u64 size = extent.file->identity.size;
     require(extent.file->kind != FileKind::stream && extent.offset <= size &&
@@ -87,12 +87,12 @@ void put_entries(Writer& out, const std::vector<Entry>& entries) {
   }
 }
 
-std::vector<Entry> get_entries(Reader& in, const SharedBytes& carried) {
+std::vector<Entry> get_entries(Reader& in, const SharedBytes& inline_data) {
   const auto count = in.get<u32>();
   require(count <= limits::kBlockEntriesMax, "a block has too many entries");
   std::vector<Entry> entries;
   entries.reserve(count);
-  SharedBytes unused = carried;
+  SharedBytes unused = inline_data;
   while (entries.size() < count) {
     Reader fields = in.get_record();
     const auto type = static_cast<EntryType>(fields.get<u8>());
@@ -122,4 +122,4 @@ std::string get_path(Reader& in) {
   return path;
 }
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

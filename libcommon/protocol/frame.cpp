@@ -5,7 +5,7 @@
 
 #include "base/checksum.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 namespace {
 
 constexpr std::array<u8, 4> kMagic{'D', 'R', 'G', 'N'};
@@ -164,4 +164,4 @@ void FrameReader::skip(u64 bytes) {
   bytes_to_skip_ = bytes - room_.size();
 }
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

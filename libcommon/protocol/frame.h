@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "protocol/codec.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 constexpr u16 kVersion = 1;
 
@@ -106,4 +106,4 @@ class FrameReader {
   std::vector<u8> skipped_;
 };
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

@@ -4,7 +4,7 @@
 
 #include "protocol/codec.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 std::optional<std::span<const u8>> lz4_pack(std::span<const u8> bytes, std::span<u8> scratch) {
   const auto size = static_cast<int>(bytes.size());
@@ -25,4 +25,4 @@ void lz4_unpack(std::span<const u8> packed, std::span<u8> bytes) {
   }
 }
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

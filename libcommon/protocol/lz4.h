@@ -6,7 +6,7 @@
 
 #include "kernels/word.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 // The values travel on the wire.
 enum class Packing : u8 { none, lz4 };
@@ -18,4 +18,4 @@ std::optional<std::span<const u8>> lz4_pack(std::span<const u8> bytes, std::span
 // Throws Malformed unless the result fills `bytes` exactly.
 void lz4_unpack(std::span<const u8> packed, std::span<u8> bytes);
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

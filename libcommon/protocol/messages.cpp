@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 namespace {
 
 constexpr u32 kLz4 = 1;
@@ -160,4 +160,4 @@ ErrorMessage decode_error(Reader in) {
   return error;
 }
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

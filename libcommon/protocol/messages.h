@@ -6,7 +6,7 @@
 #include "model/worker_info.h"
 #include "protocol/frame.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 using RequestId = u64;
 using DeviceId = u16;
@@ -100,4 +100,4 @@ Hello decode_hello(Reader in);
 Capabilities decode_capabilities(Reader in);
 ErrorMessage decode_error(Reader in);
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

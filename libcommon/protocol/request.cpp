@@ -9,38 +9,37 @@
 #include "protocol/entries.h"
 #include "protocol/results.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 namespace {
 
 constexpr u8 kReachesFileEnd = 1;
 constexpr u8 kReference = 2;
 constexpr u8 kRepetition = 4;
-constexpr u8 kEveryMeasure = 255;
+constexpr u8 kEverySpec = 255;
 constexpr u64 kOffsetMax = std::numeric_limits<i64>::max();
 
 // To a server, the parts of a composite digest are chunks like any other.
-void put_measure(Writer& out, const Measure& measure, u64 file_bytes) {
-  out.put(static_cast<u8>(measure.algorithm));
-  out.put(static_cast<u8>(measure.has_parts() ? Cutting::fixed_chunks : measure.cutting));
-  out.put(measure.has_parts() ? measure.piece_bytes(file_bytes) : measure.bytes);
+void put_spec(Writer& out, const DigestSpec& spec, u64 file_bytes) {
+  out.put(static_cast<u8>(spec.algorithm));
+  out.put(static_cast<u8>(spec.has_parts() ? CutMode::fixed_chunks : spec.cut_mode));
+  out.put(spec.has_parts() ? spec.piece_bytes(file_bytes) : spec.bytes);
 }
 
-Measure get_measure(Reader in) {
+DigestSpec get_spec(Reader in) {
   const auto algorithm = in.get<u8>();
   require(algorithm < kernels::kAlgorithmCount && network_algorithms().test(algorithm),
           "an algorithm is not offered");
-  Measure measure{static_cast<Algorithm>(algorithm), static_cast<Cutting>(in.get<u8>()),
+  DigestSpec spec{static_cast<Algorithm>(algorithm), static_cast<CutMode>(in.get<u8>()),
                   in.get<u64>()};
-  const u64 bytes = measure.bytes;
-  const bool is_possible = measure.is_content_defined()
-                               ? std::has_single_bit(bytes) &&
-                                     bytes >= kernels::fastcdc::kAverageMin &&
-                                     bytes <= kernels::fastcdc::kAverageMax
-                           : measure.cutting == Cutting::fixed_chunks
+  const u64 bytes = spec.bytes;
+  const bool is_possible = spec.is_content_defined() ? std::has_single_bit(bytes) &&
+                                                           bytes >= kernels::fastcdc::kAverageMin &&
+                                                           bytes <= kernels::fastcdc::kAverageMax
+                           : spec.cut_mode == CutMode::fixed_chunks
                                ? bytes >= limits::kChunkBytesMin && bytes <= kOffsetMax
-                               : measure.cutting == Cutting::whole && bytes == 0;
+                               : spec.cut_mode == CutMode::whole && bytes == 0;
   require(is_possible, "a way of cutting is impossible");
-  return measure;
+  return spec;
 }
 
 void put_span(Writer& out, const Recipe& recipe, const Span& span, const SpanSource& source) {
@@ -52,9 +51,9 @@ void put_span(Writer& out, const Recipe& recipe, const Span& span, const SpanSou
   out.put(static_cast<u8>((span.reaches_file_end ? kReachesFileEnd : 0) |
                           (reference != nullptr ? kReference : 0) |
                           (std::holds_alternative<Repetition>(source) ? kRepetition : 0)));
-  out.put(static_cast<u8>(span.repairs.value_or(kEveryMeasure)));
+  out.put(static_cast<u8>(span.rescan_spec.value_or(kEverySpec)));
   for (size_t i = 0; i < span.states.size(); ++i) {
-    if (span.states[i]) put_state(out, recipe.measures[i], *span.states[i]);
+    if (span.states[i]) put_state(out, recipe.specs[i], *span.states[i]);
   }
   if (reference == nullptr) return;
   out.put_text(reference->path);
@@ -69,26 +68,25 @@ void check_range(const Span& span, const Recipe& recipe) {
   require(span.length != 0 || (span.readable_end() == 0 && span.reaches_file_end),
           "a span is empty");
   u64 chunk_bytes_max = 0;
-  for (const Measure& measure : recipe.measures) {
-    if (measure.is_content_defined())
-      chunk_bytes_max = std::max(chunk_bytes_max, measure.piece_bytes(0));
+  for (const DigestSpec& spec : recipe.specs) {
+    if (spec.is_content_defined()) chunk_bytes_max = std::max(chunk_bytes_max, spec.piece_bytes(0));
   }
   require(chunk_bytes_max == 0
               ? span.overlap == 0 && span.overscan == 0
               : span.reaches_file_end || span.overscan >= span.overlap + chunk_bytes_max,
           "an overscan does not suit the recipe");
-  require(!span.repairs || (*span.repairs < recipe.measures.size() &&
-                            recipe.measures[*span.repairs].is_content_defined()),
+  require(!span.rescan_spec || (*span.rescan_spec < recipe.specs.size() &&
+                                recipe.specs[*span.rescan_spec].is_content_defined()),
           "only a content-defined measure can be asked for alone");
 }
 
 void get_states(Reader& in, const Recipe& recipe, Span& span) {
-  for (size_t i = 0; i < recipe.measures.size() && !span.repairs; ++i) {
-    const Measure& measure = recipe.measures[i];
-    const u64 within = span.offset % measure.piece_bytes(0);
-    if (!measure.is_serial() || measure.is_content_defined() || within == 0) continue;
-    span.states.resize(recipe.measures.size());
-    span.states[i] = get_state(in, measure, within);
+  for (size_t i = 0; i < recipe.specs.size() && !span.rescan_spec; ++i) {
+    const DigestSpec& spec = recipe.specs[i];
+    const u64 within = span.offset % spec.piece_bytes(0);
+    if (!spec.is_serial() || spec.is_content_defined() || within == 0) continue;
+    span.states.resize(recipe.specs.size());
+    span.states[i] = get_state(in, spec, within);
   }
 }
 
@@ -102,11 +100,11 @@ Span get_span(Reader in, const Recipe& recipe, bool& is_repetition) {
   const auto flags = in.get<u8>();
   span.reaches_file_end = (flags & kReachesFileEnd) != 0;
   is_repetition |= (flags & kRepetition) != 0;
-  if (const auto only = in.get<u8>(); only != kEveryMeasure) span.repairs = only;
+  if (const auto only = in.get<u8>(); only != kEverySpec) span.rescan_spec = only;
   check_range(span, recipe);
   get_states(in, recipe, span);
   if ((flags & kReference) == 0) {
-    span.carried.emplace();
+    span.inline_data.emplace();
     return span;
   }
   span.file = std::make_shared<const File>(
@@ -131,10 +129,10 @@ RequestEncoder::RequestEncoder(RequestId id, DeviceId device, const Task& task,
     : id_(id), opening_(std::in_place) {
   Writer& out = *opening_;
   out.put(device);
-  out.put(static_cast<u32>(task.recipe->measures.size()));
+  out.put(static_cast<u32>(task.recipe->specs.size()));
   // Files that share a task are far too small for S3's default part size to differ among them.
-  for (const Measure& measure : task.recipe->measures)
-    out.put_record([&] { put_measure(out, measure, task.spans.front().file->identity.size); });
+  for (const DigestSpec& spec : task.recipe->specs)
+    out.put_record([&] { put_spec(out, spec, task.spans.front().file->identity.size); });
   out.put(static_cast<u32>(task.spans.size()));
   for (size_t i = 0; i < task.spans.size(); ++i)
     out.put_record([&] { put_span(out, *task.recipe, task.spans[i], sources[i]); });
@@ -153,11 +151,11 @@ Packet RequestEncoder::next_frame(Packet part, Packing packing) {
 void Request::attach_data(std::span<const SharedBytes> parts) {
   u64 at = 0;
   for (Span& span : task.spans) {
-    for (u64 left = span.carried ? span.length + span.overscan : 0; left != 0;) {
+    for (u64 left = span.inline_data ? span.length + span.overscan : 0; left != 0;) {
       const SharedBytes& part = parts[at / limits::kPartBytes];
       const size_t within = at % limits::kPartBytes;
       const size_t count = std::min<u64>(left, part.bytes.size() - within);
-      span.carried->push_back(part.part(within, count));
+      span.inline_data->push_back(part.part(within, count));
       at += is_repetition ? 0 : count;
       left -= count;
     }
@@ -172,8 +170,8 @@ PartHeader get_part_header(Reader& in) {
 
 Request get_request(Reader& in, RequestId id) {
   Request request{id, in.get<DeviceId>()};
-  Recipe recipe{std::vector<Measure>(in.get_count(limits::kMeasuresMax))};
-  for (Measure& measure : recipe.measures) measure = get_measure(in.get_record());
+  Recipe recipe{std::vector<DigestSpec>(in.get_count(limits::kSpecsMax))};
+  for (DigestSpec& spec : recipe.specs) spec = get_spec(in.get_record());
 
   Task& task = request.task;
   task.spans.resize(in.get_count(limits::kTaskSpansMax));
@@ -181,14 +179,14 @@ Request get_request(Reader& in, RequestId id) {
   for (Span& span : task.spans) {
     span = get_span(in.get_record(), recipe, request.is_repetition);
     task.bytes += span.length;
-    task.demands.add(demands_of(recipe, span));
-    request.data_bytes += span.carried ? span.length + span.overscan : 0;
+    task.requirements.add(requirements_of(recipe, span));
+    request.data_bytes += span.inline_data ? span.length + span.overscan : 0;
   }
   if (request.is_repetition) {
-    require(task.spans.size() == 1 && task.spans[0].carried, "a repetition is not alone");
+    require(task.spans.size() == 1 && task.spans[0].inline_data, "a repetition is not alone");
     request.data_bytes = limits::kPatternBytes;
   }
-  require(!task.demands.library_state, "that algorithm has no state that can be sent");
+  require(!task.requirements.library_state, "that algorithm has no state that can be sent");
   task.recipe = std::make_shared<const Recipe>(std::move(recipe));
   request.result_bytes_max = result_bytes_max(task);
   require(request.result_bytes_max <= limits::kResultBytesMax, "the result would be too large");
@@ -206,4 +204,4 @@ Packet encode_response(RequestId id, DeviceId device, const Recipe& recipe,
   return make_packet(FrameType::hash_response, descriptor.bytes(), {share(results.take())});
 }
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

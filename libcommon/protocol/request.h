@@ -6,7 +6,7 @@
 #include "protocol/lz4.h"
 #include "protocol/messages.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 // The algorithms that a server may be asked for.
 AlgorithmSet network_algorithms();
@@ -60,4 +60,4 @@ Request get_request(Reader& in, RequestId id);
 Packet encode_response(RequestId id, DeviceId device, const Recipe& recipe,
                        const TaskResult& result, Seconds processor_time);
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

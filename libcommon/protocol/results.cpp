@@ -5,7 +5,7 @@
 
 #include "kernels/fastcdc/parameters.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 namespace {
 
 namespace blake3 = kernels::blake3;
@@ -32,22 +32,22 @@ struct Yield {
   std::optional<Range> tail{};
 };
 
-Yield yield_of(const Span& span, const Measure& measure, size_t index) {
-  if (span.repairs.value_or(index) != index) return {};
-  if (span.length == 0) return {.count = measure.cutting == Cutting::whole ? 1U : 0U};
-  if (measure.is_content_defined()) {
-    const u64 shortest = kernels::fastcdc::parameters_for(static_cast<u32>(measure.bytes)).minimum;
+Yield yield_of(const Span& span, const DigestSpec& spec, size_t index) {
+  if (span.rescan_spec.value_or(index) != index) return {};
+  if (span.length == 0) return {.count = spec.cut_mode == CutMode::whole ? 1U : 0U};
+  if (spec.is_content_defined()) {
+    const u64 shortest = kernels::fastcdc::parameters_for(static_cast<u32>(spec.bytes)).minimum;
     return {.count = (span.length + std::min(span.overlap, span.overscan)) / shortest + 1};
   }
 
-  const u64 piece = measure.piece_bytes(span.file->identity.size);
+  const u64 piece = spec.piece_bytes(span.file->identity.size);
   const u64 before = span.offset % piece;
   const u64 after = span.end() % piece;
   const bool ends_file = span.reaches_file_end && span.overscan == 0;
   Yield yield{.count =
                   span.end() / piece - span.offset / piece + (ends_file && after != 0 ? 1 : 0)};
   if (!ends_file && after != 0) yield.tail = Range{yield.count == 0 ? before : 0, after};
-  if (before != 0 && yield.count != 0 && !measure.is_serial()) {
+  if (before != 0 && yield.count != 0 && !spec.is_serial()) {
     yield.head = Range{before, before + std::min(span.length, piece - before)};
     --yield.count;
   }
@@ -59,7 +59,7 @@ void put_counted(Writer& out, std::span<const u8> bytes) {
   out.put_bytes(bytes);
 }
 
-void put_partial(Writer& out, const Measure& measure, const Partial& partial) {
+void put_partial(Writer& out, const DigestSpec& spec, const Partial& partial) {
   if (const auto* fragment = std::get_if<blake3::Fragment>(&partial)) {
     put_counted(out, fragment->head());
     out.put(static_cast<u32>(fragment->nodes().size()));
@@ -71,7 +71,7 @@ void put_partial(Writer& out, const Measure& measure, const Partial& partial) {
   } else if (const auto* remainder = std::get_if<crc::Fragment>(&partial)) {
     out.put(remainder->value);
   } else {
-    put_state(out, measure, partial);
+    put_state(out, spec, partial);
   }
 }
 
@@ -92,28 +92,28 @@ blake3::Fragment get_fragment(Reader& in, const Range& range) {
   return fragment;
 }
 
-Partial get_partial(Reader& in, const Measure& measure, const Range& range) {
-  if (measure.is_serial()) return get_state(in, measure, range.end);
-  if (measure.algorithm == Algorithm::blake3) return get_fragment(in, range);
+Partial get_partial(Reader& in, const DigestSpec& spec, const Range& range) {
+  if (spec.is_serial()) return get_state(in, spec, range.end);
+  if (spec.algorithm == Algorithm::blake3) return get_fragment(in, range);
   const auto value = in.get<u64>();
-  require(measure.info().digest_bytes == sizeof value || value >> 32 == 0, "a CRC is impossible");
+  require(spec.info().digest_bytes == sizeof value || value >> 32 == 0, "a CRC is impossible");
   return crc::Fragment{value, range.end - range.begin};
 }
 
-void put_pieces(Writer& out, const Measure& measure, const Pieces& pieces) {
+void put_pieces(Writer& out, const DigestSpec& spec, const Pieces& pieces) {
   out.put(static_cast<u8>((pieces.head ? kHasHead : 0) | (pieces.tail ? kHasTail : 0)));
-  out.put(static_cast<u32>(pieces.digests.size() / measure.info().digest_bytes));
+  out.put(static_cast<u32>(pieces.digests.size() / spec.info().digest_bytes));
   out.put_bytes(pieces.digests);
   for (size_t i = 0; i < pieces.lengths.size(); ++i)
     out.put(u32{pieces.lengths[i] | (pieces.blank[i] ? kBlank : 0)});
-  if (pieces.head) put_partial(out, measure, *pieces.head);
-  if (pieces.tail) put_partial(out, measure, *pieces.tail);
+  if (pieces.head) put_partial(out, spec, *pieces.head);
+  if (pieces.tail) put_partial(out, spec, *pieces.tail);
 }
 
 // The scan must end with the first cut at or after the place where it was told to stop.
-void get_cuts(Reader& in, const Span& span, const Measure& measure, size_t count, Pieces& pieces) {
+void get_cuts(Reader& in, const Span& span, const DigestSpec& spec, size_t count, Pieces& pieces) {
   const u64 stop = span.end() + std::min(span.overlap, span.overscan);
-  const u64 longest = measure.piece_bytes(0);
+  const u64 longest = spec.piece_bytes(0);
   u64 position = span.offset;
   for (; count != 0; --count) {
     const auto field = in.get<u32>();
@@ -126,34 +126,35 @@ void get_cuts(Reader& in, const Span& span, const Measure& measure, size_t count
   require(position >= stop && position <= span.readable_end(), "chunks do not fill their span");
 }
 
-Pieces get_pieces(Reader& in, const Span& span, const Measure& measure, size_t index) {
-  const Yield yield = yield_of(span, measure, index);
+Pieces get_pieces(Reader& in, const Span& span, const DigestSpec& spec, size_t index) {
+  const Yield yield = yield_of(span, spec, index);
   const auto flags = in.get<u8>();
   const size_t count = in.get_count(yield.count);
   require(flags == ((yield.head ? kHasHead : 0) | (yield.tail ? kHasTail : 0)) &&
-              (count == yield.count || measure.is_content_defined()),
+              (count == yield.count || spec.is_content_defined()),
           "a result does not fit its span");
-  const std::span<const u8> digests = in.get_bytes(count * measure.info().digest_bytes);
+  const std::span<const u8> digests = in.get_bytes(count * spec.info().digest_bytes);
   Pieces pieces{.digests = {digests.begin(), digests.end()}};
-  if (measure.is_content_defined() && yield.count != 0) get_cuts(in, span, measure, count, pieces);
-  if (yield.head) pieces.head = get_partial(in, measure, *yield.head);
-  if (yield.tail) pieces.tail = get_partial(in, measure, *yield.tail);
+  if (spec.is_content_defined() && yield.count != 0) get_cuts(in, span, spec, count, pieces);
+  if (yield.head) pieces.head = get_partial(in, spec, *yield.head);
+  if (yield.tail) pieces.tail = get_partial(in, spec, *yield.tail);
   return pieces;
 }
 
 }  // namespace
 
-void put_state(Writer& out, const Measure& measure, const Partial& state) {
+void put_state(Writer& out, const DigestSpec& spec, const Partial& state) {
   const auto& chain = std::get<kernels::ChainState>(state);
-  for (size_t i = 0; i < measure.info().digest_bytes / sizeof(u32); ++i) out.put(chain.words[i]);
+  for (size_t i = 0; i < spec.info().digest_bytes / sizeof(u32); ++i) out.put(chain.words[i]);
   out.put(chain.bytes);
   out.put_bytes(chain.waiting());
 }
 
-Partial get_state(Reader& in, const Measure& measure, u64 bytes) {
-  require(measure.info().spread == Spread::serial, "that algorithm has no state that can be sent");
+Partial get_state(Reader& in, const DigestSpec& spec, u64 bytes) {
+  require(spec.info().parallelism == Parallelism::serial,
+          "that algorithm has no state that can be sent");
   kernels::ChainState chain;
-  for (size_t i = 0; i < measure.info().digest_bytes / sizeof(u32); ++i)
+  for (size_t i = 0; i < spec.info().digest_bytes / sizeof(u32); ++i)
     chain.words[i] = in.get<u32>();
   chain.bytes = in.get<u64>();
   require(chain.bytes == bytes, "a state does not fit its span");
@@ -163,14 +164,14 @@ Partial get_state(Reader& in, const Measure& measure, u64 bytes) {
 
 u64 result_bytes_max(const Task& task) {
   constexpr size_t kFieldBytes = 5;  // A length or a count, and a byte.
-  const std::vector<Measure>& measures = task.recipe->measures;
+  const std::vector<DigestSpec>& specs = task.recipe->specs;
   u64 bytes = 0;
   for (const Span& span : task.spans) {
     bytes += kFieldBytes;
-    for (size_t i = 0; i < measures.size(); ++i) {
-      const Yield yield = yield_of(span, measures[i], i);
-      const size_t length_bytes = measures[i].is_content_defined() ? sizeof(u32) : 0;
-      bytes += kFieldBytes + yield.count * (measures[i].info().digest_bytes + length_bytes) +
+    for (size_t i = 0; i < specs.size(); ++i) {
+      const Yield yield = yield_of(span, specs[i], i);
+      const size_t length_bytes = specs[i].is_content_defined() ? sizeof(u32) : 0;
+      bytes += kFieldBytes + yield.count * (specs[i].info().digest_bytes + length_bytes) +
                ((yield.head ? 1 : 0) + (yield.tail ? 1 : 0)) * kPartialBytesMax;
     }
   }
@@ -180,25 +181,26 @@ u64 result_bytes_max(const Task& task) {
 void put_results(Writer& out, const Recipe& recipe, const TaskResult& result) {
   for (const SpanResult& span : result.spans) {
     out.put_record([&] {
-      out.put(static_cast<u8>(span.fault.has_value()));
-      for (size_t i = 0; !span.fault && i < span.measures.size(); ++i)
-        put_pieces(out, recipe.measures[i], span.measures[i]);
+      out.put(static_cast<u8>(span.input_error.has_value()));
+      for (size_t i = 0; !span.input_error && i < span.by_spec.size(); ++i)
+        put_pieces(out, recipe.specs[i], span.by_spec[i]);
     });
   }
 }
 
 std::vector<SpanResult> get_results(Reader& in, const Task& task) {
-  const std::vector<Measure>& measures = task.recipe->measures;
+  const std::vector<DigestSpec>& specs = task.recipe->specs;
   std::vector<SpanResult> results;
   results.reserve(task.spans.size());
   for (const Span& span : task.spans) {
     Reader fields = in.get_record();
     SpanResult& result = results.emplace_back();
-    if (fields.get<u8>() != 0) result.fault = {Fault::Kind::unreadable, "the server cannot use it"};
-    for (size_t i = 0; !result.fault && i < measures.size(); ++i)
-      result.measures.push_back(get_pieces(fields, span, measures[i], i));
+    if (fields.get<u8>() != 0)
+      result.input_error = {InputError::Kind::unreadable, "the server cannot use it"};
+    for (size_t i = 0; !result.input_error && i < specs.size(); ++i)
+      result.by_spec.push_back(get_pieces(fields, span, specs[i], i));
   }
   return results;
 }
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

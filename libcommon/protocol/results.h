@@ -5,11 +5,11 @@
 #include "model/task.h"
 #include "protocol/codec.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
-void put_state(Writer& out, const Measure& measure, const Partial& state);
+void put_state(Writer& out, const DigestSpec& spec, const Partial& state);
 // The state of a serial measure after `bytes` bytes of a piece.
-Partial get_state(Reader& in, const Measure& measure, u64 bytes);
+Partial get_state(Reader& in, const DigestSpec& spec, u64 bytes);
 
 // The most that put_results() can write for the task.
 u64 result_bytes_max(const Task& task);
@@ -18,4 +18,4 @@ u64 result_bytes_max(const Task& task);
 void put_results(Writer& out, const Recipe& recipe, const TaskResult& result);
 std::vector<SpanResult> get_results(Reader& in, const Task& task);
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

@@ -5,10 +5,10 @@
 
 #include "base/limits.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 ServerConnection::ServerConnection(BufferPool& pool)
-    : pool_(pool), frames_(limits::kStrangerBytesMax) {}
+    : pool_(pool), frames_(limits::kUnadmittedBytesMax) {}
 
 ServerConnection::Event ServerConnection::received(size_t count) {
   const FrameReader::Event event = frames_.received(count);
@@ -111,7 +111,7 @@ ServerConnection::Event ServerConnection::begin_request() {
 }
 
 ServerConnection::Event ServerConnection::begin_ping() {
-  if (frames_.bulk_bytes() > limits::kStrangerBytesMax) {
+  if (frames_.bulk_bytes() > limits::kUnadmittedBytesMax) {
     require(is_welcome_ && !request_, "a PING is too long");
     return Announcement{nullptr, 1};
   }
@@ -157,4 +157,4 @@ size_t ServerConnection::next_part_bytes() const {
   return std::min<u64>(request_->data_bytes - received, limits::kPartBytes);
 }
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

@@ -7,7 +7,7 @@
 
 #include "protocol/request.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 class ServerConnection {
  public:
@@ -72,4 +72,4 @@ class ServerConnection {
   SharedBytes bulk_;
 };
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

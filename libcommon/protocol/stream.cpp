@@ -7,7 +7,7 @@
 #include "protocol/entries.h"
 #include "protocol/lz4.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 namespace {
 
 constexpr u8 kInlineOnly = 1;
@@ -24,7 +24,7 @@ StreamHeader get_header(Reader in) {
 }  // namespace
 
 StreamEncoder::StreamEncoder(bool compress)
-    : scratch_(compress ? Buffer(limits::kCarriedBytesMax) : Buffer()) {}
+    : scratch_(compress ? Buffer(limits::kInlineBytesMax) : Buffer()) {}
 
 Frame StreamEncoder::begin(const StreamHeader& header) {
   Writer out;
@@ -37,14 +37,15 @@ Frame StreamEncoder::begin(const StreamHeader& header) {
 }
 
 Frame StreamEncoder::block(const WorkBlock& block) {
-  const std::span<const u8> carried = block.carried.bytes;
-  const auto packed = scratch_.bytes().empty() ? std::nullopt : lz4_pack(carried, scratch_.bytes());
+  const std::span<const u8> inline_data = block.inline_data.bytes;
+  const auto packed =
+      scratch_.bytes().empty() ? std::nullopt : lz4_pack(inline_data, scratch_.bytes());
   Writer out;
   out.put(block_count_++);
   out.put(static_cast<u8>(packed ? Packing::lz4 : Packing::none));
-  out.put(static_cast<u32>(carried.size()));
+  out.put(static_cast<u32>(inline_data.size()));
   put_entries(out, block.entries);
-  const std::span<const u8> bulk = packed.value_or(carried);
+  const std::span<const u8> bulk = packed.value_or(inline_data);
   return {seal(FrameType::work_block, out.bytes(), bulk), bulk};
 }
 
@@ -65,7 +66,7 @@ StreamDecoder::Item StreamDecoder::received(size_t count) {
   switch (frames_.type()) {
     case FrameType::stream_begin:
       header_ = get_header(Reader(frames_.descriptor()));
-      bulk_bytes_max_ = carried_bytes_max(header_->block_bytes);
+      bulk_bytes_max_ = inline_bytes_max(header_->block_bytes);
       pool_.emplace(bulk_bytes_max_);
       return *header_;
     case FrameType::work_block:
@@ -89,20 +90,20 @@ WorkBlock StreamDecoder::decode_block() {
   Reader in(frames_.descriptor());
   require(in.get<u64>() == block_count_++, "a block is missing or repeated");
   const auto packing = static_cast<Packing>(in.get<u8>());
-  const auto carried_bytes = in.get<u32>();
+  const auto inline_bytes = in.get<u32>();
   std::shared_ptr<Buffer> buffer = std::move(bulk_);
   if (packing == Packing::lz4) {
-    require(buffer && carried_bytes <= bulk_bytes_max_, "a frame has an impossible size");
+    require(buffer && inline_bytes <= bulk_bytes_max_, "a frame has an impossible size");
     const std::shared_ptr<Buffer> packed = std::exchange(buffer, pool_->take());
-    lz4_unpack(packed->bytes().first(frames_.bulk_bytes()), buffer->bytes().first(carried_bytes));
+    lz4_unpack(packed->bytes().first(frames_.bulk_bytes()), buffer->bytes().first(inline_bytes));
   } else {
     require(packing == Packing::none, "its data is compressed in an unknown way");
-    require(carried_bytes == frames_.bulk_bytes(), "a frame has an impossible size");
+    require(inline_bytes == frames_.bulk_bytes(), "a frame has an impossible size");
   }
 
   WorkBlock block;
-  if (buffer) block.carried = {buffer, buffer->bytes().first(carried_bytes)};
-  block.entries = get_entries(in, block.carried);
+  if (buffer) block.inline_data = {buffer, buffer->bytes().first(inline_bytes)};
+  block.entries = get_entries(in, block.inline_data);
   for (const Entry& entry : block.entries) check_sequence(entry);
   return block;
 }
@@ -111,18 +112,19 @@ void StreamDecoder::check_sequence(const Entry& entry) {
   const std::optional<Extent> before = std::exchange(unfinished_, {});
   const auto* extent = std::get_if<Extent>(&entry);
   if (extent == nullptr)
-    return require(!before || before->carried, "a file's extents do not join up");
+    return require(!before || before->inline_data, "a file's extents do not join up");
 
-  require(extent->carried || !header_->inline_only, "it is declared inline, yet holds a reference");
+  require(extent->inline_data || !header_->inline_only,
+          "it is declared inline, yet holds a reference");
   const bool joins = before ? extent->offset == before->offset + before->length &&
                                   extent->file->path == before->file->path &&
                                   extent->file->identity == before->file->identity &&
-                                  extent->carried.has_value() == before->carried.has_value()
+                                  extent->inline_data.has_value() == before->inline_data.has_value()
                             : extent->offset == 0;
   require(joins, "a file's extents do not join up");
   if (extent->last) return;
   unfinished_ = *extent;
-  if (extent->carried) unfinished_->carried.emplace();  // Without holding on to the buffer.
+  if (extent->inline_data) unfinished_->inline_data.emplace();  // Without holding on to the buffer.
 }
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

@@ -6,7 +6,7 @@
 #include "model/work_block.h"
 #include "protocol/frame.h"
 
-namespace dragon::wire {
+namespace dragon::protocol {
 
 // To be written as front, bulk, back. `bulk` is valid until the encoder's next call.
 struct Frame {
@@ -55,4 +55,4 @@ class StreamDecoder {
   std::optional<Extent> unfinished_;  // The latest extent, unless it was its file's last.
 };
 
-}  // namespace dragon::wire
+}  // namespace dragon::protocol

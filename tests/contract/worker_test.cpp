@@ -52,8 +52,8 @@ class Tree {
   std::vector<std::pair<FilePtr, Bytes>> files_;
 };
 
-RecipePtr recipe_of(std::vector<Measure> measures) {
-  return std::make_shared<const Recipe>(Recipe{std::move(measures)});
+RecipePtr recipe_of(std::vector<DigestSpec> specs) {
+  return std::make_shared<const Recipe>(Recipe{std::move(specs)});
 }
 
 }  // namespace
@@ -63,9 +63,9 @@ TEST_CASE("a worker hashes packed small files of every short length, in all algo
   Tree tree;
   for (size_t length = 0; length <= 300; ++length) tree.add(random_bytes(random, length));
   for (int i = 0; i < 60; ++i) tree.add(random_bytes(random, awkward_length(random, 60000)));
-  std::vector<Measure> measures;
-  for (const Algorithm algorithm : algorithms_everywhere()) measures.push_back({algorithm});
-  for (const WorkerKind kind : kKinds) REQUIRE(tree.check(kind, recipe_of(measures)) == 1);
+  std::vector<DigestSpec> specs;
+  for (const Algorithm algorithm : algorithms_everywhere()) specs.push_back({algorithm});
+  for (const WorkerKind kind : kKinds) REQUIRE(tree.check(kind, recipe_of(specs)) == 1);
 }
 
 TEST_CASE("a worker hashes fixed and content-defined chunks at any alignment") {
@@ -75,8 +75,8 @@ TEST_CASE("a worker hashes fixed and content-defined chunks at any alignment") {
   for (const WorkerKind kind : kKinds) {
     for (const Algorithm algorithm : algorithms_everywhere()) {
       CAPTURE(name_of(kind), kernels::info(algorithm).name);
-      const RecipePtr recipe = recipe_of({{algorithm, Cutting::fixed_chunks, 4097},
-                                          {algorithm, Cutting::content_defined_chunks, 2048}});
+      const RecipePtr recipe = recipe_of({{algorithm, CutMode::fixed_chunks, 4097},
+                                          {algorithm, CutMode::content_defined_chunks, 2048}});
       REQUIRE(tree.check(kind, recipe, {.block_bytes = 256 * kKiB}) == 1);
     }
   }

@@ -20,7 +20,7 @@ namespace {
 
 bool has_null_ends(Input input) { return !input.empty() && input.back() == 0 && input[0] < 0x80; }
 
-void present(const dedup::Findings& findings) {
+void present(const analyze::Findings& findings) {
   Output nowhere("/dev/null");
   write_text(findings, nullptr, nowhere);
   write_json(findings, nullptr, nowhere);
@@ -48,7 +48,7 @@ void manifest(Input input) {
 void listing(Input input) {
   put_on_standard_input(input);
   Log log("fuzz");
-  dedup::Analysis analysis({one_thread(), limits::kIndexBytesMin}, {[](const Progress&) {}}, log);
+  analyze::Analysis analysis({one_thread(), limits::kIndexBytesMin}, {[](const Progress&) {}}, log);
   analysis.read_listing(has_null_ends(input));
   present(analysis.conclude());
 }
@@ -59,14 +59,14 @@ void saved_index(Input input) {
     const u32 sum = checksum(input.first(input.size() - sizeof sum));
     std::memcpy(&bytes[bytes.size() - sizeof sum], &sum, sizeof sum);
   }
-  const dedup::SavedIndex saved(put_on_standard_input(bytes));
-  dedup::Findings findings;
-  for (const Measure& measure : saved.measures()) {
-    dedup::Reckoning reckoning(measure, limits::kIndexBytesMin, kernels::SimdLevel::portable);
+  const analyze::SavedIndex saved(put_on_standard_input(bytes));
+  analyze::Findings findings;
+  for (const DigestSpec& spec : saved.specs()) {
+    analyze::DedupEstimator estimator(spec, limits::kIndexBytesMin, kernels::SimdLevel::portable);
     for (size_t at = 0; at + 16 <= std::min<size_t>(input.size(), 256); at += 4)
-      reckoning.add(dedup::Key::of(input.subspan(at, 16)), 512, 512);
-    reckoning.keep_file("f");
-    findings.results.push_back(reckoning.conclude(saved.mark_in(reckoning)));
+      estimator.add(analyze::Key::of(input.subspan(at, 16)), 512, 512);
+    estimator.keep_file("f");
+    findings.results.push_back(estimator.conclude(saved.mark_in(estimator)));
   }
   present(findings);
 }
@@ -84,8 +84,8 @@ void values(Input input) {
   if (const auto time = parse_duration(text))
     insist(ticks(*time) >= Clock::duration(), "a duration fits the clock");
   if (const auto number = parse_decimal(text)) insist(*number >= 0, "a number has no sign");
-  if (const auto measure = with_chunking({}, text))
-    insist(with_chunking({}, chunking_of(*measure)) == measure, "a chunking reads back");
+  if (const auto spec = with_chunking({}, text))
+    insist(with_chunking({}, chunking_of(*spec)) == spec, "a chunking reads back");
   if (const auto bytes = from_hex(text))
     insist(to_hex(as_bytes(*bytes)) == to_lower(text), "hex reads back");
   insist(from_base64(to_base64(input)).value_or("") == text, "base64 reads back");

@@ -22,7 +22,7 @@
 namespace dragon::fuzz {
 namespace {
 
-using wire::FrameType;
+using protocol::FrameType;
 
 // Hardly any mutation would get past the checksums, so they are put right in most inputs.
 Bytes with_good_checksums(Input input) {
@@ -34,7 +34,7 @@ Bytes with_good_checksums(Input input) {
       const u32 sum = checksum(rest.subspan(from, to - from));
       std::memcpy(&rest[to], &sum, sizeof sum);
     };
-    wire::Reader in(rest.subspan(6));
+    protocol::Reader in(rest.subspan(6));
     const auto type = static_cast<FrameType>(in.get<u16>());
     const u64 payload = in.get<u64>();
     const size_t descriptor_end = kHeader + sizeof(u32) + in.get<u32>();
@@ -46,7 +46,7 @@ Bytes with_good_checksums(Input input) {
   return bytes;
 }
 
-void append(Bytes& bytes, const wire::Packet& packet) {
+void append(Bytes& bytes, const protocol::Packet& packet) {
   for (const SharedBytes& piece : packet)
     bytes.insert(bytes.end(), piece.bytes.begin(), piece.bytes.end());
 }
@@ -57,7 +57,7 @@ TaskResult compute(const TaskPtr& task) {
 
 std::vector<Recipe> recipes() {
   using enum Algorithm;
-  using enum Cutting;
+  using enum CutMode;
   return {{{{blake3}}},
           {{{sha256}, {crc32c}, {md5}}},
           {{{md5, s3_parts, 1500}, {sha256, dropbox_parts, 4 * kMiB}}},
@@ -68,14 +68,14 @@ std::vector<Recipe> recipes() {
 }
 
 // A client's planner and assembler, over one small file that is cut into many tasks.
-class Errand {
+class ClientJob {
  public:
-  explicit Errand(size_t number)
+  explicit ClientJob(size_t number)
       : recipe_(std::make_shared<const Recipe>(recipes()[number % recipes().size()])),
         planner_(recipe_, {2048, 2048, 1}),
-        assembler_(recipe_, recipe_->lists_chunks() ? static_cast<Report&>(listing_) : manifest_,
-                   0) {
-    Bytes content(recipe_->measures[0].is_content_defined() ? 40000 : 6001);
+        assembler_(recipe_,
+                   recipe_->lists_chunks() ? static_cast<ResultSink&>(listing_) : manifest_, 0) {
+    Bytes content(recipe_->specs[0].is_content_defined() ? 40000 : 6001);
     for (size_t i = 0; i < content.size(); ++i)
       content[i] = i / 9000 % 2 == 1 ? 0 : static_cast<u8>(i * i % 251);
     const auto file =
@@ -101,10 +101,10 @@ class Errand {
     }
     assembler_.report();
     for (const Assembler::Request& request : assembler_.take_requests()) {
-      if (const auto* repair = std::get_if<Repair>(&request)) planner_.repair(*repair);
+      if (const auto* rescan = std::get_if<Rescan>(&request)) planner_.rescan(*rescan);
       if (const auto* closed = std::get_if<Assembler::Closed>(&request))
         planner_.drop(closed->file);
-      if (const auto* settled = std::get_if<Assembler::Settled>(&request))
+      if (const auto* settled = std::get_if<Assembler::Consumed>(&request))
         planner_.release(settled->file, settled->offset);
     }
   }
@@ -115,111 +115,117 @@ class Errand {
   RecipePtr recipe_;
   Output nowhere_{"/dev/null"};
   ManifestWriter manifest_{recipe_, {}, nowhere_};
-  ListingWriter listing_{recipe_->measures[0], {}, nowhere_};
+  ListingWriter listing_{recipe_->specs[0], {}, nowhere_};
   Planner planner_;
   Assembler assembler_;
   std::vector<TaskPtr> waiting_;
 };
 
-void answer(const wire::Request& request) {
-  const auto has_bytes = [](const Span& span) { return span.carried.has_value(); };
-  if (request.task.recipe->measures.empty() || request.task.demands.bytes > 256 * kKiB ||
+void answer(const protocol::Request& request) {
+  const auto has_bytes = [](const Span& span) { return span.inline_data.has_value(); };
+  if (request.task.recipe->specs.empty() || request.task.requirements.bytes > 256 * kKiB ||
       !std::ranges::all_of(request.task.spans, has_bytes))
     return;
-  wire::Writer out;
-  wire::put_results(out, *request.task.recipe, compute(std::make_shared<const Task>(request.task)));
+  protocol::Writer out;
+  protocol::put_results(out, *request.task.recipe,
+                        compute(std::make_shared<const Task>(request.task)));
   insist(out.bytes().size() <= request.result_bytes_max, "a result fits its reservation");
-  wire::Reader in(out.bytes());
-  wire::get_results(in, request.task);
+  protocol::Reader in(out.bytes());
+  protocol::get_results(in, request.task);
 }
 
 }  // namespace
 
 void server(Input input) {
   static BufferPool pool(limits::kPartBytes);
-  wire::ServerConnection connection(pool);
-  std::vector<wire::Request> requests;
+  protocol::ServerConnection connection(pool);
+  std::vector<protocol::Request> requests;
   try {
-    feed(with_good_checksums(input), connection, [&](wire::ServerConnection::Event event) {
-      if (std::holds_alternative<wire::Hello>(event)) connection.welcome();
-      if (const auto* begun = std::get_if<wire::ServerConnection::Announcement>(&event))
+    feed(with_good_checksums(input), connection, [&](protocol::ServerConnection::Event event) {
+      if (std::holds_alternative<protocol::Hello>(event)) connection.welcome();
+      if (const auto* begun = std::get_if<protocol::ServerConnection::Announcement>(&event))
         begun->request != nullptr && begun->request->id == 13 ? connection.pass_over()
                                                               : connection.admit();
-      if (std::holds_alternative<wire::ServerConnection::Ping>(event) && connection.has_request())
+      if (std::holds_alternative<protocol::ServerConnection::Ping>(event) &&
+          connection.has_request())
         connection.put_off_request();
-      if (auto* request = std::get_if<wire::Request>(&event))
+      if (auto* request = std::get_if<protocol::Request>(&event))
         requests.push_back(std::move(*request));
-      return requests.size() < 2 && !std::holds_alternative<wire::ServerConnection::Goodbye>(event);
+      return requests.size() < 2 &&
+             !std::holds_alternative<protocol::ServerConnection::Goodbye>(event);
     });
-  } catch (const wire::Malformed&) {
+  } catch (const protocol::Malformed&) {
     // The peer is dropped, but what it has asked for is done.
   }
   // Here Malformed would be the server's own fault.
-  for (const wire::Request& request : requests) answer(request);
+  for (const protocol::Request& request : requests) answer(request);
 }
 
 std::vector<Bytes> server_seeds() {
   std::vector<Bytes> seeds;
   for (size_t number = 0; number < recipes().size(); ++number) {
-    Errand errand(number);
-    while (const TaskPtr task = errand.next()) {
-      const wire::Packet& data = *task->spans.at(0).carried;
+    ClientJob job(number);
+    while (const TaskPtr task = job.next()) {
+      const protocol::Packet& data = *task->spans.at(0).inline_data;
       Bytes scratch(limits::kPartBytes);
-      const auto packed = wire::lz4_pack(data.at(0).bytes, scratch);
-      const auto seed = [&](const wire::SpanSource& source, wire::Packet part, wire::Packing how) {
-        append(seeds.emplace_back(), encode(wire::Hello{}));
-        append(seeds.back(), wire::make_packet(FrameType::ping));
-        wire::RequestEncoder encoder(1, wire::kAnyDevice, *task, {&source, 1});
+      const auto packed = protocol::lz4_pack(data.at(0).bytes, scratch);
+      const auto seed = [&](const protocol::SpanSource& source, protocol::Packet part,
+                            protocol::Packing how) {
+        append(seeds.emplace_back(), encode(protocol::Hello{}));
+        append(seeds.back(), protocol::make_packet(FrameType::ping));
+        protocol::RequestEncoder encoder(1, protocol::kAnyDevice, *task, {&source, 1});
         append(seeds.back(), encoder.next_frame(std::move(part), how));
       };
-      seed(wire::InData{}, data, wire::Packing::none);
-      if (packed) seed(wire::InData{}, {{nullptr, *packed}}, wire::Packing::lz4);
-      seed(wire::Reference{"/export/f"}, {}, wire::Packing::none);
-      errand.accept(*task, compute(task));
+      seed(protocol::InData{}, data, protocol::Packing::none);
+      if (packed) seed(protocol::InData{}, {{nullptr, *packed}}, protocol::Packing::lz4);
+      seed(protocol::Reference{"/export/f"}, {}, protocol::Packing::none);
+      job.accept(*task, compute(task));
     }
   }
   return seeds;
 }
 
-// The first byte chooses the errand.
+// The first byte chooses the job.
 void client(Input input) try {
   if (input.empty()) return;
-  Errand errand(input[0]);
-  wire::ClientConnection connection({}, {});
+  ClientJob job(input[0]);
+  protocol::ClientConnection connection({}, {});
   connection.ping(share({1}));
-  std::map<wire::RequestId, TaskPtr> asked;
+  std::map<protocol::RequestId, TaskPtr> asked;
   const auto ask = [&] {
-    while (const TaskPtr task = errand.next()) connection.expect(task->id, asked[task->id] = task);
-    insist(errand.is_done() || !asked.empty(), "a run that is not done has something to wait for");
+    while (const TaskPtr task = job.next()) connection.expect(task->id, asked[task->id] = task);
+    insist(job.is_done() || !asked.empty(), "a run that is not done has something to wait for");
   };
   ask();
-  feed(with_good_checksums(input.subspan(1)), connection, [&](wire::ClientConnection::Event event) {
-    if (auto* answer = std::get_if<wire::ClientConnection::Answer>(&event)) {
-      errand.accept(*asked.extract(answer->request).mapped(), std::move(answer->result));
-      ask();
-    }
-    return true;
-  });
-} catch (const wire::Trouble&) {
+  feed(with_good_checksums(input.subspan(1)), connection,
+       [&](protocol::ClientConnection::Event event) {
+         if (auto* answer = std::get_if<protocol::ClientConnection::Answer>(&event)) {
+           job.accept(*asked.extract(answer->request).mapped(), std::move(answer->result));
+           ask();
+         }
+         return true;
+       });
+} catch (const protocol::ConnectionError&) {
   // The server is dropped.
 }
 
 std::vector<Bytes> client_seeds() {
-  wire::Capabilities capabilities{.software = "DRAGON", .window_requests = 8, .exports = {"/a"}};
+  protocol::Capabilities capabilities{
+      .software = "DRAGON", .window_requests = 8, .exports = {"/a"}};
   capabilities.devices.push_back({.name = "cpu", .route = {7}});
   std::vector<Bytes> seeds;
   for (size_t number = 0; number < recipes().size(); ++number) {
     Bytes& seed = seeds.emplace_back(1, static_cast<u8>(number));
     if (number == 0) append(seed, encode(capabilities));
-    Errand errand(number);
+    ClientJob job(number);
     std::vector<TaskPtr> asked;
-    for (size_t answered = 0; !errand.is_done(); ++answered) {
-      while (const TaskPtr task = errand.next()) asked.push_back(task);
+    for (size_t answered = 0; !job.is_done(); ++answered) {
+      while (const TaskPtr task = job.next()) asked.push_back(task);
       const TaskPtr task = asked.at(answered);
-      append(seed, wire::encode_response(task->id, 0, *task->recipe, compute(task), {}));
-      errand.accept(*task, compute(task));
+      append(seed, protocol::encode_response(task->id, 0, *task->recipe, compute(task), {}));
+      job.accept(*task, compute(task));
     }
-    append(seed, encode(wire::ErrorMessage{wire::ErrorCode::stopping, "it is stopping"}));
+    append(seed, encode(protocol::ErrorMessage{protocol::ErrorCode::stopping, "it is stopping"}));
   }
   return seeds;
 }
@@ -236,16 +242,17 @@ void stream(Input input) {
 
 void discovery(Input input) {
   const Bytes datagram = with_good_checksums(input);
-  if (const auto query = wire::query_in(datagram)) {
-    const wire::Announcement reply{query->nonce, 1, 1, std::string(1000, 'h')};
+  if (const auto query = protocol::query_in(datagram)) {
+    const protocol::Announcement reply{query->nonce, 1, 1, std::string(1000, 'h')};
     insist(to_datagram(reply).size() <= datagram.size(), "a reply is no larger than its query");
   }
-  if (const auto heard = wire::announcement_in(datagram))
-    insist(wire::announcement_in(to_datagram(*heard)).value().port == heard->port, "it reads back");
+  if (const auto heard = protocol::announcement_in(datagram))
+    insist(protocol::announcement_in(to_datagram(*heard)).value().port == heard->port,
+           "it reads back");
 }
 
 std::vector<Bytes> discovery_seeds() {
-  return {to_datagram(wire::Query{1}), to_datagram(wire::Announcement{1, 2, 3, "host"})};
+  return {to_datagram(protocol::Query{1}), to_datagram(protocol::Announcement{1, 2, 3, "host"})};
 }
 
 }  // namespace dragon::fuzz

@@ -14,7 +14,7 @@ TaskResult execute(const TaskPtr& task, bool lies) {
   TaskResult result = run_here(task, levels_under_test().back());
   result.processor_time = {};  // The one thing in it that the seed does not decide.
   for (SpanResult& span : result.spans) {
-    for (Pieces& pieces : span.measures) {
+    for (Pieces& pieces : span.by_spec) {
       if (lies && !pieces.digests.empty()) ++pieces.digests.back();
     }
   }
@@ -46,10 +46,10 @@ double World::some(double least, double most) {
 FakeDevice::FakeDevice(World& world, WorkerKind kind, const Faults& faults)
     : world_(world), faults_(faults), speed_(world.some(1e4, 1e6)) {
   const bool is_cpu = kind == WorkerKind::cpu;
-  const Abilities abilities{is_cpu ? AlgorithmSet().set() : wire::network_algorithms(), is_cpu, 2,
-                            is_cpu ? 4U : 0U};
+  const Abilities abilities{is_cpu ? AlgorithmSet().set() : protocol::network_algorithms(), is_cpu,
+                            2, is_cpu ? 4U : 0U};
   world.events.emplace_back(event::Joined{this, {std::string(name_of(kind)), kind, abilities}});
-  world.events.emplace_back(event::Settled{kind});
+  world.events.emplace_back(event::SearchEnded{kind});
 }
 
 // Even a device that was given up may still answer.
@@ -60,9 +60,9 @@ void FakeDevice::submit(TaskPtr task) {
   if (world_.happens(faults_.crash)) world_.events.emplace_back(event::Lost{this, "crashed"});
   const WorkerEvent answer =
       world_.happens(faults_.refusal)
-          ? WorkerEvent(event::Failed{this, task->id, Setback::failure, "refused"})
+          ? WorkerEvent(event::Failed{this, task->id, RetryReason::failed, "refused"})
       : world_.happens(faults_.damage)
-          ? WorkerEvent(event::Failed{this, task->id, Setback::mishap, "out of memory"})
+          ? WorkerEvent(event::Failed{this, task->id, RetryReason::transient, "out of memory"})
           : event::Finished{this, execute(task, faults_.lies)};
   for (int copies = world_.happens(faults_.doubling) ? 2 : 1; copies != 0; --copies) {
     const Seconds lateness(world_.happens(faults_.lateness) ? world_.some(0.1, 10) : 0);
@@ -74,10 +74,10 @@ void FakeDevice::submit(TaskPtr task) {
 struct FakeServer::Link {
   explicit Link(Clock::time_point now) : client({}, now) {}
 
-  wire::ClientConnection client;
-  wire::ServerConnection server{part_pool()};
-  std::map<wire::RequestId, TaskId> tasks;
-  wire::RequestId next_id = 0;
+  protocol::ClientConnection client;
+  protocol::ServerConnection server{part_pool()};
+  std::map<protocol::RequestId, TaskId> tasks;
+  protocol::RequestId next_id = 0;
   std::array<Clock::time_point, 2> free_at{};  // Each way.
   u64 bytes_in = 0;
   u64 bytes_out = 0;
@@ -95,15 +95,15 @@ FakeServer::FakeServer(World& world, const Faults& faults)
 
 void FakeServer::submit(TaskPtr task) {
   if (!has_joined_) return;
-  const wire::RequestId id = link_->next_id++;
+  const protocol::RequestId id = link_->next_id++;
   link_->tasks[id] = task->id;
   link_->client.expect(id, task);
-  wire::Packet data;
+  protocol::Packet data;
   for (const Span& span : task->spans)
-    data.insert(data.end(), span.carried->begin(), span.carried->end());
-  const std::vector<wire::SpanSource> sources(task->spans.size());
+    data.insert(data.end(), span.inline_data->begin(), span.inline_data->end());
+  const std::vector<protocol::SpanSource> sources(task->spans.size());
   send(link_, Way::up,
-       wire::RequestEncoder(id, 0, *task, sources).next_frame(data, wire::Packing::none));
+       protocol::RequestEncoder(id, 0, *task, sources).next_frame(data, protocol::Packing::none));
 }
 
 void FakeServer::connect() {
@@ -122,23 +122,23 @@ void FakeServer::lose(const std::string& cause) {
 void FakeServer::set_sought(bool is_sought) {
   if (std::exchange(is_sought_, is_sought) == is_sought) return;
   if (is_sought && world_.servers_sought++ == 0)
-    world_.events.emplace_back(event::Expected{WorkerKind::remote});
+    world_.events.emplace_back(event::SearchBegan{WorkerKind::remote});
   if (!is_sought && --world_.servers_sought == 0)
-    world_.events.emplace_back(event::Settled{WorkerKind::remote, "none"});
+    world_.events.emplace_back(event::SearchEnded{WorkerKind::remote, "none"});
 }
 
 void FakeServer::tick(const LinkPtr& link) {
   if (link != link_) return;
   try {
     link->client.tick(world_.timeline.now(), link->bytes_in, link->bytes_out);
-  } catch (const wire::Trouble& trouble) {
-    return lose(trouble.text());
+  } catch (const protocol::ConnectionError& connection_error) {
+    return lose(connection_error.text());
   }
-  for (const wire::Packet& packet : link->client.take_output()) send(link, Way::up, packet);
+  for (const protocol::Packet& packet : link->client.take_output()) send(link, Way::up, packet);
   world_.timeline.after(250ms, [this, link] { tick(link); });
 }
 
-void FakeServer::send(const LinkPtr& link, Way way, const wire::Packet& packet) {
+void FakeServer::send(const LinkPtr& link, Way way, const protocol::Packet& packet) {
   Bytes bytes;
   for (const SharedBytes& piece : packet)
     bytes.insert(bytes.end(), piece.bytes.begin(), piece.bytes.end());
@@ -165,59 +165,61 @@ void FakeServer::send(const LinkPtr& link, Way way, const wire::Packet& packet) 
 
 void FakeServer::client_reads(const LinkPtr& link, std::span<const u8> bytes) try {
   link->bytes_in += bytes.size();
-  feed(link->client, bytes, [&](wire::ClientConnection::Event event) {
-    if (std::holds_alternative<wire::Capabilities>(event)) {
+  feed(link->client, bytes, [&](protocol::ClientConnection::Event event) {
+    if (std::holds_alternative<protocol::Capabilities>(event)) {
       has_joined_ = true;
       backoff_.note_connection();
       world_.events.emplace_back(event::Joined{
           this,
-          {"server", WorkerKind::remote, {wire::network_algorithms(), false, 4, 4}, latency_}});
+          {"server", WorkerKind::remote, {protocol::network_algorithms(), false, 4, 4}, latency_}});
       set_sought(false);
-    } else if (auto* answer = std::get_if<wire::ClientConnection::Answer>(&event)) {
+    } else if (auto* answer = std::get_if<protocol::ClientConnection::Answer>(&event)) {
       backoff_.note_success();
       world_.events.emplace_back(event::Finished{this, std::move(answer->result)});
-    } else if (const auto* error = std::get_if<wire::ErrorMessage>(&event)) {
-      const Setback setback =
-          error->code == wire::ErrorCode::damaged ? Setback::mishap : Setback::failure;
+    } else if (const auto* error = std::get_if<protocol::ErrorMessage>(&event)) {
+      const RetryReason reason = error->code == protocol::ErrorCode::damaged
+                                     ? RetryReason::transient
+                                     : RetryReason::failed;
       world_.events.emplace_back(
-          event::Failed{this, link->tasks.at(*error->request), setback, error->text});
+          event::Failed{this, link->tasks.at(*error->request), reason, error->text});
     }
   });
-} catch (const wire::Trouble& trouble) {
-  lose(trouble.text());
+} catch (const protocol::ConnectionError& connection_error) {
+  lose(connection_error.text());
 }
 
 void FakeServer::server_reads(const LinkPtr& link, std::span<const u8> bytes) try {
-  feed(link->server, bytes, [&](wire::ServerConnection::Event event) {
-    if (std::holds_alternative<wire::Hello>(event)) {
+  feed(link->server, bytes, [&](protocol::ServerConnection::Event event) {
+    if (std::holds_alternative<protocol::Hello>(event)) {
       link->server.welcome();
-      send(link, Way::down, encode(wire::Capabilities{.window_requests = 1}));
-    } else if (std::holds_alternative<wire::ServerConnection::Announcement>(event)) {
+      send(link, Way::down, encode(protocol::Capabilities{.window_requests = 1}));
+    } else if (std::holds_alternative<protocol::ServerConnection::Announcement>(event)) {
       link->server.admit();
-    } else if (auto* request = std::get_if<wire::Request>(&event)) {
+    } else if (auto* request = std::get_if<protocol::Request>(&event)) {
       serve(link, std::move(*request));
-    } else if (const auto* error = std::get_if<wire::ErrorMessage>(&event)) {
+    } else if (const auto* error = std::get_if<protocol::ErrorMessage>(&event)) {
       send(link, Way::down, encode(*error));
-    } else if (const auto* ping = std::get_if<wire::ServerConnection::Ping>(&event)) {
-      send(link, Way::down, wire::make_packet(wire::FrameType::pong, {}, {ping->payload}));
+    } else if (const auto* ping = std::get_if<protocol::ServerConnection::Ping>(&event)) {
+      send(link, Way::down, protocol::make_packet(protocol::FrameType::pong, {}, {ping->payload}));
     }
   });
-} catch (const wire::Malformed& error) {
+} catch (const protocol::Malformed& error) {
   lose(error.what());
 }
 
-void FakeServer::serve(const LinkPtr& link, wire::Request request) {
+void FakeServer::serve(const LinkPtr& link, protocol::Request request) {
   const Clock::time_point now = world_.timeline.now();
   if (world_.happens(faults_.crash)) {
     down_until_ = now + ticks(Seconds(world_.some(0.01, 100)));
-    throw wire::Malformed("crashed");
+    throw protocol::Malformed("crashed");
   }
   if (world_.happens(faults_.stall)) link->free_at[1] = now + ticks(Seconds(world_.some(0.5, 20)));
   const auto task = std::make_shared<const Task>(std::move(request.task));
-  const wire::Packet answer =
+  const protocol::Packet answer =
       world_.happens(faults_.refusal)
-          ? encode(wire::ErrorMessage{wire::ErrorCode::failed, "refused", request.id})
-          : wire::encode_response(request.id, 0, *task->recipe, execute(task, faults_.lies), {});
+          ? encode(protocol::ErrorMessage{protocol::ErrorCode::failed, "refused", request.id})
+          : protocol::encode_response(request.id, 0, *task->recipe, execute(task, faults_.lies),
+                                      {});
   for (int copies = world_.happens(faults_.doubling) ? 2 : 1; copies != 0; --copies) {
     const Seconds lateness(world_.happens(faults_.lateness) ? world_.some(0.1, 100) : 0);
     world_.timeline.after(lateness, [this, link, answer] { send(link, Way::down, answer); });

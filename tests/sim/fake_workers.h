@@ -64,17 +64,17 @@ class FakeServer final : public Worker {
   void lose(const std::string& cause);
   void set_sought(bool is_sought);
   void tick(const LinkPtr& link);
-  void send(const LinkPtr& link, Way way, const wire::Packet& packet);
+  void send(const LinkPtr& link, Way way, const protocol::Packet& packet);
   void client_reads(const LinkPtr& link, std::span<const u8> bytes);
   void server_reads(const LinkPtr& link, std::span<const u8> bytes);
-  void serve(const LinkPtr& link, wire::Request request);
+  void serve(const LinkPtr& link, protocol::Request request);
 
   World& world_;
   Faults faults_;
   double speed_;
   Seconds latency_;
   Clock::time_point down_until_;
-  wire::Backoff backoff_;
+  net::Backoff backoff_;
   LinkPtr link_;
   bool has_joined_ = false;
   bool is_sought_ = false;

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "engine/assemble/assembler.h"
-#include "engine/crew.h"
+#include "engine/dispatcher.h"
 #include "engine/plan/planner.h"
 #include "sim/fake_workers.h"
 #include "support/catch.h"
@@ -29,7 +29,7 @@ class Cluster {
         settings_(choose_settings()),
         recipe_(random_recipe(world_.random, {Algorithm::blake3, Algorithm::sha256, Algorithm::md5,
                                               Algorithm::xxh128, Algorithm::crc32c})),
-        crew_(settings_, Crew::Term::run, seed, log_),
+        dispatcher_(settings_, Dispatcher::Term::run, seed, log_),
         planner_(recipe_, {65536, u64{2048} << between(world_.random, 0, 2), 2, true}) {
     log_.use_levels(Log::Level::error);
     hire();
@@ -49,8 +49,8 @@ class Cluster {
     }
     story.has_right_output = found_.lines() == expected_.lines();
     story.length = world_.timeline.now().time_since_epoch();
-    story.retries = crew_.retries();
-    for (const WorkerStats& worker : crew_.stats()) story.errors += worker.errors;
+    story.retries = dispatcher_.retries();
+    for (const WorkerStats& worker : dispatcher_.stats()) story.errors += worker.errors;
     return story;
   }
 
@@ -98,23 +98,25 @@ class Cluster {
   void step() {
     const Clock::time_point now = world_.timeline.now();
     for (; !world_.events.empty(); world_.events.pop_front()) {
-      std::optional<Crew::Answer> answer = crew_.handle(std::move(world_.events.front()), now);
+      std::optional<Dispatcher::Answer> answer =
+          dispatcher_.handle(std::move(world_.events.front()), now);
       for (size_t i = 0; answer && i < answer->task->spans.size(); ++i) {
         planner_.complete(answer->task->spans[i], answer->result.spans[i]);
         assembler_.accept(answer->task->spans[i], std::move(answer->result.spans[i]));
       }
-      if (!crew_.take_abandoned().empty()) throw WorkerError("a task", "abandoned");
+      if (!dispatcher_.take_abandoned().empty()) throw WorkerError("a task", "abandoned");
     }
     assembler_.report();
     for (const Assembler::Request& request : assembler_.take_requests()) {
-      if (const auto* repair = std::get_if<Repair>(&request)) planner_.repair(*repair);
+      if (const auto* rescan = std::get_if<Rescan>(&request)) planner_.rescan(*rescan);
       if (const auto* closed = std::get_if<Assembler::Closed>(&request))
         planner_.drop(closed->file);
     }
     if (assembler_.empty()) return;
     do {
-      for (const TaskPtr& task : planner_.plan(assembler_.horizon(kMiB))) crew_.add_task(task);
-    } while (crew_.dispatch(now, assembler_.bytes_total() - assembler_.bytes_done()));
+      for (const TaskPtr& task : planner_.plan(assembler_.plan_limit(kMiB)))
+        dispatcher_.add_task(task);
+    } while (dispatcher_.dispatch(now, assembler_.bytes_total() - assembler_.bytes_done()));
     if (world_.events.empty()) world_.timeline.step(now + limits::kTick);
   }
 
@@ -123,7 +125,7 @@ class Cluster {
   RecipePtr recipe_;
   Log log_{"simulation"};
   std::vector<std::unique_ptr<Worker>> workers_;
-  Crew crew_;
+  Dispatcher dispatcher_;
   Planner planner_;
   Transcript expected_{recipe_};
   Transcript found_{recipe_};

@@ -1,7 +1,7 @@
 // The real planner, feeder and assembler on one thread, with results returned in a seeded disorder.
 #include "engine/assemble/assembler.h"
 #include "engine/plan/planner.h"
-#include "engine/workers/feeder.h"
+#include "engine/workers/batch_builder.h"
 #include "engine/workers/hashers.h"
 #include "support/catch.h"
 #include "support/scratch.h"
@@ -11,7 +11,7 @@ namespace {
 
 class Simulation {
  public:
-  Simulation(Random& random, const RecipePtr& recipe, Report& report)
+  Simulation(Random& random, const RecipePtr& recipe, ResultSink& report)
       : random_(random),
         planner_(recipe,
                  {u64{65536} << between(random, 0, 2), u64{16384} << between(random, 0, 4), 2}),
@@ -22,7 +22,7 @@ class Simulation {
     planner_.add({assembler_.open(file, false).file, 0}, file, false);
   }
 
-  void add_carried(const FilePtr& file, const Bytes& bytes) {
+  void add_inline(const FilePtr& file, const Bytes& bytes) {
     const FileId id = assembler_.open(file, true).file;
     planner_.add({id, 0}, file, true);
     for (size_t at = 0, length = 1; length != 0; at += length) {
@@ -45,12 +45,12 @@ class Simulation {
     REQUIRE(assembler_.bytes_done() == assembler_.bytes_total());
   }
 
-  size_t repairs() const { return repairs_; }
+  size_t rescans() const { return rescans_; }
 
  private:
   bool step() {
     for (size_t wanted = between(random_, 1, 6); running_.size() < wanted;) {
-      const std::vector<TaskPtr> tasks = planner_.plan(assembler_.horizon(result_bytes_max_));
+      const std::vector<TaskPtr> tasks = planner_.plan(assembler_.plan_limit(result_bytes_max_));
       if (tasks.empty()) break;
       running_.insert(running_.end(), tasks.begin(), tasks.end());
     }
@@ -67,33 +67,33 @@ class Simulation {
     }
     assembler_.report();
     for (const Assembler::Request& request : assembler_.take_requests()) {
-      if (const auto* settled = std::get_if<Assembler::Settled>(&request)) {
-        planner_.release(settled->file, settled->offset);
+      if (const auto* consumed = std::get_if<Assembler::Consumed>(&request)) {
+        planner_.release(consumed->file, consumed->offset);
       } else if (const auto* closed = std::get_if<Assembler::Closed>(&request)) {
         planner_.drop(closed->file);
       } else {
-        planner_.repair(std::get<Repair>(request));
-        ++repairs_;
+        planner_.rescan(std::get<Rescan>(request));
+        ++rescans_;
       }
     }
     return true;
   }
 
   TaskResult execute(const TaskPtr& task) {
-    const RoundShape shape{between(random_, 4096, 200000), between(random_, 1, 4),
+    const BatchShape shape{between(random_, 4096, 200000), between(random_, 1, 4),
                            random_() % 2 == 0};
     TaskQueue queue(1);
     queue.push(task);
-    Feeder feeder(queue, storage_, [&](const Task&) { return shape; });
-    Feeder::Round round;
+    BatchBuilder builder(queue, storage_, [&](const Task&) { return shape; });
+    BatchBuilder::ReadBatch batch;
     Bytes buffer(shape.bytes * between(random_, 1, 2));
-    while (feeder.admit(true)) {
-      feeder.fill(round, buffer);
-      feeder.cut(round);
-      for (size_t i = 0; i < task->recipe->measures.size(); ++i) {
-        hashers_.hash(task->recipe->measures[i].algorithm, round.segments(i));
+    while (builder.admit(true)) {
+      builder.fill(batch, buffer);
+      builder.cut(batch);
+      for (size_t i = 0; i < task->recipe->specs.size(); ++i) {
+        hashers_.hash(task->recipe->specs[i].algorithm, batch.segments(i));
       }
-      for (TaskResult& result : feeder.settle(round)) return std::move(result);
+      for (TaskResult& result : builder.finalize(batch)) return std::move(result);
     }
     return {};
   }
@@ -105,15 +105,15 @@ class Simulation {
   Storage storage_{Root(), {}};
   Hashers hashers_{levels_under_test().back()};
   std::vector<TaskPtr> running_;
-  size_t repairs_ = 0;
+  size_t rescans_ = 0;
 };
 
 RecipePtr cdc_recipe() {
   return std::make_shared<const Recipe>(
-      Recipe{{{Algorithm::xxh128, Cutting::content_defined_chunks, 1024}}});
+      Recipe{{{Algorithm::xxh128, CutMode::content_defined_chunks, 1024}}});
 }
 
-size_t repairs_for(const Bytes& bytes) {
+size_t rescans_for(const Bytes& bytes) {
   const Scratch scratch;
   Random random(1);
   const FilePtr file = scratch.write("image", bytes);
@@ -124,7 +124,7 @@ size_t repairs_for(const Bytes& bytes) {
   simulation.add_reference(file);
   simulation.finish();
   REQUIRE((found.lines() == expected.lines()));
-  return simulation.repairs();
+  return simulation.rescans();
 }
 
 }  // namespace
@@ -133,7 +133,7 @@ TEST_CASE("the answer depends on nothing but the input and the recipe") {
   std::vector<Algorithm> algorithms;
   for (const kernels::AlgorithmInfo& row : kernels::all_algorithms()) algorithms.push_back(row.id);
   const Scratch scratch;
-  size_t repairs = 0;
+  size_t rescans = 0;
   for (u64 seed = 0; seed < 150; ++seed) {
     CAPTURE(seed);
     Random random(seed);
@@ -146,39 +146,39 @@ TEST_CASE("the answer depends on nothing but the input and the recipe") {
           random, count == 1 ? between(random, 0, 900000) : awkward_length(random, 300000));
       const FilePtr file = scratch.write(std::to_string(count), bytes);
       expected.expect(*file, bytes);
-      random() % 2 == 0 ? simulation.add_reference(file) : simulation.add_carried(file, bytes);
+      random() % 2 == 0 ? simulation.add_reference(file) : simulation.add_inline(file, bytes);
     }
     simulation.finish();
     REQUIRE((found.lines() == expected.lines()));
-    repairs += simulation.repairs();
+    rescans += simulation.rescans();
   }
-  REQUIRE(repairs > 20);
+  REQUIRE(rescans > 20);
 }
 
 TEST_CASE("a long run of zeros needs a repair only where it ends, and other runs are still right") {
   Random random(4);
   Bytes bytes = random_bytes(random, 6000000);
   std::fill(bytes.begin() + 100001, bytes.end() - 100000, 0);
-  REQUIRE(repairs_for(bytes) <= 2);
+  REQUIRE(rescans_for(bytes) <= 2);
   std::fill(bytes.begin() + 100001, bytes.end() - 100000, 0xff);
-  REQUIRE(repairs_for(bytes) > 10);
+  REQUIRE(rescans_for(bytes) > 10);
 }
 
 TEST_CASE("a file that keeps changing is tried three times, and then has no digest") {
-  const auto recipe = std::make_shared<const Recipe>(Recipe{{Measure{}}});
+  const auto recipe = std::make_shared<const Recipe>(Recipe{{DigestSpec{}}});
   Transcript found(recipe);
   Assembler assembler(recipe, found, 0);
   const auto file = std::make_shared<const File>(File{.path = "busy"});
-  Span span{.reading = {assembler.open(file, false).file, 0}, .file = file};
+  Span span{.attempt = {assembler.open(file, false).file, 0}, .file = file};
   int tries = 0;
   for (; !assembler.empty(); assembler.report()) {
     ++tries;
     const Span stale = span;
-    assembler.accept(span, {Fault::changed()});
+    assembler.accept(span, {InputError::changed()});
     if (std::holds_alternative<Assembler::Reread>(assembler.take_requests().back())) {
-      span.reading = assembler.restart(span.reading.file, file);
+      span.attempt = assembler.restart(span.attempt.file, file);
     }
-    assembler.accept(stale, {Fault{Fault::Kind::unreadable, "from an earlier attempt"}});
+    assembler.accept(stale, {InputError{InputError::Kind::unreadable, "from an earlier attempt"}});
   }
   REQUIRE(tries == 3);
   REQUIRE(found.lines() ==
@@ -186,7 +186,7 @@ TEST_CASE("a file that keeps changing is tried three times, and then has no dige
 }
 
 TEST_CASE("the link cache forgets the oldest file when it is full") {
-  LinkCache cache(std::make_shared<const Recipe>(Recipe{{Measure{}}}), 4096);
+  LinkCache cache(std::make_shared<const Recipe>(Recipe{{DigestSpec{}}}), 4096);
   const auto linked = [](u64 inode) { return File{.identity = {.inode = inode}, .links = 2}; };
   for (u64 inode = 0; inode < 100; ++inode) {
     REQUIRE(cache.admit(linked(inode)) == LinkCache::Part::fills);

@@ -13,7 +13,7 @@
 namespace dragon::test {
 namespace {
 
-constexpr u64 kTaskBytes = limits::kShippedTaskBytes;
+constexpr u64 kTaskBytes = limits::kRemoteTaskBytes;
 
 struct Machine {
   double speed;
@@ -33,7 +33,7 @@ struct Race {
 TaskPtr blank_task(TaskId id, u64 chain_bytes = 0) {
   return std::make_shared<const Task>(Task{id,
                                            nullptr,
-                                           {Span{.reading = {id, 0}}},
+                                           {Span{.attempt = {id, 0}}},
                                            kTaskBytes,
                                            {.long_messages = chain_bytes != 0},
                                            chain_bytes});

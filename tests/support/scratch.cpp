@@ -31,10 +31,10 @@ FilePtr Scratch::write(const std::string& name, std::span<const u8> bytes) const
 }
 
 void Transcript::chunks(const File& /*file*/, const ChunkRun& run) {
-  const size_t size = recipe_->measures[run.measure].info().digest_bytes;
+  const size_t size = recipe_->specs[run.spec].info().digest_bytes;
   u64 offset = run.offset;
   for (size_t i = 0; i < run.lengths.size(); offset += run.lengths[i++]) {
-    pending_[run.measure].push_back(
+    pending_[run.spec].push_back(
         fmt::format("{}+{} {}", offset, run.lengths[i],
                     to_hex(std::span(run.digests).subspan(i * size, size))));
   }
@@ -45,8 +45,7 @@ void Transcript::file_done(const File& file, const FileDigests& digests) {
     lines_.insert(lines_.end(), pending_[i].begin(), pending_[i].end());
     pending_[i].clear();
     lines_.push_back(fmt::format("{} {} {}-{}", file.path, digests.size,
-                                 to_hex(digests.measures[i].bytes()),
-                                 digests.measures[i].s3_parts));
+                                 to_hex(digests.by_spec[i].bytes()), digests.by_spec[i].s3_parts));
   }
 }
 
@@ -56,32 +55,32 @@ void Transcript::file_failed(const File& file, std::string_view cause) {
 }
 
 void Transcript::expect(const File& file, std::span<const u8> bytes) {
-  FileDigests digests{bytes.size(), std::vector<Digest>(recipe_->measures.size())};
-  for (size_t i = 0; i < recipe_->measures.size(); ++i) {
-    const Measure& measure = recipe_->measures[i];
-    ChunkRun run{.measure = i};
-    if (measure.is_content_defined()) {
-      run.lengths = reference_cuts(bytes, static_cast<u32>(measure.bytes));
-    } else if (measure.cutting != Cutting::whole) {
-      for (u64 at = 0; at < bytes.size(); at += measure.bytes) {
-        run.lengths.push_back(static_cast<u32>(std::min(measure.bytes, bytes.size() - at)));
+  FileDigests digests{bytes.size(), std::vector<Digest>(recipe_->specs.size())};
+  for (size_t i = 0; i < recipe_->specs.size(); ++i) {
+    const DigestSpec& spec = recipe_->specs[i];
+    ChunkRun run{.spec = i};
+    if (spec.is_content_defined()) {
+      run.lengths = reference_cuts(bytes, static_cast<u32>(spec.bytes));
+    } else if (spec.cut_mode != CutMode::whole) {
+      for (u64 at = 0; at < bytes.size(); at += spec.bytes) {
+        run.lengths.push_back(static_cast<u32>(std::min(spec.bytes, bytes.size() - at)));
       }
     }
     size_t at = 0;
     for (const u32 length : run.lengths) {
-      for (const u8 byte : reference_digest(measure.algorithm, bytes.subspan(at, length)))
+      for (const u8 byte : reference_digest(spec.algorithm, bytes.subspan(at, length)))
         run.digests.push_back(byte);
       at += length;
     }
-    if (measure.lists_chunks()) {
+    if (spec.lists_chunks()) {
       chunks(file, run);
       continue;
     }
-    const bool multipart = measure.cutting == Cutting::s3_parts && bytes.size() >= measure.bytes;
-    const bool of_parts = multipart || measure.cutting == Cutting::dropbox_parts;
-    const Bytes digest = reference_digest(measure.algorithm, of_parts ? run.digests : bytes);
-    digests.measures[i] = {.size = digest.size(), .s3_parts = multipart ? run.lengths.size() : 0};
-    std::copy(digest.begin(), digest.end(), digests.measures[i].storage.begin());
+    const bool multipart = spec.cut_mode == CutMode::s3_parts && bytes.size() >= spec.bytes;
+    const bool of_parts = multipart || spec.cut_mode == CutMode::dropbox_parts;
+    const Bytes digest = reference_digest(spec.algorithm, of_parts ? run.digests : bytes);
+    digests.by_spec[i] = {.size = digest.size(), .s3_parts = multipart ? run.lengths.size() : 0};
+    std::copy(digest.begin(), digest.end(), digests.by_spec[i].storage.begin());
   }
   file_done(file, digests);
 }
@@ -89,16 +88,15 @@ void Transcript::expect(const File& file, std::span<const u8> bytes) {
 RecipePtr random_recipe(Random& random, const std::vector<Algorithm>& algorithms) {
   Recipe recipe;
   for (u64 count = between(random, 1, 3); count != 0; --count) {
-    Measure measure{algorithms[random() % algorithms.size()],
-                    static_cast<Cutting>(between(random, 0, 4))};
-    if (measure.is_content_defined()) {
-      measure.bytes = 1024U << between(random, 0, 4);
-    } else if (measure.cutting != Cutting::whole) {
-      measure.bytes = std::max<size_t>(512, awkward_length(random, 300000));
+    DigestSpec spec{algorithms[random() % algorithms.size()],
+                    static_cast<CutMode>(between(random, 0, 4))};
+    if (spec.is_content_defined()) {
+      spec.bytes = 1024U << between(random, 0, 4);
+    } else if (spec.cut_mode != CutMode::whole) {
+      spec.bytes = std::max<size_t>(512, awkward_length(random, 300000));
     }
-    if (measure.has_parts())
-      measure.algorithm = random() % 2 == 0 ? Algorithm::md5 : Algorithm::sha256;
-    recipe.measures.push_back(measure);
+    if (spec.has_parts()) spec.algorithm = random() % 2 == 0 ? Algorithm::md5 : Algorithm::sha256;
+    recipe.specs.push_back(spec);
   }
   return std::make_shared<const Recipe>(std::move(recipe));
 }

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "model/recipe.h"
-#include "model/report.h"
+#include "model/result_sink.h"
 #include "support/oracle.h"
 
 namespace dragon::test {
@@ -25,10 +25,10 @@ class Scratch {
 
 // A report as lines of text, which makes a difference easy to read. A file's lines are grouped by
 // measure, since the order among measures is not promised.
-class Transcript final : public Report {
+class Transcript final : public ResultSink {
  public:
   explicit Transcript(RecipePtr recipe)
-      : recipe_(std::move(recipe)), pending_(recipe_->measures.size()) {}
+      : recipe_(std::move(recipe)), pending_(recipe_->specs.size()) {}
 
   void chunks(const File& file, const ChunkRun& run) override;
   void file_done(const File& file, const FileDigests& digests) override;

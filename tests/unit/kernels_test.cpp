@@ -132,7 +132,7 @@ TEST_CASE("each CRC kernel gives the catalogued check value and agrees with bitw
 
 TEST_CASE("ranges of a mergeable algorithm, cut at any byte, merge into the whole") {
   for (const AlgorithmInfo& algorithm : all_algorithms()) {
-    if (algorithm.spread != Spread::mergeable) continue;
+    if (algorithm.parallelism != Parallelism::mergeable) continue;
     const auto hasher = algorithm.make_hasher(levels_under_test().back());
     for (u64 seed = 0; seed < 300; ++seed) {
       CAPTURE(algorithm.name, seed);

@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "engine/workers/remote/governor.h"
+#include "engine/workers/remote/compression_policy.h"
 #include "net/address.h"
 #include "protocol/client_connection.h"
 #include "protocol/results.h"
@@ -18,12 +18,12 @@ bool is_in(const std::string& host, std::string_view range) {
 
 // Whether a governor compresses, after it has seen such a link and such data.
 bool compresses(double link_speed, double ratio, double lz4_speed, double threads = 1) {
-  remote::Governor governor(Compression::automatic, threads);
+  remote::CompressionPolicy policy(Compression::automatic, threads);
   const Clock::time_point start;
-  governor.note_sending(start);
-  governor.note_sent(kMiB, start + ticks(Seconds(kMiB / link_speed)));
-  governor.note_packing(kMiB, static_cast<size_t>(ratio * kMiB), Seconds(kMiB / lz4_speed));
-  return governor.advise(start) == remote::Governor::Advice::compress;
+  policy.note_sending(start);
+  policy.note_sent(kMiB, start + ticks(Seconds(kMiB / link_speed)));
+  policy.note_compression(kMiB, static_cast<size_t>(ratio * kMiB), Seconds(kMiB / lz4_speed));
+  return policy.advise(start) == remote::CompressionPolicy::Advice::compress;
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ TEST_CASE("a range holds its own addresses, of its own family") {
 }
 
 TEST_CASE("memory goes to the client that holds least, and nobody gets more than half") {
-  using Budget = server::Budget;
+  using Budget = serve::Budget;
   Budget budget(8 * kMiB);
   std::string granted;
   std::map<char, Budget::AccountPtr> accounts;
@@ -93,38 +93,38 @@ TEST_CASE("auto compresses only if the data shrinks and LZ4 can outrun the link"
 
 TEST_CASE("five seconds of silence end a connection, but a trickle or a stopped client does not") {
   Clock::time_point now;
-  wire::ClientConnection connection({}, now);
+  protocol::ClientConnection connection({}, now);
   u64 bytes = 0;
   for (int i = 0; i < 30; ++i) connection.tick(now += 1s, bytes += i % 4 == 0 ? 1 : 0, 0);
   REQUIRE(connection.take_output().size() == 31);
   connection.tick(now += 1s, ++bytes, 0);
   connection.tick(now += 1h, bytes, 0);
   for (int i = 0; i < 3; ++i) connection.tick(now += 1s, bytes, 0);
-  REQUIRE_THROWS_AS(connection.tick(now += 1s, bytes, 0), wire::Trouble);
+  REQUIRE_THROWS_AS(connection.tick(now += 1s, bytes, 0), protocol::ConnectionError);
 }
 
 TEST_CASE("a result that does not fit its span never reaches the assembler") {
   const auto recipe = std::make_shared<const Recipe>(
-      Recipe{{{Algorithm::sha256}, {Algorithm::crc32, Cutting::fixed_chunks, 1000}}});
+      Recipe{{{Algorithm::sha256}, {Algorithm::crc32, CutMode::fixed_chunks, 1000}}});
   const Task task{0, recipe, {{.file = std::make_shared<const File>(), .length = 2500}}};
   const std::vector<Pieces> right{{.tail = kernels::ChainState{.bytes = 2500}},
                                   {.digests = Bytes(8), .tail = kernels::crc::Fragment{7, 500}}};
-  const auto pass = [&](const std::vector<Pieces>& measures) {
-    wire::Writer out;
-    wire::put_results(out, *recipe, {0, {{.measures = measures}}});
-    REQUIRE(out.bytes().size() <= wire::result_bytes_max(task));
-    wire::Reader in(out.bytes());
-    return wire::get_results(in, task).at(0).measures;
+  const auto pass = [&](const std::vector<Pieces>& specs) {
+    protocol::Writer out;
+    protocol::put_results(out, *recipe, {0, {{.by_spec = specs}}});
+    REQUIRE(out.bytes().size() <= protocol::result_bytes_max(task));
+    protocol::Reader in(out.bytes());
+    return protocol::get_results(in, task).at(0).by_spec;
   };
   REQUIRE((pass(right) == right));
   REQUIRE_THROWS_AS(pass({{.tail = kernels::ChainState{.bytes = 2436}}, right[1]}),
-                    wire::Malformed);
-  REQUIRE_THROWS_AS(pass({{.digests = Bytes(32)}, right[1]}), wire::Malformed);
+                    protocol::Malformed);
+  REQUIRE_THROWS_AS(pass({{.digests = Bytes(32)}, right[1]}), protocol::Malformed);
   REQUIRE_THROWS_AS(pass({right[0], {.digests = Bytes(4), .tail = right[1].tail}}),
-                    wire::Malformed);
+                    protocol::Malformed);
   REQUIRE_THROWS_AS(pass({right[0], {.digests = Bytes(12), .tail = right[1].tail}}),
-                    wire::Malformed);
-  REQUIRE_THROWS_AS(pass({right[0]}), wire::Malformed);
+                    protocol::Malformed);
+  REQUIRE_THROWS_AS(pass({right[0]}), protocol::Malformed);
 }
 
 }  // namespace dragon::test

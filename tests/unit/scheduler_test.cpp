@@ -1,7 +1,7 @@
 #include "engine/schedule/scheduler.h"
 
 #include "base/limits.h"
-#include "engine/crew.h"
+#include "engine/dispatcher.h"
 #include "engine/plan/planner.h"
 #include "engine/schedule/cross_check.h"
 #include "net/backoff.h"
@@ -16,9 +16,10 @@ const WorkerInfo kCpu{"cpu", WorkerKind::cpu, {AlgorithmSet().set(), true, 2, 2}
 const WorkerInfo kGpu{"gpu", WorkerKind::gpu, {AlgorithmSet().set(), false, 2, 0}};
 constexpr Clock::time_point kStart;
 
-TaskPtr task_numbered(TaskId id, Demands demands = {}, FileKind kind = FileKind::regular) {
-  const Span span{.reading = {id, 0}, .file = std::make_shared<const File>(File{.kind = kind})};
-  return std::make_shared<const Task>(Task{id, nullptr, {span}, 1000000, demands});
+TaskPtr task_numbered(TaskId id, Requirements requirements = {},
+                      FileKind kind = FileKind::regular) {
+  const Span span{.attempt = {id, 0}, .file = std::make_shared<const File>(File{.kind = kind})};
+  return std::make_shared<const Task>(Task{id, nullptr, {span}, 1000000, requirements});
 }
 
 WorkerId only_decision(Scheduler& scheduler, Clock::time_point now = kStart) {
@@ -43,7 +44,7 @@ std::optional<WorkerId> chosen(const Policy& policy, const std::vector<Candidate
 }
 
 TaskResult result_with(TaskId id, u8 digest) {
-  return {id, {{.measures = {{.digests = {digest}}}}}};
+  return {id, {{.by_spec = {{.digests = {digest}}}}}};
 }
 
 }  // namespace
@@ -98,14 +99,14 @@ TEST_CASE("after three failures a task has a last try on the CPU, if that may be
     scheduler.add_task(task_numbered(0));
     // These are counted apart.
     for (int i = 0; i < 6; ++i)
-      REQUIRE(scheduler.fail(only_decision(scheduler), 0, Setback::mishap, kStart));
+      REQUIRE(scheduler.fail(only_decision(scheduler), 0, RetryReason::transient, kStart));
     for (const WorkerId id : {0, 1}) {
       REQUIRE(only_decision(scheduler) == id);
-      REQUIRE(scheduler.fail(id, 0, Setback::failure, kStart));
+      REQUIRE(scheduler.fail(id, 0, RetryReason::failed, kStart));
     }
     REQUIRE(only_decision(scheduler) == 0);
     scheduler.add_worker(2, kCpu, role);
-    REQUIRE(scheduler.fail(0, 0, Setback::failure, kStart));
+    REQUIRE(scheduler.fail(0, 0, RetryReason::failed, kStart));
     REQUIRE(scheduler.take_abandoned().size() == (role == Role::reserve ? 1 : 0));
     if (role == Role::regular) REQUIRE(only_decision(scheduler) == 2);
   }
@@ -148,7 +149,7 @@ TEST_CASE("a task that takes down every worker it meets is given up") {
     scheduler.add_worker(0, kGpu, Role::regular);
     scheduler.remove_worker(only_decision(scheduler));
   }
-  REQUIRE(scheduler.take_abandoned().at(0).setback == Setback::loss);
+  REQUIRE(scheduler.take_abandoned().at(0).reason == RetryReason::worker_lost);
 }
 
 TEST_CASE("score weighs speed, queue, place and errors, and waits below its threshold") {
@@ -178,7 +179,7 @@ TEST_CASE("prefer-local spills over at its saturation, and least-loaded counts t
 TEST_CASE("a cross-check blames the worker, unless the file may have changed") {
   const auto verdict_on = [](const TaskPtr& task, TaskResult truth) {
     CrossCheck check(0, 0);
-    check.put_on_probation(1);
+    check.check_until_verified(1);
     TaskResult claim = result_with(task->id, 1);
     truth.task = check.intercept(1, task, claim)->id;
     return check.judge(truth);
@@ -186,10 +187,10 @@ TEST_CASE("a cross-check blames the worker, unless the file may have changed") {
   REQUIRE(!verdict_on(task_numbered(0), result_with(0, 1)).wrong_about);
   REQUIRE(verdict_on(task_numbered(0), result_with(0, 2)).wrong_about);
   for (const auto& verdict :
-       {verdict_on(task_numbered(0), {0, {{Fault::changed()}}}),
+       {verdict_on(task_numbered(0), {0, {{InputError::changed()}}}),
         verdict_on(task_numbered(0, {}, FileKind::block_device), result_with(0, 2))}) {
     REQUIRE(!verdict.wrong_about);
-    REQUIRE(verdict.result.spans[0].fault->kind == Fault::Kind::changed);
+    REQUIRE(verdict.result.spans[0].input_error->kind == InputError::Kind::changed);
   }
 }
 
@@ -200,16 +201,17 @@ TEST_CASE("a GPU that cannot read a file gets an error, and the CPU the credit")
   } cpu, gpu;
   Log log("test");
   log.use_levels(Log::Level::error);
-  Crew crew({.use = {WorkerKind::gpu}}, Crew::Term::run, 0, log);
-  crew.handle(event::Joined{&cpu, kCpu}, kStart);
-  crew.handle(event::Joined{&gpu, kGpu}, kStart);
-  crew.handle(event::Settled{WorkerKind::gpu}, kStart);
-  crew.add_task(task_numbered(0));
-  crew.dispatch(kStart, 0);
-  REQUIRE(!crew.handle(event::Finished{&gpu, {0, {{Fault::from_errno(EFAULT)}}}}, kStart));
-  crew.dispatch(kStart, 0);
-  REQUIRE(crew.handle(event::Finished{&cpu, result_with(cpu.last->id, 1)}, kStart));
-  const std::vector<WorkerStats> stats = crew.stats();
+  Dispatcher dispatcher({.use = {WorkerKind::gpu}}, Dispatcher::Term::run, 0, log);
+  dispatcher.handle(event::Joined{&cpu, kCpu}, kStart);
+  dispatcher.handle(event::Joined{&gpu, kGpu}, kStart);
+  dispatcher.handle(event::SearchEnded{WorkerKind::gpu}, kStart);
+  dispatcher.add_task(task_numbered(0));
+  dispatcher.dispatch(kStart, 0);
+  REQUIRE(
+      !dispatcher.handle(event::Finished{&gpu, {0, {{InputError::from_errno(EFAULT)}}}}, kStart));
+  dispatcher.dispatch(kStart, 0);
+  REQUIRE(dispatcher.handle(event::Finished{&cpu, result_with(cpu.last->id, 1)}, kStart));
+  const std::vector<WorkerStats> stats = dispatcher.stats();
   REQUIRE(std::tuple(stats[0].tasks, stats[1].tasks, stats[1].errors) == std::tuple(1, 0, 1));
 }
 
@@ -224,9 +226,9 @@ TEST_CASE("tasks are small while servers matter, and cover the file whenever tha
       for (const TaskPtr& task : planner.plan(1)) {
         const Span& span = task->spans.at(0);
         REQUIRE(span.offset == std::exchange(end, span.end()));
-        REQUIRE((span.reaches_file_end || (span.length <= limits::kShippedLinkBytes) == is_narrow));
+        REQUIRE((span.reaches_file_end || (span.length <= limits::kRemoteLinkBytes) == is_narrow));
         if (!span.reaches_file_end)
-          planner.complete(span, {.measures = {{.tail = kernels::ChainState{}}}});
+          planner.complete(span, {.by_spec = {{.tail = kernels::ChainState{}}}});
       }
     }
     REQUIRE(end == kGiB + 5);
@@ -234,7 +236,7 @@ TEST_CASE("tasks are small while servers matter, and cover the file whenever tha
 }
 
 TEST_CASE("a server is tried at once, then after 1, 2, 4 and 8 s, and then every 30 s") {
-  wire::Backoff backoff;
+  net::Backoff backoff;
   REQUIRE(backoff.note_failure() == 30s);
   backoff.note_connection();
   for (const auto delay : {0s, 1s, 2s, 4s, 8s, 30s, 30s}) {

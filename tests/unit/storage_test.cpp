@@ -115,12 +115,12 @@ TEST_CASE("a cold disk admits one reader at a time, and a warm one admits all") 
     }
   }
   REQUIRE(overlaps == 0);
-  REQUIRE(disk.takes_turns());
+  REQUIRE(disk.limits_readers());
   disk.enter(0);
   disk.leave(false);
-  REQUIRE(!disk.takes_turns());
+  REQUIRE(!disk.limits_readers());
   disk.note_cache_miss();
-  REQUIRE(disk.takes_turns());
+  REQUIRE(disk.limits_readers());
 }
 
 TEST_CASE("a file that is overwritten, truncated or deleted while it is open is found out") {
@@ -140,7 +140,7 @@ TEST_CASE("a file that is overwritten, truncated or deleted while it is open is 
       reader.read(open, 100000, buffer);
       Reader::close(std::move(open));
     };
-    REQUIRE_THROWS_AS(read_the_rest(), Fault);
+    REQUIRE_THROWS_AS(read_the_rest(), InputError);
   }
 }
 

@@ -17,14 +17,14 @@ FilePtr file_of(const std::string& path, u64 size) {
 
 Bytes encode(const std::vector<WorkBlock>& blocks, bool compress, bool inline_only = false) {
   Bytes bytes;
-  const auto add = [&](const wire::Frame& frame) {
+  const auto add = [&](const protocol::Frame& frame) {
     for (const std::span<const u8> part :
          {std::span<const u8>(frame.envelope.front), frame.bulk, {frame.envelope.back}}) {
       bytes.insert(bytes.end(), part.begin(), part.end());
     }
   };
-  wire::StreamEncoder encoder(compress);
-  add(wire::StreamEncoder::begin({"host", "id", "/", limits::kBlockBytesMin, inline_only}));
+  protocol::StreamEncoder encoder(compress);
+  add(protocol::StreamEncoder::begin({"host", "id", "/", limits::kBlockBytesMin, inline_only}));
   for (const WorkBlock& block : blocks) add(encoder.block(block));
   add(encoder.end());
   return bytes;
@@ -32,14 +32,14 @@ Bytes encode(const std::vector<WorkBlock>& blocks, bool compress, bool inline_on
 
 // The blocks, if the stream reaches its end record.
 std::optional<std::vector<WorkBlock>> decode(std::span<const u8> bytes, size_t step = 1000) {
-  wire::StreamDecoder decoder;
+  protocol::StreamDecoder decoder;
   std::vector<WorkBlock> blocks;
   while (!bytes.empty()) {
     const size_t count = std::min({step, bytes.size(), decoder.room().size()});
     std::copy_n(bytes.begin(), count, decoder.room().begin());
     bytes = bytes.subspan(count);
     auto item = decoder.received(count);
-    if (std::holds_alternative<wire::StreamDecoder::End>(item)) return blocks;
+    if (std::holds_alternative<protocol::StreamDecoder::End>(item)) return blocks;
     if (auto* block = std::get_if<WorkBlock>(&item)) blocks.push_back(std::move(*block));
   }
   return {};
@@ -48,18 +48,18 @@ std::optional<std::vector<WorkBlock>> decode(std::span<const u8> bytes, size_t s
 bool is_refused(std::span<const u8> bytes) {
   try {
     return !decode(bytes);
-  } catch (const wire::Malformed&) {
+  } catch (const protocol::Malformed&) {
     return true;
   }
 }
 
 std::vector<WorkBlock> sample_blocks() {
-  BufferPool pool(limits::kCarriedBytesMax);
+  BufferPool pool(limits::kInlineBytesMax);
   Splitter splitter(limits::kBlockBytesMin, pool);
   splitter.add_reference(file_of("small", 10));
   splitter.add_failure({"locked", "Permission denied"});
   std::fill_n(splitter.room(300).begin(), 300, 'x');
-  splitter.add_carried(file_of("carried", 300), 0, 300, true);
+  splitter.add_inline(file_of("carried", 300), 0, 300, true);
   splitter.add_reference(file_of("large", 2 * limits::kBlockBytesMin + 1));
   std::vector<WorkBlock> blocks;
   while (auto block = splitter.take()) blocks.push_back(std::move(*block));

@@ -10,19 +10,19 @@ namespace {
 // What a file costs in all the stages together, from when it is opened until it is reported.
 size_t memory_of(const File& file, const Recipe& recipe) {
   constexpr size_t kFixedBytes = 640;
-  return kFixedBytes + file.path.size() + recipe.measures.size() * sizeof(Digest);
+  return kFixedBytes + file.path.size() + recipe.specs.size() * sizeof(Digest);
 }
 
 }  // namespace
 
-Assembler::Assembler(RecipePtr recipe, Report& report, size_t link_cache_bytes)
+Assembler::Assembler(RecipePtr recipe, ResultSink& report, size_t link_cache_bytes)
     : recipe_(std::move(recipe)), report_(report), links_(recipe_, link_cache_bytes) {}
 
-Assembler::Admission Assembler::open(FilePtr file, bool carried) {
+Assembler::Admission Assembler::open(FilePtr file, bool is_inline) {
   record_bytes_ += memory_of(*file, *recipe_);
   Record& record = records_.emplace_back();
-  record.carried = carried;
-  record.link = carried ? LinkCache::Part::none : links_.admit(*file);
+  record.is_inline = is_inline;
+  record.link = is_inline ? LinkCache::Part::none : links_.admit(*file);
   record.being_read = record.link != LinkCache::Part::waits;
   count_progress(record, file->identity.size, record.being_read ? 0 : file->identity.size);
   record.as_listed = file;
@@ -31,14 +31,15 @@ Assembler::Admission Assembler::open(FilePtr file, bool carried) {
 }
 
 void Assembler::accept(const Span& span, SpanResult result) {
-  const FileId id = span.reading.file;
+  const FileId id = span.attempt.file;
   Record* record = find(id);
-  if (record == nullptr || !record->being_read || record->attempt != span.reading.attempt) return;
+  if (record == nullptr || !record->being_read || record->attempt != span.attempt.number) return;
 
-  if (result.fault) {
-    const bool try_again = result.fault->kind == Fault::Kind::changed && !record->chunks_reported &&
+  if (result.input_error) {
+    const bool try_again = result.input_error->kind == InputError::Kind::changed &&
+                           !record->chunks_reported &&
                            record->attempt + 1 < limits::kReadAttemptsMax;
-    if (!try_again) return fail(id, std::move(result.fault->cause));
+    if (!try_again) return fail(id, std::move(result.input_error->cause));
     record->runs.clear();
     stop_reading(id, *record);
     requests_.emplace_back(Reread{id, record->file});
@@ -46,10 +47,10 @@ void Assembler::accept(const Span& span, SpanResult result) {
   }
 
   if (!record->assembly) record->assembly = std::make_unique<FileAssembly>(*recipe_, *record->file);
-  std::vector<Repair> repairs;
-  record->assembly->add(span, std::move(result), record->runs, repairs);
-  requests_.insert(requests_.end(), repairs.begin(), repairs.end());
-  const u64 done = record->bytes_done + (span.repairs ? 0 : span.length);
+  std::vector<Rescan> rescans;
+  record->assembly->add(span, std::move(result), record->runs, rescans);
+  requests_.insert(requests_.end(), rescans.begin(), rescans.end());
+  const u64 done = record->bytes_done + (span.rescan_spec ? 0 : span.length);
   count_progress(*record, std::max(record->bytes_total, done), done);
 
   if (record->assembly->complete()) {
@@ -59,11 +60,11 @@ void Assembler::accept(const Span& span, SpanResult result) {
     stop_reading(id, *record);
     return;
   }
-  if (record->carried) requests_.emplace_back(Settled{id, record->assembly->settled_bytes()});
+  if (record->is_inline) requests_.emplace_back(Consumed{id, record->assembly->finished_bytes()});
   count_results(*record);
 }
 
-Reading Assembler::restart(FileId file, FilePtr fresh) {
+FileAttempt Assembler::restart(FileId file, FilePtr fresh) {
   Record& record = *find(file);
   count_progress(record, fresh->identity.size, 0);
   record.file = std::move(fresh);
@@ -81,7 +82,7 @@ void Assembler::complete(FileId file, FileDigests digests) {
 void Assembler::fail(FileId file, std::string cause) {
   Record* record = find(file);
   if (record == nullptr || !record->is_open()) return;
-  record->outcome = Fault{Fault::Kind::unreadable, std::move(cause)};
+  record->outcome = InputError{InputError::Kind::unreadable, std::move(cause)};
   record->runs.clear();
   count_progress(*record, record->bytes_total, record->bytes_total);
   stop_reading(file, *record);
@@ -108,7 +109,7 @@ void Assembler::report() {
   }
 }
 
-FileId Assembler::horizon(size_t bytes_max) const {
+FileId Assembler::plan_limit(size_t bytes_max) const {
   if (result_bytes_ <= bytes_max) return first_ + records_.size();
   // The first file in line must always be able to go on, or nothing would ever be released.
   return records_.front().result_bytes <= bytes_max ? first_ + 1 : first_;
@@ -166,7 +167,7 @@ void Assembler::report_chunks(Record& record) {
 void Assembler::report_outcome(Record& record) {
   auto* digests = std::get_if<FileDigests>(&record.outcome);
   if (digests != nullptr) report_.file_done(*record.file, *digests);
-  if (const auto* fault = std::get_if<Fault>(&record.outcome))
+  if (const auto* fault = std::get_if<InputError>(&record.outcome))
     report_.file_failed(*record.file, fault->cause);
   if (record.link != LinkCache::Part::fills) return;
   // After a second attempt the digests are not those of the file that the other names listed.

@@ -16,7 +16,7 @@ namespace dragon {
 class Assembler {
  public:
   // What the assembler needs from the rest of the pipeline.
-  struct Settled {  // No carried byte before `offset` is needed again.
+  struct Consumed {  // No carried byte before `offset` is needed again.
     FileId file;
     u64 offset;
   };
@@ -27,20 +27,20 @@ class Assembler {
     FileId file;
     FilePtr listed;
   };
-  using Request = std::variant<Repair, Settled, Closed, Reread>;
+  using Request = std::variant<Rescan, Consumed, Closed, Reread>;
 
   // `link_cache_bytes` is 0 if the listed inodes may not be those that are read.
-  Assembler(RecipePtr recipe, Report& report, size_t link_cache_bytes);
+  Assembler(RecipePtr recipe, ResultSink& report, size_t link_cache_bytes);
 
   struct Admission {
     FileId file;
     bool needs_reading;  // Not so for a further name of a hard-linked file.
   };
-  Admission open(FilePtr file, bool carried);
+  Admission open(FilePtr file, bool is_inline);
   // Whether open() would take this for a further name.
   bool has_seen(const File& file) const { return links_.knows(file); }
   void accept(const Span& span, SpanResult result);
-  Reading restart(FileId file, FilePtr fresh);
+  FileAttempt restart(FileId file, FilePtr fresh);
   // For a file whose digests are known without reading it.
   void complete(FileId file, FileDigests digests);
   void fail(FileId file, std::string cause);
@@ -52,7 +52,7 @@ class Assembler {
   std::vector<Request> take_requests() { return std::exchange(requests_, {}); }
 
   // New work is worth starting only for files before this, if results are to stay near `bytes_max`.
-  FileId horizon(size_t bytes_max) const;
+  FileId plan_limit(size_t bytes_max) const;
   size_t record_bytes() const { return record_bytes_; }
   bool empty() const { return records_.empty(); }
 
@@ -68,7 +68,7 @@ class Assembler {
 
     FilePtr file;
     FilePtr as_listed;
-    bool carried = false;
+    bool is_inline = false;
     LinkCache::Part link = LinkCache::Part::none;
     bool being_read = false;
     bool chunks_reported = false;
@@ -78,7 +78,7 @@ class Assembler {
     size_t result_bytes = 0;
     std::unique_ptr<FileAssembly> assembly;
     std::vector<ChunkRun> runs;
-    std::variant<std::monostate, FileDigests, Fault, Withdrawn> outcome;
+    std::variant<std::monostate, FileDigests, InputError, Withdrawn> outcome;
   };
 
   Record* find(FileId file);
@@ -90,7 +90,7 @@ class Assembler {
   void report_outcome(Record& record);
 
   RecipePtr recipe_;
-  Report& report_;
+  ResultSink& report_;
   LinkCache links_;
   std::deque<Record> records_;
   FileId first_ = 0;

@@ -5,11 +5,11 @@
 namespace dragon {
 namespace {
 
-size_t memory_of(const std::vector<Pieces>& measures) {
+size_t memory_of(const std::vector<Pieces>& by_spec) {
   // A fragment has up to two leaves of loose bytes, and the nodes between them.
   constexpr size_t kPartialBytes = 4096;
   size_t bytes = 0;
-  for (const Pieces& pieces : measures) {
+  for (const Pieces& pieces : by_spec) {
     bytes += sizeof pieces + pieces.digests.size() + pieces.lengths.size() * sizeof(u32) +
              (pieces.head || pieces.tail ? kPartialBytes : 0);
   }
@@ -19,82 +19,84 @@ size_t memory_of(const std::vector<Pieces>& measures) {
 }  // namespace
 
 FileAssembly::FileAssembly(const Recipe& recipe, const File& file) {
-  measures_.reserve(recipe.measures.size());
-  for (const Measure& measure : recipe.measures) {
-    if (measure.is_content_defined()) {
-      measures_.emplace_back(std::in_place_type<Stitcher>, measure, measures_.size());
+  mergers_.reserve(recipe.specs.size());
+  for (const DigestSpec& spec : recipe.specs) {
+    if (spec.is_content_defined()) {
+      mergers_.emplace_back(std::in_place_type<CdcMerger>, spec, mergers_.size());
     } else {
-      measures_.emplace_back(std::in_place_type<Joiner>, measure, measures_.size(),
-                             file.identity.size);
+      mergers_.emplace_back(std::in_place_type<PieceMerger>, spec, mergers_.size(),
+                            file.identity.size);
     }
   }
 }
 
 void FileAssembly::add(const Span& span, SpanResult result, std::vector<ChunkRun>& runs,
-                       std::vector<Repair>& repairs) {
+                       std::vector<Rescan>& rescans) {
   if (span.reaches_file_end) size_ = span.readable_end();
-  if (span.repairs) {
-    std::get<Stitcher>(measures_[*span.repairs])
-        .add_repair(span.offset, std::move(result.measures[*span.repairs]));
+  if (span.rescan_spec) {
+    std::get<CdcMerger>(mergers_[*span.rescan_spec])
+        .add_rescan(span.offset, std::move(result.by_spec[*span.rescan_spec]));
   } else if (span.offset != joined_bytes_) {
-    early_bytes_ += memory_of(result.measures);
-    early_.emplace(span.offset, Early{span.length, std::move(result.measures)});
+    early_bytes_ += memory_of(result.by_spec);
+    early_.emplace(span.offset, Early{span.length, std::move(result.by_spec)});
   } else {
-    join(span.length, std::move(result.measures), runs);
+    join(span.length, std::move(result.by_spec), runs);
     while (auto next = early_.extract(joined_bytes_)) {
-      early_bytes_ -= memory_of(next.mapped().measures);
-      join(next.mapped().length, std::move(next.mapped().measures), runs);
+      early_bytes_ -= memory_of(next.mapped().by_spec);
+      join(next.mapped().length, std::move(next.mapped().by_spec), runs);
     }
   }
 
-  for (auto& measure : measures_) {
-    auto* stitcher = std::get_if<Stitcher>(&measure);
-    if (std::optional<Repair> repair =
-            stitcher != nullptr ? stitcher->stitch(runs) : std::nullopt) {
-      repair->reading = span.reading;
-      repairs.push_back(*repair);
+  for (auto& merger : mergers_) {
+    auto* cdc_merger = std::get_if<CdcMerger>(&merger);
+    if (std::optional<Rescan> rescan =
+            cdc_merger != nullptr ? cdc_merger->merge(runs) : std::nullopt) {
+      rescan->attempt = span.attempt;
+      rescans.push_back(*rescan);
     }
   }
 }
 
-void FileAssembly::join(u64 length, std::vector<Pieces> measures, std::vector<ChunkRun>& runs) {
-  for (size_t i = 0; i < measures_.size(); ++i) {
-    if (auto* joiner = std::get_if<Joiner>(&measures_[i])) {
-      joiner->add(std::move(measures[i]), joined_bytes_ + length, runs);
+void FileAssembly::join(u64 length, std::vector<Pieces> by_spec, std::vector<ChunkRun>& runs) {
+  for (size_t i = 0; i < mergers_.size(); ++i) {
+    if (auto* piece_merger = std::get_if<PieceMerger>(&mergers_[i])) {
+      piece_merger->add(std::move(by_spec[i]), joined_bytes_ + length, runs);
     } else {
-      std::get<Stitcher>(measures_[i]).add_scan(joined_bytes_, length, std::move(measures[i]));
+      std::get<CdcMerger>(mergers_[i]).add_scan(joined_bytes_, length, std::move(by_spec[i]));
     }
   }
   joined_bytes_ += length;
 }
 
-u64 FileAssembly::settled_bytes() const {
+u64 FileAssembly::finished_bytes() const {
   u64 bytes = joined_bytes_;
-  for (const auto& measure : measures_) {
-    if (const auto* stitcher = std::get_if<Stitcher>(&measure))
-      bytes = std::min(bytes, stitcher->position());
+  for (const auto& merger : mergers_) {
+    if (const auto* cdc_merger = std::get_if<CdcMerger>(&merger))
+      bytes = std::min(bytes, cdc_merger->position());
   }
   return bytes;
 }
 
 size_t FileAssembly::bytes_held() const {
   size_t bytes = early_bytes_;
-  for (const auto& measure : measures_) {
-    if (const auto* stitcher = std::get_if<Stitcher>(&measure)) bytes += stitcher->bytes_held();
+  for (const auto& merger : mergers_) {
+    if (const auto* cdc_merger = std::get_if<CdcMerger>(&merger)) bytes += cdc_merger->bytes_held();
   }
   return bytes;
 }
 
-std::variant<FileDigests, Fault> FileAssembly::finish() {
+std::variant<FileDigests, InputError> FileAssembly::finish() {
   FileDigests digests{.size = joined_bytes_};
-  for (auto& measure : measures_) {
-    auto* joiner = std::get_if<Joiner>(&measure);
-    if (joiner != nullptr && !joiner->suits(digests.size)) {
-      return Fault{Fault::Kind::unreadable,
-                   "its size was not known in advance, and it has too many S3 parts of the default "
-                   "size; give --part-size"};
+  for (auto& merger : mergers_) {
+    auto* piece_merger = std::get_if<PieceMerger>(&merger);
+    if (piece_merger != nullptr && !piece_merger->suits(digests.size)) {
+      return InputError{
+          InputError::Kind::unreadable,
+          "its size was not known in advance, and it has too many S3 parts of the default "
+          "size; give --part-size"};
     }
-    digests.measures.push_back(joiner != nullptr ? joiner->finish(digests.size) : Digest{});
+    digests.by_spec.push_back(piece_merger != nullptr ? piece_merger->finish(digests.size)
+                                                      : Digest{});
   }
   return digests;
 }

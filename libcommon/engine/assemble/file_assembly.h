@@ -5,8 +5,8 @@
 #include <map>
 #include <variant>
 
-#include "engine/assemble/joiner.h"
-#include "engine/assemble/stitcher.h"
+#include "engine/assemble/cdc_merger.h"
+#include "engine/assemble/piece_merger.h"
 
 namespace dragon {
 
@@ -14,26 +14,26 @@ class FileAssembly {
  public:
   FileAssembly(const Recipe& recipe, const File& file);
 
-  // New chunks go to `runs`, and the seams that need mending to `repairs`.
+  // New chunks go to `runs`, and the seams that need mending to `rescans`.
   void add(const Span& span, SpanResult result, std::vector<ChunkRun>& runs,
-           std::vector<Repair>& repairs);
+           std::vector<Rescan>& rescans);
 
   // Nothing before this offset will have to be read again.
-  u64 settled_bytes() const;
+  u64 finished_bytes() const;
   size_t bytes_held() const;
 
-  bool complete() const { return size_ && settled_bytes() == *size_ && early_.empty(); }
-  std::variant<FileDigests, Fault> finish();
+  bool complete() const { return size_ && finished_bytes() == *size_ && early_.empty(); }
+  std::variant<FileDigests, InputError> finish();
 
  private:
   struct Early {
     u64 length;
-    std::vector<Pieces> measures;
+    std::vector<Pieces> by_spec;
   };
 
-  void join(u64 length, std::vector<Pieces> measures, std::vector<ChunkRun>& runs);
+  void join(u64 length, std::vector<Pieces> by_spec, std::vector<ChunkRun>& runs);
 
-  std::vector<std::variant<Joiner, Stitcher>> measures_;
+  std::vector<std::variant<PieceMerger, CdcMerger>> mergers_;
   std::map<u64, Early> early_;  // By offset: results that came before their predecessors.
   size_t early_bytes_ = 0;
   u64 joined_bytes_ = 0;

@@ -39,11 +39,11 @@ void LinkCache::leave(const File& file) {
 size_t LinkCache::bytes_needed(const File& file, const Key& key) const {
   constexpr size_t kNodeBytes = 128;  // In the map and in the list, which each have the key.
   size_t bytes = sizeof(Entry) + kNodeBytes + 2 * key.size();
-  for (const Measure& measure : recipe_->measures) {
+  for (const DigestSpec& spec : recipe_->specs) {
     bytes += sizeof(Digest);
-    if (!measure.lists_chunks()) continue;
+    if (!spec.lists_chunks()) continue;
     bytes += sizeof(ChunkRun) +
-             (file.identity.size / measure.bytes + 1) * (measure.info().digest_bytes + sizeof(u32));
+             (file.identity.size / spec.bytes + 1) * (spec.info().digest_bytes + sizeof(u32));
   }
   return bytes;
 }

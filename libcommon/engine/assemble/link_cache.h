@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "model/recipe.h"
-#include "model/report.h"
+#include "model/result_sink.h"
 
 namespace dragon {
 

@@ -13,15 +13,15 @@ namespace dragon {
 struct PlanSettings {
   u64 block_bytes = 0;
   // The most that a task may carry, so that several fit in memory.
-  u64 carried_task_bytes = 0;
+  u64 inline_task_bytes = 0;
   // How many spans the workers can make progress on at once.
   u64 parallelism = 1;
   // Whether tasks may be sent to a server.
-  bool shipped = false;
+  bool has_servers = false;
 };
 
 struct Layout {
-  u64 strand_bytes = 0;
+  u64 stripe_bytes = 0;
   u64 link_bytes = 0;
   // How long a span may be while no server is worth cutting small for.
   u64 wide_bytes = 0;
@@ -31,6 +31,6 @@ struct Layout {
 };
 
 Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File& file,
-                  bool carried);
+                  bool is_inline);
 
 }  // namespace dragon

@@ -8,60 +8,61 @@
 
 namespace dragon {
 
-void Planner::add(Reading reading, FilePtr file, bool carried) {
-  Job job{.reading = reading, .layout = layout_for(*recipe_, settings_, *file, carried)};
-  if (carried) {
-    job.carried.emplace();
+void Planner::add(FileAttempt attempt, FilePtr file, bool is_inline) {
+  FileState state{.attempt = attempt, .layout = layout_for(*recipe_, settings_, *file, is_inline)};
+  if (is_inline) {
+    state.inline_data.emplace();
   } else {
-    job.known_bytes = file->identity.size;
-    job.size_known = true;
+    state.known_bytes = file->identity.size;
+    state.size_known = true;
   }
-  job.file = std::move(file);
-  jobs_.emplace_hint(jobs_.end(), reading.file, std::move(job));
-  with_strands_left_.insert(with_strands_left_.end(), reading.file);
+  state.file = std::move(file);
+  files_.emplace_hint(files_.end(), attempt.file, std::move(state));
+  with_stripes_left_.insert(with_stripes_left_.end(), attempt.file);
 }
 
 void Planner::supply(FileId file, const SharedBytes& bytes, bool last) {
-  const auto found = jobs_.find(file);
-  if (found == jobs_.end()) return;
-  Job& job = found->second;
-  job.known_bytes += bytes.bytes.size();
-  job.size_known = last;
-  if (!bytes.bytes.empty()) job.carried->emplace(job.known_bytes, bytes);
+  const auto found = files_.find(file);
+  if (found == files_.end()) return;
+  FileState& state = found->second;
+  state.known_bytes += bytes.bytes.size();
+  state.size_known = last;
+  if (!bytes.bytes.empty()) state.inline_data->emplace(state.known_bytes, bytes);
 }
 
 void Planner::complete(const Span& span, const SpanResult& result) {
-  if (result.fault) return;
+  if (result.input_error) return;
   std::vector<std::optional<Partial>> states;
-  for (size_t i = 0; i < result.measures.size(); ++i) {
-    if (!result.measures[i].tail || !recipe_->measures[i].is_serial()) continue;
-    states.resize(result.measures.size());
-    states[i] = result.measures[i].tail;
+  for (size_t i = 0; i < result.by_spec.size(); ++i) {
+    if (!result.by_spec[i].tail || !recipe_->specs[i].is_serial()) continue;
+    states.resize(result.by_spec.size());
+    states[i] = result.by_spec[i].tail;
   }
-  if (!states.empty() && job_of(span.reading) != nullptr) {
-    sequels_.push_back({span.reading.file, span.end(), {}, std::move(states)});
+  if (!states.empty() && state_of(span.attempt) != nullptr) {
+    continuations_.push_back({span.attempt.file, span.end(), {}, std::move(states)});
   }
 }
 
-void Planner::repair(const Repair& repair) {
-  if (job_of(repair.reading) != nullptr)
-    sequels_.push_back({repair.reading.file, repair.offset, repair, {}});
+void Planner::rescan(const Rescan& rescan) {
+  if (state_of(rescan.attempt) != nullptr)
+    continuations_.push_back({rescan.attempt.file, rescan.offset, rescan, {}});
 }
 
 void Planner::release(FileId file, u64 offset) {
-  const auto found = jobs_.find(file);
-  if (found == jobs_.end() || !found->second.carried) return;
-  auto& carried = *found->second.carried;
-  carried.erase(carried.begin(), carried.upper_bound(offset));
+  const auto found = files_.find(file);
+  if (found == files_.end() || !found->second.inline_data) return;
+  auto& inline_data = *found->second.inline_data;
+  inline_data.erase(inline_data.begin(), inline_data.upper_bound(offset));
 }
 
 void Planner::drop(FileId file) {
-  jobs_.erase(file);
-  with_strands_left_.erase(file);
-  sequels_.remove_if([&](const Sequel& sequel) { return sequel.file == file; });
+  files_.erase(file);
+  with_stripes_left_.erase(file);
+  continuations_.remove_if(
+      [&](const Continuation& continuation) { return continuation.file == file; });
 }
 
-std::vector<TaskPtr> Planner::plan(FileId horizon) {
+std::vector<TaskPtr> Planner::plan(FileId plan_limit) {
   std::vector<TaskPtr> tasks;
   // Short messages are packed apart from long ones, which not every worker takes.
   std::array<Task, 2> packs;
@@ -74,20 +75,20 @@ std::vector<TaskPtr> Planner::plan(FileId horizon) {
 
   u64 bytes = 0;
   for (size_t count = 0; count < limits::kTaskSpansMax && bytes < settings_.block_bytes; ++count) {
-    std::optional<Span> span = next_sequel();
-    if (!span) span = next_strand(horizon);
+    std::optional<Span> span = next_continuation();
+    if (!span) span = next_stripe(plan_limit);
     if (!span) break;
 
-    const Demands demands = demands_of(*recipe_, *span);
-    Task& pack = packs[demands.long_messages ? 1 : 0];
-    u64 pack_bytes_max = demands.long_messages ? limits::kLongPackBytes
-                         : span->carried       ? settings_.carried_task_bytes
-                                               : settings_.block_bytes;
-    if (is_narrow_) pack_bytes_max = std::min(pack_bytes_max, limits::kShippedTaskBytes);
+    const Requirements requirements = requirements_of(*recipe_, *span);
+    Task& pack = packs[requirements.long_messages ? 1 : 0];
+    u64 pack_bytes_max = requirements.long_messages ? limits::kLongPackBytes
+                         : span->inline_data        ? settings_.inline_task_bytes
+                                                    : settings_.block_bytes;
+    if (is_narrow_) pack_bytes_max = std::min(pack_bytes_max, limits::kRemoteTaskBytes);
     // Spans of one file were cut in order to be spread, so they are not packed together again.
     const bool alone = span->offset != 0 || !span->reaches_file_end;
     if (alone || pack.bytes + span->length > pack_bytes_max) close(pack);
-    pack.demands.add(demands);
+    pack.requirements.add(requirements);
     if (alone) pack.chain_bytes = chain_bytes_after(*span);
     pack.bytes += span->length;
     bytes += span->length;
@@ -99,76 +100,78 @@ std::vector<TaskPtr> Planner::plan(FileId horizon) {
 }
 
 u64 Planner::chain_bytes_after(const Span& span) const {
-  const Job& job = jobs_.at(span.reading.file);
-  const u64 strand_left = job.layout.strand_bytes - span.offset % job.layout.strand_bytes;
-  const u64 chain_bytes = std::min(strand_left, job.known_bytes - span.offset);
-  return span.repairs ? 0 : chain_bytes - std::min(chain_bytes, span.length);
+  const FileState& state = files_.at(span.attempt.file);
+  const u64 stripe_left = state.layout.stripe_bytes - span.offset % state.layout.stripe_bytes;
+  const u64 chain_bytes = std::min(stripe_left, state.known_bytes - span.offset);
+  return span.rescan_spec ? 0 : chain_bytes - std::min(chain_bytes, span.length);
 }
 
-Planner::Job* Planner::job_of(Reading reading) {
-  const auto found = jobs_.find(reading.file);
-  return found != jobs_.end() && found->second.reading == reading ? &found->second : nullptr;
+Planner::FileState* Planner::state_of(FileAttempt attempt) {
+  const auto found = files_.find(attempt.file);
+  return found != files_.end() && found->second.attempt == attempt ? &found->second : nullptr;
 }
 
-std::optional<Span> Planner::cut(const Job& job, u64 offset, u64 length, u64 overlap) {
-  const u64 reach = length + overlap + job.layout.chunk_bytes_max;
+std::optional<Span> Planner::cut(const FileState& state, u64 offset, u64 length, u64 overlap) {
+  const u64 reach = length + overlap + state.layout.chunk_bytes_max;
   // One byte more than it reads must be there, to prove that the file goes on.
-  if (!job.size_known && job.known_bytes <= offset + reach) return {};
+  if (!state.size_known && state.known_bytes <= offset + reach) return {};
 
-  const u64 left = job.known_bytes - offset;
-  Span span{.reading = job.reading, .file = job.file, .offset = offset};
+  const u64 left = state.known_bytes - offset;
+  Span span{.attempt = state.attempt, .file = state.file, .offset = offset};
   span.length = std::min(length, left);
   span.overlap = overlap;
   span.overscan = std::min(reach, left) - span.length;
   span.reaches_file_end = reach >= left;
-  if (job.carried) {
-    span.carried.emplace();
-    auto piece = job.carried->upper_bound(offset);
+  if (state.inline_data) {
+    span.inline_data.emplace();
+    auto piece = state.inline_data->upper_bound(offset);
     for (u64 at = offset; at < span.readable_end(); at = (piece++)->first) {
       const auto& [end, bytes] = *piece;
-      span.carried->push_back(
+      span.inline_data->push_back(
           bytes.part(bytes.bytes.size() - (end - at), std::min(end, span.readable_end()) - at));
     }
   }
   return span;
 }
 
-std::optional<Span> Planner::cut_link(const Job& job, u64 offset) const {
-  const Layout& layout = job.layout;
-  const u64 strand_left = layout.strand_bytes - offset % layout.strand_bytes;
+std::optional<Span> Planner::cut_link(const FileState& state, u64 offset) const {
+  const Layout& layout = state.layout;
+  const u64 stripe_left = layout.stripe_bytes - offset % layout.stripe_bytes;
   const u64 wide_bytes = is_narrow_ ? 0 : layout.wide_bytes;
   // Strands do not depend on each other, so one span can take several.
-  const u64 length = strand_left == layout.strand_bytes && strand_left <= wide_bytes
-                         ? wide_bytes / strand_left * strand_left
-                         : std::min(std::max(layout.link_bytes, wide_bytes), strand_left);
-  return cut(job, offset, length, layout.overlap);
+  const u64 length = stripe_left == layout.stripe_bytes && stripe_left <= wide_bytes
+                         ? wide_bytes / stripe_left * stripe_left
+                         : std::min(std::max(layout.link_bytes, wide_bytes), stripe_left);
+  return cut(state, offset, length, layout.overlap);
 }
 
-std::optional<Span> Planner::next_sequel() {
-  for (auto sequel = sequels_.begin(); sequel != sequels_.end(); ++sequel) {
-    const Job& job = jobs_.at(sequel->file);
-    std::optional<Span> span = sequel->repair ? cut(job, sequel->offset, sequel->repair->length, 0)
-                                              : cut_link(job, sequel->offset);
+std::optional<Span> Planner::next_continuation() {
+  for (auto continuation = continuations_.begin(); continuation != continuations_.end();
+       ++continuation) {
+    const FileState& state = files_.at(continuation->file);
+    std::optional<Span> span =
+        continuation->rescan ? cut(state, continuation->offset, continuation->rescan->length, 0)
+                             : cut_link(state, continuation->offset);
     if (!span) continue;
-    if (sequel->repair) span->repairs = sequel->repair->measure;
-    span->states = std::move(sequel->states);
-    sequels_.erase(sequel);
+    if (continuation->rescan) span->rescan_spec = continuation->rescan->spec;
+    span->states = std::move(continuation->states);
+    continuations_.erase(continuation);
     return span;
   }
   return {};
 }
 
-std::optional<Span> Planner::next_strand(FileId horizon) {
-  while (!with_strands_left_.empty() && *with_strands_left_.begin() < horizon) {
-    Job& job = jobs_.at(*with_strands_left_.begin());
+std::optional<Span> Planner::next_stripe(FileId plan_limit) {
+  while (!with_stripes_left_.empty() && *with_stripes_left_.begin() < plan_limit) {
+    FileState& state = files_.at(*with_stripes_left_.begin());
     // An empty file has one empty strand.
-    if (job.size_known && job.next_strand >= std::max<u64>(job.known_bytes, 1)) {
-      with_strands_left_.erase(with_strands_left_.begin());
+    if (state.size_known && state.next_stripe >= std::max<u64>(state.known_bytes, 1)) {
+      with_stripes_left_.erase(with_stripes_left_.begin());
       continue;
     }
-    if (job.next_strand > job.known_bytes) break;
-    std::optional<Span> span = cut_link(job, job.next_strand);
-    if (span) job.next_strand += std::max(job.layout.strand_bytes, span->length);
+    if (state.next_stripe > state.known_bytes) break;
+    std::optional<Span> span = cut_link(state, state.next_stripe);
+    if (span) state.next_stripe += std::max(state.layout.stripe_bytes, span->length);
     return span;
   }
   return {};

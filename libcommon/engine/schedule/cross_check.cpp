@@ -4,38 +4,39 @@ namespace dragon {
 
 TaskPtr CrossCheck::intercept(WorkerId worker, const TaskPtr& task, TaskResult& result) {
   Record& record = records_.at(worker);
-  if (!record.on_probation && !sample_(random_)) {
+  if (!record.is_unverified && !sample_(random_)) {
     record.was_trusted = true;
     return nullptr;
   }
   // The CPU may hold a copy of the task itself, so the check goes by another id.
   auto check = std::make_shared<Task>(*task);
   check->id = ~task->id;
-  cases_.emplace(check->id, Case{worker, task, std::move(result)});
+  pending_.emplace(check->id, PendingCheck{worker, task, std::move(result)});
   return check;
 }
 
 CrossCheck::Verdict CrossCheck::judge(TaskResult check) {
-  Case held = std::move(cases_.extract(check.task).mapped());
+  PendingCheck held = std::move(pending_.extract(check.task).mapped());
   Verdict verdict{held.suspect, held.task, std::move(check), nullptr};
   verdict.result.task = held.task->id;
   bool compared = false;
   for (size_t i = 0; i < held.task->spans.size(); ++i) {
     const Span& span = held.task->spans[i];
     SpanResult& truth = verdict.result.spans[i];
-    const std::optional<Fault>& claimed_fault = held.claim.spans[i].fault;
-    if (claimed_fault && !truth.fault) verdict.unread = {span.file->path, claimed_fault->cause};
+    const std::optional<InputError>& claimed_fault = held.claim.spans[i].input_error;
+    if (claimed_fault && !truth.input_error)
+      verdict.unread = {span.file->path, claimed_fault->cause};
     // The CPU's reading has made sure that the file is still the one that was listed.
-    if (truth.fault || claimed_fault) continue;
-    if (truth.measures == held.claim.spans[i].measures) {
+    if (truth.input_error || claimed_fault) continue;
+    if (truth.by_spec == held.claim.spans[i].by_spec) {
       compared = true;
-    } else if (!span.carried && span.file->kind == FileKind::block_device) {
-      truth = {Fault::changed()};  // Nothing else would show a write to a device.
+    } else if (!span.inline_data && span.file->kind == FileKind::block_device) {
+      truth = {InputError::changed()};  // Nothing else would show a write to a device.
     } else {
       verdict.wrong_about = span.file;
     }
   }
-  if (compared && !verdict.wrong_about) records_.at(held.suspect).on_probation = false;
+  if (compared && !verdict.wrong_about) records_.at(held.suspect).is_unverified = false;
   return verdict;
 }
 

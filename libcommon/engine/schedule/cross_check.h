@@ -27,7 +27,7 @@ class CrossCheck {
   CrossCheck(double share, u64 seed) : sample_(share), random_(seed) {}
 
   // Every result of the worker is checked, until one has been found right.
-  void put_on_probation(WorkerId worker) { records_[worker].on_probation = true; }
+  void check_until_verified(WorkerId worker) { records_[worker].is_unverified = true; }
   // Whether any result of the worker was used without a check.
   bool was_trusted(WorkerId worker) const { return records_.at(worker).was_trusted; }
 
@@ -35,16 +35,16 @@ class CrossCheck {
   // CPU.
   TaskPtr intercept(WorkerId worker, const TaskPtr& task, TaskResult& result);
 
-  bool is_check(TaskId task) const { return cases_.contains(task); }
+  bool is_check(TaskId task) const { return pending_.contains(task); }
   Verdict judge(TaskResult check);
 
  private:
   struct Record {
-    bool on_probation = false;
+    bool is_unverified = false;
     bool was_trusted = false;
   };
 
-  struct Case {
+  struct PendingCheck {
     WorkerId suspect;
     TaskPtr task;
     TaskResult claim;
@@ -53,7 +53,7 @@ class CrossCheck {
   std::bernoulli_distribution sample_;
   std::mt19937_64 random_;
   std::unordered_map<WorkerId, Record> records_;
-  std::unordered_map<TaskId, Case> cases_;
+  std::unordered_map<TaskId, PendingCheck> pending_;
 };
 
 }  // namespace dragon

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/schedule/account.h"
+#include "engine/schedule/worker_state.h"
 
 namespace dragon {
 
@@ -22,7 +22,7 @@ class Scheduler {
   // A task that has had all its tries.
   struct Abandoned {
     TaskPtr task;
-    Setback setback;
+    RetryReason reason;
     WorkerId worker;  // The last to let it down.
   };
 
@@ -32,8 +32,8 @@ class Scheduler {
   void add_worker(WorkerId id, const WorkerInfo& info, Role role);
   void remove_worker(WorkerId id);
   bool has_regular_worker() const;
-  bool is_able(WorkerId id, const Task& task) const { return accounts_.at(id).is_able(task); }
-  const Account& account_of(WorkerId id) const { return accounts_.at(id); }
+  bool is_able(WorkerId id, const Task& task) const { return workers_.at(id).is_able(task); }
+  const WorkerState& state_of(WorkerId id) const { return workers_.at(id); }
 
   // Whether servers do, or may be about to do, a good part of the work.
   bool leans_on_servers() const;
@@ -44,7 +44,7 @@ class Scheduler {
   // The task, if this is the answer that counts: the first, from a worker that held it.
   TaskPtr complete(WorkerId id, const TaskResult& result, Clock::time_point now);
   // False if the worker did not hold it.
-  bool fail(WorkerId id, TaskId task, Setback setback, Clock::time_point now);
+  bool fail(WorkerId id, TaskId task, RetryReason reason, Clock::time_point now);
   // For when no worker is left that could take them.
   void abandon_waiting(WorkerId last);
   std::vector<Abandoned> take_abandoned() { return std::exchange(abandoned_, {}); }
@@ -55,48 +55,48 @@ class Scheduler {
   Clock::time_point next_review() const;
 
   // Whether every task has been answered.
-  bool idle() const { return jobs_.empty(); }
+  bool idle() const { return tasks_.empty(); }
   // How often a task was given out again, for any reason.
   u64 retries() const { return retries_; }
 
  private:
-  using Line = std::multimap<std::pair<FileId, u64>, TaskId>;
+  using WaitQueue = std::multimap<std::pair<FileId, u64>, TaskId>;
 
   // A task that has not been answered.
-  struct Job {
-    size_t setbacks_on(WorkerId worker) const { return std::ranges::count(let_down_by, worker); }
+  struct TaskState {
+    size_t failures_on(WorkerId worker) const { return std::ranges::count(failed_on, worker); }
 
     TaskPtr task;
     std::optional<WorkerId> only;
-    std::optional<Line::iterator> in_line{};
-    std::vector<WorkerId> holders{};
-    std::vector<WorkerId> let_down_by{};  // A worker is in it once for each setback.
+    std::optional<WaitQueue::iterator> queue_entry{};
+    std::vector<WorkerId> assignees{};
+    std::vector<WorkerId> failed_on{};  // A worker is in it once for each setback.
     bool was_given_out = false;
     // From the newest holder. Never from the local CPU: if that is late, the disk is.
     Clock::time_point due{};
-    std::array<unsigned, 3> setbacks{};
+    std::array<unsigned, 3> retry_counts{};
   };
 
-  void put_in_line(Job& job);
-  void take_out_of_line(Job& job);
-  void set_back(TaskId task, WorkerId worker, Setback setback);
-  bool has_untried_worker(const Job& job) const;
-  void abandon(Job& job, WorkerId worker, Setback setback);
+  void enqueue(TaskState& state);
+  void dequeue(TaskState& state);
+  void retry_or_abandon(TaskId task, WorkerId worker, RetryReason reason);
+  bool has_untried_worker(const TaskState& state) const;
+  void abandon(TaskState& state, WorkerId worker, RetryReason reason);
   void give_out_waiting(Clock::time_point now, u64 bytes_left, std::vector<Assignment>& decisions);
   // Valid until the next call.
-  std::span<const Candidate> find_candidates(const Job& job, Clock::time_point now);
+  std::span<const Candidate> find_candidates(const TaskState& state, Clock::time_point now);
   void pass_deadlines(Clock::time_point now);
   void copy_stragglers(Clock::time_point now, std::vector<Assignment>& decisions);
-  Assignment assign(Job& job, const Candidate& worker, Clock::time_point now);
-  // As Account::as_candidate() takes it.
+  Assignment assign(TaskState& state, const Candidate& worker, Clock::time_point now);
+  // As WorkerState::as_candidate() takes it.
   double cost_max() const;
   std::optional<WorkerId> regular_cpu() const;
 
   Policy policy_;
-  std::vector<Account> accounts_;
+  std::vector<WorkerState> workers_;
   std::optional<WorkerId> cpu_;
-  std::unordered_map<TaskId, Job> jobs_;
-  Line line_;
+  std::unordered_map<TaskId, TaskState> tasks_;
+  WaitQueue waiting_;
   std::vector<Candidate> candidates_;
   std::vector<Abandoned> abandoned_;
   double turn_ = 0;

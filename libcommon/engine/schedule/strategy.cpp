@@ -28,7 +28,7 @@ const Candidate* cheapest(Workers workers, Cost cost_of) {
 }
 
 // A worker that has never been timed looks fastest for its first task and slowest after that.
-double guess_seconds(const Candidate& worker, const Question& task) {
+double guess_seconds(const Candidate& worker, const TaskSize& task) {
   constexpr double kLong = 1e9;
   return worker.is_timed() ? seconds_to_finish(worker, task) : kLong * worker.load();
 }
@@ -43,7 +43,7 @@ bool is_backed_up(const Candidate& worker) {
 // one would finish it sooner, the task waits, unless there is so much left to do that the slower
 // worker cannot hold up the end, nor the rest of the task's chain.
 template <class Wanted>
-const Candidate* soonest_in_time(Workers workers, const Question& task, Wanted wanted) {
+const Candidate* soonest_in_time(Workers workers, const TaskSize& task, Wanted wanted) {
   double soonest = kLeftOut;
   double total_speed = 0;
   double best_chain_time = kLeftOut;
@@ -62,11 +62,11 @@ const Candidate* soonest_in_time(Workers workers, const Question& task, Wanted w
   return guess_seconds(*best, task) <= std::max(soonest, slack) ? best : nullptr;
 }
 
-const Candidate* earliest_finish(Workers workers, const Question& task) {
+const Candidate* earliest_finish(Workers workers, const TaskSize& task) {
   return soonest_in_time(workers, task, [](const Candidate&) { return true; });
 }
 
-const Candidate* prefer_local(Workers workers, const Question& task, double saturation) {
+const Candidate* prefer_local(Workers workers, const TaskSize& task, double saturation) {
   const auto local_below = [&](double load) {
     return cheapest(workers, [&](const Candidate& worker) {
       const bool wanted = worker.is_local && worker.has_room && worker.load() < load;
@@ -79,7 +79,7 @@ const Candidate* prefer_local(Workers workers, const Question& task, double satu
   return best != nullptr ? best : local_below(kLeftOut);
 }
 
-double score_of(const Candidate& worker, const Question& task) {
+double score_of(const Candidate& worker, const TaskSize& task) {
   constexpr size_t kLongQueue = 5;
   const double seconds =
       worker.latency + (worker.is_timed() ? static_cast<double>(task.bytes) / worker.speed : 0);
@@ -88,7 +88,7 @@ double score_of(const Candidate& worker, const Question& task) {
          (worker.is_local ? 1.2 : 1) * (worker.had_error ? 0.5 : 1);
 }
 
-const Candidate* score(Workers workers, const Question& task, double threshold) {
+const Candidate* score(Workers workers, const TaskSize& task, double threshold) {
   const bool worth_waiting =
       std::any_of(workers.begin(), workers.end(), [](const Candidate& w) { return w.queued != 0; });
   return cheapest(workers, [&](const Candidate& worker) {
@@ -113,14 +113,15 @@ const Candidate* least_loaded(Workers workers) {
 
 }  // namespace
 
-double seconds_to_finish(const Candidate& worker, const Question& task) {
-  const double in_line =
+double seconds_to_finish(const Candidate& worker, const TaskSize& task) {
+  const double queued_seconds =
       worker.latency + static_cast<double>(worker.queued_bytes + task.bytes) / worker.speed;
-  return task.is_long ? std::max(in_line, static_cast<double>(task.bytes) * worker.chain_time)
-                      : in_line;
+  return task.is_long
+             ? std::max(queued_seconds, static_cast<double>(task.bytes) * worker.chain_time)
+             : queued_seconds;
 }
 
-const Candidate* choose(const Policy& policy, Workers workers, const Question& task) {
+const Candidate* choose(const Policy& policy, Workers workers, const TaskSize& task) {
   switch (policy.strategy) {
     case Strategy::earliest_finish:
       return earliest_finish(workers, task);
@@ -137,7 +138,7 @@ const Candidate* choose(const Policy& policy, Workers workers, const Question& t
   return nullptr;
 }
 
-double turn_taken(const Policy& policy, const Candidate& worker, const Question& task) {
+double turn_taken(const Policy& policy, const Candidate& worker, const TaskSize& task) {
   if (policy.strategy != Strategy::weighted_round_robin) return 1;
   return worker.is_timed() ? static_cast<double>(task.bytes) / worker.speed : 0;
 }

@@ -58,7 +58,7 @@ struct Candidate {
   double turn = 0;  // In a rotation, the lowest is next.
 };
 
-struct Question {
+struct TaskSize {
   u64 bytes = 0;
   bool is_long = false;
   u64 chain_bytes = 0;  // See Task.
@@ -66,13 +66,13 @@ struct Question {
 };
 
 // When a timed worker would finish the task, from now.
-double seconds_to_finish(const Candidate& worker, const Question& task);
+double seconds_to_finish(const Candidate& worker, const TaskSize& task);
 
 // Null if the task should wait, which it never does while all the candidates are idle.
 const Candidate* choose(const Policy& policy, std::span<const Candidate> workers,
-                        const Question& task);
+                        const TaskSize& task);
 
 // How far a task moves its worker back in the rotation.
-double turn_taken(const Policy& policy, const Candidate& worker, const Question& task);
+double turn_taken(const Policy& policy, const Candidate& worker, const TaskSize& task);
 
 }  // namespace dragon

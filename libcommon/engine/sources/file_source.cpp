@@ -20,7 +20,7 @@ FileSource::FileSource(SplitSettings settings)
       root_(settings_.directory ? Root(*settings_.directory, Root::Absolute::as_they_are) : Root()),
       opener_(root_),
       walk_(root_, settings_.walk),
-      pool_(carried_bytes_max(settings_.block_bytes)),
+      pool_(inline_bytes_max(settings_.block_bytes)),
       splitter_(settings_.block_bytes, pool_) {
   if (root_.fault()) throw UsageError("-C", root_.fault()->cause);
   if (settings_.files_from)
@@ -46,8 +46,8 @@ void FileSource::cancel() {
 
 // Takes one step. False when there is nothing left.
 bool FileSource::advance() {
-  if (carrying_) {
-    carry_more();
+  if (inline_file_) {
+    read_more_inline();
   } else if (std::optional<Walk::Item> item = walk_.next()) {
     if (auto* file = std::get_if<File>(&*item)) {
       add(std::move(*file));
@@ -83,37 +83,37 @@ void FileSource::add(File file) {
   if (settings_.skip && settings_.skip(file, root_)) return;
   auto shared = std::make_shared<const File>(std::move(file));
   if (settings_.inline_only || shared->kind == FileKind::stream) {
-    carrying_ = Carrying{std::move(shared)};
+    inline_file_ = InlineFile{std::move(shared)};
   } else {
     splitter_.add_reference(std::move(shared));
   }
 }
 
-void FileSource::carry_more() {
-  Carrying& carrying = *carrying_;
+void FileSource::read_more_inline() {
+  InlineFile& inline_file = *inline_file_;
   try {
-    if (carrying.attempt != 0 && !carrying.open) {
-      carrying.file = std::make_shared<const File>(opener_.examine_again(*carrying.file));
+    if (inline_file.attempt != 0 && !inline_file.open) {
+      inline_file.file = std::make_shared<const File>(opener_.examine_again(*inline_file.file));
     }
-    if (!carrying.open) carrying.open.emplace(*carrying.file, opener_);
+    if (!inline_file.open) inline_file.open.emplace(*inline_file.file, opener_);
     const std::span<u8> room =
-        splitter_.room(carrying.offset == 0 ? carrying.file->identity.size : 0);
-    const size_t length = carrying.open->read(room, cancellation_);
+        splitter_.room(inline_file.offset == 0 ? inline_file.file->identity.size : 0);
+    const size_t length = inline_file.open->read(room, cancellation_);
     const bool last = length < room.size();
-    splitter_.add_carried(carrying.file, carrying.offset, length, last);
-    carrying.offset += length;
-    if (last) carrying_.reset();
-  } catch (Fault& fault) {
-    const bool again = fault.kind == Fault::Kind::changed &&
-                       carrying.file->kind == FileKind::regular &&
-                       carrying.attempt + 1 < limits::kReadAttemptsMax;
+    splitter_.add_inline(inline_file.file, inline_file.offset, length, last);
+    inline_file.offset += length;
+    if (last) inline_file_.reset();
+  } catch (InputError& fault) {
+    const bool again = fault.kind == InputError::Kind::changed &&
+                       inline_file.file->kind == FileKind::regular &&
+                       inline_file.attempt + 1 < limits::kReadAttemptsMax;
     // If none of it has been sent, nobody needs to know of a second try.
-    if (!again || carrying.offset != 0)
-      splitter_.add_failure({carrying.file->path, std::move(fault.cause), again});
-    if (!again) return carrying_.reset();
-    ++carrying.attempt;
-    carrying.open.reset();
-    carrying.offset = 0;
+    if (!again || inline_file.offset != 0)
+      splitter_.add_failure({inline_file.file->path, std::move(fault.cause), again});
+    if (!again) return inline_file_.reset();
+    ++inline_file.attempt;
+    inline_file.open.reset();
+    inline_file.offset = 0;
   }
 }
 

@@ -8,7 +8,7 @@
 #include "engine/sources/source.h"
 #include "engine/split/splitter.h"
 #include "io/file_list.h"
-#include "io/sequence.h"
+#include "io/sequential_file.h"
 #include "io/walk.h"
 
 namespace dragon {
@@ -40,7 +40,7 @@ class FileSource final : public Source {
 
  private:
   // A file whose bytes are being read into blocks.
-  struct Carrying {
+  struct InlineFile {
     FilePtr file;
     u32 attempt = 0;
     std::optional<SequentialFile> open{};
@@ -50,7 +50,7 @@ class FileSource final : public Source {
   bool advance();
   void start_listed(std::string path);
   void add(File file);
-  void carry_more();
+  void read_more_inline();
 
   SplitSettings settings_;
   StreamHeader header_;
@@ -63,7 +63,7 @@ class FileSource final : public Source {
   std::optional<FileList> list_;
   BufferPool pool_;
   Splitter splitter_;
-  std::optional<Carrying> carrying_;
+  std::optional<InlineFile> inline_file_;
 };
 
 }  // namespace dragon

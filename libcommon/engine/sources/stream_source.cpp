@@ -19,7 +19,7 @@ StreamSource::StreamSource(int fd) : fd_(fd) {
 }
 
 std::optional<WorkBlock> StreamSource::next() {
-  wire::StreamDecoder::Item item = next_item();
+  protocol::StreamDecoder::Item item = next_item();
   if (auto* block = std::get_if<WorkBlock>(&item)) return std::move(*block);
   u8 excess = 0;
   if (read({&excess, 1}) != 0) {
@@ -29,7 +29,7 @@ std::optional<WorkBlock> StreamSource::next() {
   return {};
 }
 
-wire::StreamDecoder::Item StreamSource::next_item() {
+protocol::StreamDecoder::Item StreamSource::next_item() {
   const u64 frame_start = position_;
   try {
     while (true) {
@@ -44,15 +44,15 @@ wire::StreamDecoder::Item StreamSource::next_item() {
                                       "incomplete",
                                       position_));
       }
-      wire::StreamDecoder::Item item = decoder_.received(count);
+      protocol::StreamDecoder::Item item = decoder_.received(count);
       if (!std::holds_alternative<std::monostate>(item)) return item;
     }
-  } catch (const wire::Malformed& error) {
-    if (frame_start == 0 && dynamic_cast<const wire::NotDrgn*>(&error) != nullptr) {
+  } catch (const protocol::Malformed& error) {
+    if (frame_start == 0 && dynamic_cast<const protocol::NotDrgn*>(&error) != nullptr) {
       throw StreamError(kSubject, fmt::format("not a WorkBlock stream; {}", kRemedy));
     }
     const bool may_be_newer =
-        frame_start == 0 && dynamic_cast<const wire::WrongVersion*>(&error) != nullptr;
+        frame_start == 0 && dynamic_cast<const protocol::WrongVersion*>(&error) != nullptr;
     throw StreamError(kSubject, fmt::format("the stream is damaged{} from byte {}: {}",
                                             may_be_newer ? ", or from a newer DRAGON," : "",
                                             frame_start, error.what()));

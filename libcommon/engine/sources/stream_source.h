@@ -18,13 +18,13 @@ class StreamSource final : public Source {
   size_t bytes_in_use() const override { return decoder_.bytes_in_use(); }
 
  private:
-  wire::StreamDecoder::Item next_item();
+  protocol::StreamDecoder::Item next_item();
   size_t read(std::span<u8> into);
 
   int fd_;
   Cancellation cancellation_;
 
-  wire::StreamDecoder decoder_;
+  protocol::StreamDecoder decoder_;
   u64 position_ = 0;
   StreamHeader header_;
 };

@@ -11,7 +11,7 @@ void Splitter::add_reference(FilePtr file) {
   const u64 size = file->identity.size;
   if (bytes_ + size > block_bytes_) flush();
   if (size > block_bytes_) {
-    cutting_ = std::move(file);
+    large_file_ = std::move(file);
     cut_offset_ = 0;
     return;
   }
@@ -26,26 +26,26 @@ void Splitter::add_failure(Failure failure) {
 
 std::span<u8> Splitter::room(u64 bytes_expected) {
   const size_t left =
-      std::min<u64>(carried_bytes_max(block_bytes_) - carried_bytes_, block_bytes_ - bytes_);
+      std::min<u64>(inline_bytes_max(block_bytes_) - inline_bytes_, block_bytes_ - bytes_);
   if (bytes_expected >= left) flush();
   if (!buffer_) buffer_ = pool_.take();
-  return buffer_->bytes().subspan(
-      carried_bytes_, filling_.entries.empty() ? carried_bytes_max(block_bytes_) : left);
+  return buffer_->bytes().subspan(inline_bytes_,
+                                  filling_.entries.empty() ? inline_bytes_max(block_bytes_) : left);
 }
 
-void Splitter::add_carried(FilePtr file, u64 offset, size_t length, bool last) {
-  const SharedBytes bytes{buffer_, buffer_->bytes().subspan(carried_bytes_, length)};
-  carried_bytes_ += length;
+void Splitter::add_inline(FilePtr file, u64 offset, size_t length, bool last) {
+  const SharedBytes bytes{buffer_, buffer_->bytes().subspan(inline_bytes_, length)};
+  inline_bytes_ += length;
   const size_t text_bytes = file->path.size() + file->handle.size();
   add(Extent{std::move(file), offset, length, last, bytes}, text_bytes, length);
 }
 
 void Splitter::flush() {
   if (filling_.entries.empty()) return;
-  if (buffer_) filling_.carried = {buffer_, buffer_->bytes().first(carried_bytes_)};
+  if (buffer_) filling_.inline_data = {buffer_, buffer_->bytes().first(inline_bytes_)};
   ready_.push_back(std::exchange(filling_, {}));
   buffer_.reset();
-  carried_bytes_ = 0;
+  inline_bytes_ = 0;
   text_bytes_ = 0;
   bytes_ = 0;
 }
@@ -56,13 +56,13 @@ std::optional<WorkBlock> Splitter::take() {
     ready_.pop_front();
     return block;
   }
-  if (!cutting_) return {};
+  if (!large_file_) return {};
 
-  const u64 left = cutting_->identity.size - cut_offset_;
+  const u64 left = large_file_->identity.size - cut_offset_;
   const Extent extent{
-      cutting_, cut_offset_, std::min(left, block_bytes_), left <= block_bytes_, {}};
+      large_file_, cut_offset_, std::min(left, block_bytes_), left <= block_bytes_, {}};
   cut_offset_ += extent.length;
-  if (extent.last) cutting_.reset();
+  if (extent.last) large_file_.reset();
   return WorkBlock{.entries = {extent}};
 }
 
@@ -72,7 +72,7 @@ void Splitter::add(Entry entry, size_t text_bytes, u64 bytes) {
   bytes_ += bytes;
   if (filling_.entries.size() == limits::kBlockEntriesMax ||
       text_bytes_ >= limits::kBlockTextBytes || bytes_ >= block_bytes_ ||
-      carried_bytes_ == carried_bytes_max(block_bytes_)) {
+      inline_bytes_ == inline_bytes_max(block_bytes_)) {
     flush();
   }
 }

@@ -11,7 +11,7 @@ namespace dragon {
 
 class Splitter {
  public:
-  // The pool's buffers are carried_bytes_max() long.
+  // The pool's buffers are inline_bytes_max() long.
   Splitter(u64 block_bytes, BufferPool& pool) : block_bytes_(block_bytes), pool_(pool) {}
 
   // Call take() until it gives nothing before each of these.
@@ -22,7 +22,7 @@ class Splitter {
   // given room for all of it, and for the byte that shows where it ends.
   std::span<u8> room(u64 bytes_expected);
   // The first `length` bytes of room() are these bytes of `file`.
-  void add_carried(FilePtr file, u64 offset, size_t length, bool last);
+  void add_inline(FilePtr file, u64 offset, size_t length, bool last);
 
   // Lets take() have the block that is being filled.
   void flush();
@@ -37,12 +37,12 @@ class Splitter {
 
   WorkBlock filling_;
   std::shared_ptr<Buffer> buffer_;
-  size_t carried_bytes_ = 0;
+  size_t inline_bytes_ = 0;
   size_t text_bytes_ = 0;
   u64 bytes_ = 0;
 
   // A large file's extents are made one at a time, as they are taken.
-  FilePtr cutting_;
+  FilePtr large_file_;
   u64 cut_offset_ = 0;
 };
 

@@ -24,7 +24,7 @@ class Worker {
 
 namespace event {
 
-// The worker is ready for tasks, perhaps after it was lost. It lives as long as its Provider.
+// The worker is ready for tasks, perhaps after it was lost. It lives as long as its WorkerGroup.
 struct Joined {
   Worker* worker;
   WorkerInfo info;
@@ -38,7 +38,7 @@ struct Finished {
 struct Failed {
   const Worker* worker;
   TaskId task;
-  Setback setback;
+  RetryReason reason;
   std::string cause;
 };
 // None of its open tasks will be answered, and it takes no more.
@@ -61,12 +61,12 @@ struct Fatal {
   std::string subject;
   std::string cause;
 };
-// Workers of this kind may be about to join, until the next Settled.
-struct Expected {
+// Workers of this kind may be about to join, until the next SearchEnded.
+struct SearchBegan {
   WorkerKind kind;
 };
 // Nothing more of this kind is worth waiting for. `absence` says why, if none was found.
-struct Settled {
+struct SearchEnded {
   WorkerKind kind;
   std::string absence{};
 };
@@ -75,7 +75,7 @@ struct Settled {
 
 using WorkerEvent =
     std::variant<event::Joined, event::Finished, event::Failed, event::Lost, event::Rejected,
-                 event::Notice, event::Fatal, event::Expected, event::Settled>;
+                 event::Notice, event::Fatal, event::SearchBegan, event::SearchEnded>;
 
 class WorkerEvents {
  public:
@@ -87,9 +87,9 @@ class WorkerEvents {
 
 // Finds the workers of one kind, perhaps in the background, and owns them. Destroying it stops
 // them, whatever tasks they hold.
-class Provider {
+class WorkerGroup {
  public:
-  virtual ~Provider() = default;
+  virtual ~WorkerGroup() = default;
 };
 
 }  // namespace dragon

@@ -39,10 +39,10 @@ std::optional<FileLine> file_line(std::string_view path, bool is_escaped, std::s
 }
 
 std::optional<Record> listing_start(u64 version, std::string_view name, std::string_view chunking) {
-  const std::optional<Measure> algorithm = version == 1 ? measure_named(name) : std::nullopt;
-  const std::optional<Measure> measure =
+  const std::optional<DigestSpec> algorithm = version == 1 ? spec_named(name) : std::nullopt;
+  const std::optional<DigestSpec> spec =
       algorithm ? with_chunking(*algorithm, chunking) : std::nullopt;
-  return measure ? std::optional<Record>(ListingStart{*measure}) : std::nullopt;
+  return spec ? std::optional<Record>(ListingStart{*spec}) : std::nullopt;
 }
 
 std::optional<Record> record_from(const nlohmann::json& object) {
@@ -67,7 +67,7 @@ std::optional<Record> record_from(const nlohmann::json& object) {
   }
   FileLine line{*path, {}};
   for (const auto& [key, value] : object.items()) {
-    if (!measure_named(key)) continue;
+    if (!spec_named(key)) continue;
     const std::optional<Digest> digest = parse_digest(value.get<std::string>());
     if (!digest) return {};
     line.claims.push_back({*digest, key});
@@ -147,7 +147,7 @@ std::optional<FileLine> parse_hashdeep_line(std::string_view line,
     claims.push_back({*digest, name_for_tag(column)});
   }
   // Tiger and Whirlpool are passed over, if there is anything else to go by.
-  const auto is_unknown = [](const Claim& claim) { return !measure_named(claim.name); };
+  const auto is_unknown = [](const Claim& claim) { return !spec_named(claim.name); };
   if (!std::ranges::all_of(claims, is_unknown)) std::erase_if(claims, is_unknown);
   std::optional<std::string> path = path_from(line, false);
   return path && !claims.empty() ? std::optional(FileLine{std::move(*path), std::move(claims)})

@@ -7,7 +7,7 @@
 #include <variant>
 
 #include "model/recipe.h"
-#include "model/report.h"
+#include "model/result_sink.h"
 
 namespace dragon {
 
@@ -23,7 +23,7 @@ struct FileLine {
 };
 
 struct ListingStart {
-  Measure measure;
+  DigestSpec spec;
 };
 struct ChunkLine {
   std::string path;

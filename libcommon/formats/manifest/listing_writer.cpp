@@ -21,9 +21,9 @@ struct LineParts {
   std::string after_length;
 };
 
-LineParts line_parts(const Style& style, const Measure& measure, const std::string& path) {
+LineParts line_parts(const Style& style, const DigestSpec& spec, const std::string& path) {
   if (style.format == Format::jsonl) {
-    return {fmt::format(R"({{"type":"chunk","{}":")", name_of(measure)), R"(","offset":)",
+    return {fmt::format(R"({{"type":"chunk","{}":")", name_of(spec)), R"(","offset":)",
             R"(,"length":)", "," + json_path_members(path) + "}\n"};
   }
   const Style::Path spelled = style.path(path);
@@ -41,8 +41,8 @@ std::string listing_end(const Style& style, u64 files) {
 void ListingWriter::chunks(const File& file, const ChunkRun& run) {
   constexpr size_t kDigitsMax = 20;
   begin_once();
-  const LineParts parts = line_parts(style_, measure_, file.path);
-  const size_t digest_bytes = measure_.info().digest_bytes;
+  const LineParts parts = line_parts(style_, spec_, file.path);
+  const size_t digest_bytes = spec_.info().digest_bytes;
   line_ = parts.before_digest;
   line_.resize(line_.size() + 2 * digest_bytes + parts.before_offset.size() +
                parts.before_length.size() + 2 * kDigitsMax + parts.after_length.size());
@@ -83,10 +83,10 @@ void ListingWriter::begin_once() {
     output_.write(
         fmt::format(R"({{"type":"dragon-chunks","version":{},"algorithm":"{}","chunking":"{}"}})"
                     "\n",
-                    kListingVersion, name_of(measure_), chunking_of(measure_)));
+                    kListingVersion, name_of(spec_), chunking_of(spec_)));
   } else {
-    output_.write(fmt::format("#dragon-chunks {} {} {}{}", kListingVersion, name_of(measure_),
-                              chunking_of(measure_), style_.line_end()));
+    output_.write(fmt::format("#dragon-chunks {} {} {}{}", kListingVersion, name_of(spec_),
+                              chunking_of(spec_), style_.line_end()));
   }
 }
 

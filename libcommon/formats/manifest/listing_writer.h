@@ -9,10 +9,10 @@ namespace dragon {
 // The last line, after so many files.
 std::string listing_end(const Style& style, u64 files);
 
-class ListingWriter final : public Report {
+class ListingWriter final : public ResultSink {
  public:
-  ListingWriter(const Measure& measure, const Style& style, Output& output)
-      : measure_(measure), style_(style), output_(output) {}
+  ListingWriter(const DigestSpec& spec, const Style& style, Output& output)
+      : spec_(spec), style_(style), output_(output) {}
 
   void chunks(const File& file, const ChunkRun& run) override;
   void file_done(const File& file, const FileDigests& digests) override;
@@ -25,7 +25,7 @@ class ListingWriter final : public Report {
   void begin_once();
   void write_file_record(const File& file, std::string_view status, u64 size);
 
-  Measure measure_;
+  DigestSpec spec_;
   Style style_;
   Output& output_;
   bool begun_ = false;

@@ -138,7 +138,7 @@ ManifestReader::Item ManifestReader::follow_listing(Record record) {
   if (std::holds_alternative<FileLine>(record)) return record;
   if (const auto* start = std::get_if<ListingStart>(&record)) {
     if (!listing_) {
-      listing_ = {start->measure};
+      listing_ = {start->spec};
       return record;
     }
     listing_.reset();
@@ -151,8 +151,8 @@ ManifestReader::Item ManifestReader::follow_listing(Record record) {
   if (const auto* chunk = std::get_if<ChunkLine>(&record)) {
     fits = chunk->offset == listing.position &&
            (chunk->offset == 0 || chunk->path == listing.path) && chunk->length != 0 &&
-           chunk->length <= listing.measure.piece_bytes(0) &&
-           chunk->digest.size == listing.measure.info().digest_bytes;
+           chunk->length <= listing.spec.piece_bytes(0) &&
+           chunk->digest.size == listing.spec.info().digest_bytes;
     if (chunk->offset == 0) listing.path = chunk->path;
     listing.position += fits ? chunk->length : 0;
   } else if (const auto* file = std::get_if<ListedFile>(&record)) {

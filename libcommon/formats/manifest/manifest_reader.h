@@ -38,7 +38,7 @@ class ManifestReader {
   enum class Wrapper { none, heading, signed_text, signature, outside };
 
   struct Listing {
-    Measure measure;
+    DigestSpec spec;
     u64 files = 0;
     std::string path{};
     u64 position = 0;

@@ -6,7 +6,7 @@
 
 namespace dragon {
 
-class ManifestWriter final : public Report {
+class ManifestWriter final : public ResultSink {
  public:
   ManifestWriter(RecipePtr recipe, const Style& style, Output& output)
       : recipe_(std::move(recipe)), style_(style), output_(output) {}

@@ -11,10 +11,10 @@ Style::Path Style::path(const std::string& path) const {
   return {std::move(text), is_escaped};
 }
 
-std::string Style::digest(const Measure& measure, const Digest& digest) const {
+std::string Style::digest(const DigestSpec& spec, const Digest& digest) const {
   // S3 shows a SHA-256 checksum only in base64, and an ETag only in hex.
   const bool as_base64 =
-      measure.cutting == Cutting::s3_parts ? measure.algorithm == Algorithm::sha256 : base64;
+      spec.cut_mode == CutMode::s3_parts ? spec.algorithm == Algorithm::sha256 : base64;
   std::string text = as_base64 ? to_base64(digest.bytes()) : to_hex(digest.bytes());
   if (digest.s3_parts != 0) text += "-" + std::to_string(digest.s3_parts);
   return text;

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "model/recipe.h"
-#include "model/report.h"
+#include "model/result_sink.h"
 
 namespace dragon {
 
@@ -17,7 +17,7 @@ struct Style {
   };
 
   Path path(const std::string& path) const;
-  std::string digest(const Measure& measure, const Digest& digest) const;
+  std::string digest(const DigestSpec& spec, const Digest& digest) const;
   char line_end() const { return null_terminated ? '\0' : '\n'; }
 
   Format format = Format::gnu;

@@ -8,7 +8,7 @@
 #include "tools/analyze/compressibility.h"
 #include "tools/analyze/saved_index.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
 class Analysis {
  public:
@@ -27,30 +27,30 @@ class Analysis {
   Analysis(Settings settings, Hooks hooks, Log& log);
 
   // One of these two, once.
-  Outcome read_files(SplitSettings split, const std::vector<Measure>& measures);
+  Outcome read_files(SplitSettings split, const std::vector<DigestSpec>& specs);
   void read_listing(bool null_terminated);
 
   // Of the first way of chunking.
   std::optional<double> running_ratio() const;
 
   Findings conclude();
-  void save(Output& output) { save_indexes(reckonings_, output); }
+  void save(Output& output) { save_indexes(estimators_, output); }
   // Null unless they were asked for.
   IdenticalFiles* identical_files() { return identical_files_ ? &*identical_files_ : nullptr; }
 
  private:
-  class FileReport;
+  class FileSink;
   class ListingReader;
 
-  void begin(const std::vector<Measure>& measures);
+  void begin(const std::vector<DigestSpec>& specs);
 
   Settings settings_;
   Hooks hooks_;
   Log& log_;
   Totals totals_;
-  std::deque<Reckoning> reckonings_;
+  std::deque<DedupEstimator> estimators_;
   std::vector<std::optional<Compression>> compressions_;
   std::optional<IdenticalFiles> identical_files_;
 };
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
 bool SeenFiles::is_new(std::string_view name) {
   if (!database_) database_.emplace("CREATE TABLE seen (name BLOB PRIMARY KEY) WITHOUT ROWID");
@@ -40,4 +40,4 @@ void IdenticalFiles::for_each_path(const Set& set,
   }
 }
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

@@ -5,9 +5,9 @@
 #include <functional>
 
 #include "io/database.h"
-#include "model/report.h"
+#include "model/result_sink.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
 class SeenFiles {
  public:
@@ -41,4 +41,4 @@ class IdenticalFiles {
   Database database_;
 };
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

@@ -9,7 +9,7 @@
 
 #include "base/thread.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 namespace {
 
 struct Sizes {
@@ -27,8 +27,8 @@ std::optional<Sizes> compress_chunk(Reader& reader, const Key& key,
     OpenFile file = reader.open(*place.file, 0, offset + plain.size());
     reader.read(file, offset, plain);
     Reader::close(std::move(file));
-  } catch (const Fault& fault) {
-    if (fault.kind == Fault::Kind::unreadable && !fault.is_absence())
+  } catch (const InputError& fault) {
+    if (fault.kind == InputError::Kind::unreadable && !fault.is_absence())
       log.message(place.file->path, fault.cause + "; it is left out of the sample for compression");
     return {};
   }
@@ -108,4 +108,4 @@ std::optional<Compression> Compressibility::measure(Storage& storage, unsigned t
   return found;
 }
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

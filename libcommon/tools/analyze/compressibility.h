@@ -10,7 +10,7 @@
 #include "tools/analyze/findings.h"
 #include "tools/analyze/index.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
 class Compressibility {
  public:
@@ -32,4 +32,4 @@ class Compressibility {
   u64 bar_ = kEndless;
 };
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

@@ -8,7 +8,7 @@
 
 #include "model/recipe.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
 // With its 95% interval, which is a single point if it is exact.
 struct Estimate {
@@ -19,7 +19,7 @@ struct Estimate {
 };
 
 // A file or a directory. The first copy of a chunk, in the order of the input, is no duplicate.
-struct Holder {
+struct DuplicatePath {
   std::string path;
   u64 bytes = 0;
   u64 duplicate_bytes = 0;
@@ -47,7 +47,7 @@ struct Result {
   }
   double saving() const { return 1 - 1 / ratio(); }
 
-  Measure measure;
+  DigestSpec spec;
   u64 bytes = 0;
   u64 chunks = 0;
   Estimate unique{};
@@ -56,8 +56,8 @@ struct Result {
   u64 zero_chunks = 0;
   u64 zero_bytes = 0;
   std::vector<Repeats> repeats{};
-  std::vector<Holder> directories{};
-  std::vector<Holder> files{};
+  std::vector<DuplicatePath> directories{};
+  std::vector<DuplicatePath> files{};
   std::optional<Compression> compression{};
   // The unique bytes that none of the saved indexes has.
   std::optional<Estimate> unseen{};
@@ -79,4 +79,4 @@ struct Findings {
   std::vector<Result> results;
 };
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

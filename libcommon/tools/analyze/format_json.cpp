@@ -1,24 +1,24 @@
 #include "formats/json.h"
 #include "tools/analyze/formats.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 namespace {
 
-std::vector<Json> holders_json(const std::vector<Holder>& holders) {
+std::vector<Json> top_paths_json(const std::vector<DuplicatePath>& paths) {
   std::vector<Json> list;
-  list.reserve(holders.size());
-  for (const Holder& holder : holders) {
+  list.reserve(paths.size());
+  for (const DuplicatePath& entry : paths) {
     list.push_back(Json::object()
-                       .add_path(holder.path)
-                       .add("bytes", holder.bytes)
-                       .add("duplicate_bytes", holder.duplicate_bytes));
+                       .add_path(entry.path)
+                       .add("bytes", entry.bytes)
+                       .add("duplicate_bytes", entry.duplicate_bytes));
   }
   return list;
 }
 
 Json result_json(const Result& result) {
   Json json = Json::object();
-  json.add("chunks", chunking_of(result.measure)).add("algorithm", name_of(result.measure));
+  json.add("chunks", chunking_of(result.spec)).add("algorithm", name_of(result.spec));
   json.add("chunk_count", result.chunks).add("unique_chunks", result.unique_chunks);
   json.add("unique_bytes", result.unique.value).add("ratio", result.ratio());
   json.add("saving", result.saving()).add("exact", result.unique.is_exact);
@@ -43,8 +43,8 @@ Json result_json(const Result& result) {
                           .add("chunks", group.chunks)
                           .add("unique_bytes", group.unique_bytes));
   }
-  json.add("repeats", repeats).add("top_directories", holders_json(result.directories));
-  return json.add("top_files", holders_json(result.files));
+  json.add("repeats", repeats).add("top_directories", top_paths_json(result.directories));
+  return json.add("top_files", top_paths_json(result.files));
 }
 
 }  // namespace
@@ -74,4 +74,4 @@ void write_json(const Findings& findings, IdenticalFiles* identical, Output& out
   output.write("]}\n");
 }
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

@@ -9,7 +9,7 @@
 #include "formats/table.h"
 #include "tools/analyze/formats.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 namespace {
 
 constexpr size_t kColumns = 79;
@@ -51,7 +51,7 @@ std::string headline(const Findings& findings) {
   return fmt::format("Deduplication would save {}{} of {} in {} ({}), with {} chunks.",
                      best.unique.is_exact ? "" : "about ", amount(best.bytes - best.unique.value),
                      amount(best.bytes), counted(findings.totals.files, "file"),
-                     percent(best.saving()), chunking_of(best.measure));
+                     percent(best.saving()), chunking_of(best.spec));
 }
 
 std::vector<std::string> remarks(const Findings& findings) {
@@ -68,7 +68,7 @@ std::vector<std::string> remarks(const Findings& findings) {
   if (!totals.hole_bytes && best_of(findings).zero_bytes != 0)
     said.emplace_back("A listing does not tell holes from zeros: give PATH to leave holes out.");
   for (const Result& result : findings.results) {
-    const std::string chunking = chunking_of(result.measure);
+    const std::string chunking = chunking_of(result.spec);
     if (!result.unique.is_exact) {
       said.push_back(fmt::format(
           "{}: the index outgrew --index-memory, so this is an estimate from 1 in {:.1f} chunks. "
@@ -90,7 +90,7 @@ std::string comparison(const Findings& findings) {
   Table compressed({"CHUNKS", "LZ4 SAVES", "LEAVING", "ZLIB SAVES", "LEAVING", "CHUNKS TRIED"},
                    "lrrrrr");
   for (const Result& result : findings.results) {
-    const std::string chunking = chunking_of(result.measure);
+    const std::string chunking = chunking_of(result.spec);
     table.add({chunking, std::to_string(result.chunks), amount(result.zero_bytes),
                amount(result.unique), fmt::format("{:.2f}", result.ratio()),
                percent(result.saving()), text_bar(result.saving(), kBarColumns)});
@@ -109,18 +109,17 @@ std::string comparison(const Findings& findings) {
          compressed.section("Compressing the unique data, from a sample");
 }
 
-std::string holders_table(const std::string& heading, const std::vector<Holder>& holders) {
+std::string top_paths_table(const std::string& heading, const std::vector<DuplicatePath>& paths) {
   Table table({"DUPLICATE", "OF", "", "PATH"}, "rrll");
-  for (const Holder& holder : holders) {
-    table.add({amount(holder.duplicate_bytes), amount(holder.bytes),
-               text_bar(part_of(holder.duplicate_bytes, holders[0].duplicate_bytes), 10),
-               holder.path});
+  for (const DuplicatePath& entry : paths) {
+    table.add({amount(entry.duplicate_bytes), amount(entry.bytes),
+               text_bar(part_of(entry.duplicate_bytes, paths[0].duplicate_bytes), 10), entry.path});
   }
   return table.section(heading);
 }
 
 std::string details(const Result& result) {
-  const std::string suffix = ", with " + chunking_of(result.measure) + " chunks";
+  const std::string suffix = ", with " + chunking_of(result.spec) + " chunks";
   Table repeats({"COPIES", "DISTINCT CHUNKS", "UNIQUE", ""}, "lrrl");
   for (const Repeats& group : result.repeats) {
     if (group.chunks == 0) continue;
@@ -128,8 +127,8 @@ std::string details(const Result& result) {
                  text_bar(part_of(group.unique_bytes, result.unique.value), kBarColumns)});
   }
   return repeats.section("How often chunks repeat" + suffix) +
-         holders_table("Directories with the most duplicate data", result.directories) +
-         holders_table("Files with the most duplicate data", result.files);
+         top_paths_table("Directories with the most duplicate data", result.directories) +
+         top_paths_table("Files with the most duplicate data", result.files);
 }
 
 void write_identical(IdenticalFiles& identical, Output& output) {
@@ -148,13 +147,14 @@ void write_identical(IdenticalFiles& identical, Output& output) {
                                        counted(sets, "set"), amount(spare_bytes)));
 }
 
-void add_holders(Chart& chart, const std::string& heading, const std::vector<Holder>& holders) {
+void add_top_paths(Chart& chart, const std::string& heading,
+                   const std::vector<DuplicatePath>& paths) {
   std::vector<Chart::Bar> bars;
-  bars.reserve(holders.size());
-  for (const Holder& holder : holders) {
-    bars.push_back({"", holder.path, static_cast<double>(holder.duplicate_bytes),
-                    amount(holder.duplicate_bytes) + ", " +
-                        percent(part_of(holder.duplicate_bytes, holder.bytes))});
+  bars.reserve(paths.size());
+  for (const DuplicatePath& entry : paths) {
+    bars.push_back({"", entry.path, static_cast<double>(entry.duplicate_bytes),
+                    amount(entry.duplicate_bytes) + ", " +
+                        percent(part_of(entry.duplicate_bytes, entry.bytes))});
   }
   if (!bars.empty()) chart.add_bars(heading, bars);
 }
@@ -181,7 +181,7 @@ std::string as_svg(const Findings& findings) {
   };
   add_size("As it is", "all the data", {findings.bytes()});
   for (const Result& result : findings.results) {
-    const std::string chunking = chunking_of(result.measure);
+    const std::string chunking = chunking_of(result.spec);
     add_size(chunking, "unique", result.unique);
     if (const std::optional<Compression>& found = result.compression) {
       add_size(chunking, "with LZ4", {after_saving(result, found->lz4_saving), 0, 0, false});
@@ -197,12 +197,11 @@ std::string as_svg(const Findings& findings) {
     repeats.push_back(
         {"", label_of(group), static_cast<double>(group.unique_bytes), amount(group.unique_bytes)});
   }
-  chart.add_bars(
-      "Unique data by its number of copies, with " + chunking_of(best.measure) + " chunks",
-      repeats);
-  add_holders(chart, "Directories with the most duplicate data", best.directories);
-  add_holders(chart, "Files with the most duplicate data", best.files);
+  chart.add_bars("Unique data by its number of copies, with " + chunking_of(best.spec) + " chunks",
+                 repeats);
+  add_top_paths(chart, "Directories with the most duplicate data", best.directories);
+  add_top_paths(chart, "Files with the most duplicate data", best.files);
   return chart.svg();
 }
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

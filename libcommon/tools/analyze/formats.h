@@ -5,7 +5,7 @@
 #include "tools/analyze/catalogue.h"
 #include "tools/analyze/findings.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
 // `identical` may be null. Its list can be of any length, so these write as they go.
 void write_text(const Findings& findings, IdenticalFiles* identical, Output& output);
@@ -13,4 +13,4 @@ void write_json(const Findings& findings, IdenticalFiles* identical, Output& out
 
 std::string as_svg(const Findings& findings);
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

@@ -7,7 +7,7 @@
 #include <bit>
 #include <utility>
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 namespace {
 
 constexpr u64 kShardsMax = 256;
@@ -60,11 +60,11 @@ u32 Index::add(const Key& key, u32 bytes) {
   if (bytes_there == 0) {
     entry = {key.high, key.low, bytes};
   } else if (bytes > bytes_there) {
-    if (trial_ != 0) outgrown_.push_back(entry);
+    if (transaction_ != 0) outgrown_.push_back(entry);
     entry.bytes = bytes;
   }
-  if (entry.trial != trial_) {
-    entry.trial = trial_ & 0x7fff'ffff;
+  if (entry.transaction != transaction_) {
+    entry.transaction = transaction_ & 0x7fff'ffff;
     entry.copies_before = entry.copies;
   }
   if (entry.copies != kCopiesMax) ++entry.copies;
@@ -79,7 +79,7 @@ void Index::mark_known(const Key& key) {
   if (Entry& entry = shards_[shard_of(key)].slot_for(key); entry.bytes != 0) entry.is_known = 1;
 }
 
-void Index::undo_trial() {
+void Index::roll_back_transaction() {
   for (; !outgrown_.empty(); outgrown_.pop_back()) {
     const Entry& before = outgrown_.back();
     Entry& entry = shards_[shard_of(before.key())].slot_for(before.key());
@@ -87,11 +87,11 @@ void Index::undo_trial() {
   }
   for (Shard& shard : shards_) {
     for (Entry& entry : shard.slots) {
-      if (entry.trial == trial_) entry.copies = entry.copies_before;
+      if (entry.transaction == transaction_) entry.copies = entry.copies_before;
     }
     rebuild(shard);
   }
-  trial_ = 0;
+  transaction_ = 0;
 }
 
 void Index::rebuild(Shard& shard) {
@@ -120,4 +120,4 @@ void Index::make_room(Shard& shard) {
   }
 }
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

@@ -9,7 +9,7 @@
 
 #include "model/recipe.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
 // 96 bits that stand for a digest of any length, and are evenly spread even if it is not.
 struct Key {
@@ -38,9 +38,9 @@ class Index {
     u32 low = 0;
     u32 bytes = 0;  // 0 in a free slot.
     u16 copies = 0;
-    // If `trial` is the present one, the copies that there were before it.
+    // If `transaction` is the present one, the copies that there were before it.
     u16 copies_before = 0;
-    u32 trial : 31 = 0;
+    u32 transaction : 31 = 0;
     u32 is_known : 1 = 0;
   };
 
@@ -58,12 +58,12 @@ class Index {
   void mark_known(const Key& key);
 
   // What is added from now on can be taken back, at the cost of a pass over the whole index.
-  void begin_trial() { trial_ = ++trials_; }
-  void keep_trial() {
-    trial_ = 0;
+  void begin_transaction() { transaction_ = ++transaction_count_; }
+  void commit_transaction() {
+    transaction_ = 0;
     outgrown_.clear();
   }
-  void undo_trial();
+  void roll_back_transaction();
 
   template <class Visit>
   void for_each(Visit visit) const {
@@ -95,9 +95,9 @@ class Index {
   size_t shard_slots_max_;
   u64 size_ = 0;
   u64 threshold_ = kEndless;
-  u32 trial_ = 0;
-  u32 trials_ = 0;
+  u32 transaction_ = 0;
+  u32 transaction_count_ = 0;
   std::vector<Entry> outgrown_;  // As they were before the present trial gave them more bytes.
 };
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

@@ -1,20 +1,20 @@
-#include "engine/sources/lookahead.h"
+#include "engine/sources/size_prescan.h"
 #include "io/holes.h"
 #include "tools/analyze/analysis.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
-class Analysis::FileReport final : public Report {
+class Analysis::FileSink final : public ResultSink {
  public:
-  FileReport(Analysis& analysis, const Root& root)
-      : analysis_(analysis), opener_(root), samples_(analysis.reckonings_.size()) {}
+  FileSink(Analysis& analysis, const Root& root)
+      : analysis_(analysis), opener_(root), samples_(analysis.estimators_.size()) {}
 
-  const Compressibility& sample(size_t measure) const { return samples_[measure]; }
+  const Compressibility& sample(size_t spec) const { return samples_[spec]; }
 
   void chunks(const File& file, const ChunkRun& run) override {
-    Reckoning& reckoning = analysis_.reckonings_[run.measure];
-    Compressibility& sample = samples_[run.measure];
-    const size_t digest_bytes = reckoning.measure().info().digest_bytes;
+    DedupEstimator& estimator = analysis_.estimators_[run.spec];
+    Compressibility& sample = samples_[run.spec];
+    const size_t digest_bytes = estimator.spec().info().digest_bytes;
     std::optional<Holes> holes = holes_in(file);
     FilePtr shared;
     u64 offset = run.offset;
@@ -22,8 +22,8 @@ class Analysis::FileReport final : public Report {
       const Key key = Key::of(std::span(run.digests).subspan(i * digest_bytes, digest_bytes));
       const u32 length = run.lengths[i];
       const auto bytes = static_cast<u32>(length - (holes ? holes->bytes_in(offset, length) : 0));
-      reckoning.add(key, length, bytes);
-      if (run.measure == 0) hole_bytes_ += length - bytes;
+      estimator.add(key, length, bytes);
+      if (run.spec == 0) hole_bytes_ += length - bytes;
       if (bytes == 0 || file.kind == FileKind::stream || !sample.wants(key)) continue;
       if (!shared) shared = std::make_shared<const File>(file);
       sample.add(key, {shared, offset, length, bytes});
@@ -31,8 +31,8 @@ class Analysis::FileReport final : public Report {
   }
 
   void file_done(const File& file, const FileDigests& digests) override {
-    for (Reckoning& reckoning : analysis_.reckonings_) reckoning.keep_file(file.path);
-    if (analysis_.identical_files_) analysis_.identical_files_->add(file, digests.measures.back());
+    for (DedupEstimator& estimator : analysis_.estimators_) estimator.keep_file(file.path);
+    if (analysis_.identical_files_) analysis_.identical_files_->add(file, digests.by_spec.back());
     Totals& totals = analysis_.totals_;
     ++totals.files;
     totals.hole_bytes = totals.hole_bytes.value_or(0) + hole_bytes_;
@@ -40,7 +40,7 @@ class Analysis::FileReport final : public Report {
   }
 
   void file_failed(const File& /*file*/, std::string_view /*cause*/) override {
-    for (Reckoning& reckoning : analysis_.reckonings_) reckoning.drop_file();
+    for (DedupEstimator& estimator : analysis_.estimators_) estimator.drop_file();
     ++analysis_.totals_.failures;
     end_file();
   }
@@ -50,7 +50,7 @@ class Analysis::FileReport final : public Report {
   std::optional<Holes> holes_in(const File& file) {
     try {
       if (file.may_have_holes && !sparse_file_) sparse_file_ = opener_.open(file);
-    } catch (const Fault&) {
+    } catch (const InputError&) {
       return {};
     }
     return sparse_file_ ? std::optional(Holes(sparse_file_.get(), file.identity.size))
@@ -69,11 +69,11 @@ class Analysis::FileReport final : public Report {
   u64 hole_bytes_ = 0;
 };
 
-Outcome Analysis::read_files(SplitSettings split, const std::vector<Measure>& measures) {
-  begin(measures);
+Outcome Analysis::read_files(SplitSettings split, const std::vector<DigestSpec>& specs) {
+  begin(specs);
   totals_.hole_bytes = 0;
-  Recipe recipe{measures};
-  if (identical_files_) recipe.measures.push_back({Algorithm::blake3});
+  Recipe recipe{specs};
+  if (identical_files_) recipe.specs.push_back({Algorithm::blake3});
 
   // This runs on the thread that walks, so a further name is never read. Where paths can overlap,
   // even a file with one link may be met twice.
@@ -92,24 +92,24 @@ Outcome Analysis::read_files(SplitSettings split, const std::vector<Measure>& me
   const WorkerSettings& workers = settings_.workers;
   Storage storage(split.directory ? Root(*split.directory, Root::Absolute::as_they_are) : Root(),
                   {.rate = workers.rate, .is_direct = workers.is_direct});
-  FileReport report(*this, storage.root());
+  FileSink report(*this, storage.root());
   FileSource source(std::move(split));
-  std::optional<Lookahead> lookahead;
-  if (hooks_.is_watched) lookahead.emplace(source);
+  std::optional<SizePrescan> prescan;
+  if (hooks_.is_watched) prescan.emplace(source);
   const auto on_tick = [&](const Progress& progress) {
-    if (hooks_.is_watched) reckonings_.front().catch_up();
+    if (hooks_.is_watched) estimators_.front().catch_up();
     hooks_.on_tick(progress);
   };
-  Outcome outcome = run_pipeline({.source = lookahead ? static_cast<Source&>(*lookahead) : source,
+  Outcome outcome = run_pipeline({.source = prescan ? static_cast<Source&>(*prescan) : source,
                                   .report = report,
                                   .recipe = std::make_shared<const Recipe>(std::move(recipe)),
                                   .workers = workers,
                                   .skip = hooks_.is_own,
                                   .on_tick = on_tick},
                                  log_);
-  for (size_t i = 0; i < measures.size(); ++i)
+  for (size_t i = 0; i < specs.size(); ++i)
     compressions_[i] = report.sample(i).measure(storage, workers.threads, log_);
   return outcome;
 }
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

@@ -5,7 +5,7 @@
 #include "formats/manifest/manifest_reader.h"
 #include "tools/analyze/analysis.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
 class Analysis::ListingReader {
  public:
@@ -36,8 +36,8 @@ class Analysis::ListingReader {
                : "this is no line of a chunk listing; " + kRemedy;
   }
 
-  bool has_begun() const { return !analysis_.reckonings_.empty(); }
-  Reckoning& reckoning() { return analysis_.reckonings_.front(); }
+  bool has_begun() const { return !analysis_.estimators_.empty(); }
+  DedupEstimator& estimator() { return analysis_.estimators_.front(); }
   [[noreturn]] void refuse(const std::string& cause) const {
     throw StreamError(reader_.place(), cause);
   }
@@ -47,19 +47,19 @@ class Analysis::ListingReader {
   }
 
   void take(const ListingStart& start) {
-    const Measure& measure = start.measure;
-    if (measure.info().digest_bytes < sizeof(u64))
-      refuse(fmt::format("{} is too short to tell chunks apart; use xxh128", name_of(measure)));
-    if (!has_begun()) analysis_.begin({measure});
-    if (const Measure& first = reckoning().measure(); measure != first) {
-      refuse(fmt::format("this listing is of {} {}, and the first of {} {}", name_of(measure),
-                         chunking_of(measure), name_of(first), chunking_of(first)));
+    const DigestSpec& spec = start.spec;
+    if (spec.info().digest_bytes < sizeof(u64))
+      refuse(fmt::format("{} is too short to tell chunks apart; use xxh128", name_of(spec)));
+    if (!has_begun()) analysis_.begin({spec});
+    if (const DigestSpec& first = estimator().spec(); spec != first) {
+      refuse(fmt::format("this listing is of {} {}, and the first of {} {}", name_of(spec),
+                         chunking_of(spec), name_of(first), chunking_of(first)));
     }
   }
 
   void take(const ChunkLine& chunk) {
     const auto length = static_cast<u32>(chunk.length);
-    reckoning().add(Key::of(chunk.digest.bytes()), length, length);
+    estimator().add(Key::of(chunk.digest.bytes()), length, length);
     progress_.bytes_done += length;
     content_checksum_ = checksum(chunk.digest.bytes(), content_checksum_);
   }
@@ -73,15 +73,15 @@ class Analysis::ListingReader {
     if (!file.is_ok) {
       analysis_.log_.message(file.path, "it could not be read when the listing was made");
       ++totals.failures;
-      reckoning().drop_file();
+      estimator().drop_file();
     } else if (!file.link_id.empty() &&
                !links_.is_new(fmt::format("{} {} {}", file.link_id, file.size, content))) {
       ++totals.links;
       totals.link_bytes += file.size;
-      reckoning().drop_file();
+      estimator().drop_file();
     } else {
       ++totals.files;
-      reckoning().keep_file(file.path);
+      estimator().keep_file(file.path);
     }
   }
 
@@ -98,4 +98,4 @@ class Analysis::ListingReader {
 
 void Analysis::read_listing(bool null_terminated) { ListingReader(*this, null_terminated).run(); }
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "protocol/codec.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 namespace {
 
 constexpr std::string_view kIndexMagic = "DRGNINDX";
@@ -22,14 +22,14 @@ constexpr u32 kIndexVersion = 1;
 constexpr size_t kSavedEntryBytes = 16;
 constexpr size_t kHeadingBytesMax = 4 * kKiB;
 
-std::string options_for(const Measure& measure) {
-  return fmt::format("-a {} --chunks {}", name_of(measure), chunking_of(measure));
+std::string options_for(const DigestSpec& spec) {
+  return fmt::format("-a {} --chunks {}", name_of(spec), chunking_of(spec));
 }
 
 }  // namespace
 
-void save_indexes(std::deque<Reckoning>& reckonings, Output& output) {
-  wire::Writer out;
+void save_indexes(std::deque<DedupEstimator>& estimators, Output& output) {
+  protocol::Writer out;
   u32 crc = 0;
   const auto flush = [&] {
     crc = checksum(out.bytes(), crc);
@@ -37,17 +37,17 @@ void save_indexes(std::deque<Reckoning>& reckonings, Output& output) {
   };
   for (const char letter : kIndexMagic) out.put(letter);
   out.put(kIndexVersion);
-  out.put(static_cast<u32>(reckonings.size()));
-  for (Reckoning& reckoning : reckonings) {
+  out.put(static_cast<u32>(estimators.size()));
+  for (DedupEstimator& estimator : estimators) {
     out.put_record([&] {
-      out.put_text(name_of(reckoning.measure()));
-      out.put_text(chunking_of(reckoning.measure()));
-      out.put(reckoning.index().threshold());
-      out.put(reckoning.index().size());
+      out.put_text(name_of(estimator.spec()));
+      out.put_text(chunking_of(estimator.spec()));
+      out.put(estimator.index().threshold());
+      out.put(estimator.index().size());
     });
   }
-  for (Reckoning& reckoning : reckonings) {
-    reckoning.index().for_each([&](const Index::Entry& entry) {
+  for (DedupEstimator& estimator : estimators) {
+    estimator.index().for_each([&](const Index::Entry& entry) {
       out.put(entry.high);
       out.put(entry.low);
       out.put(entry.bytes);
@@ -80,8 +80,8 @@ SavedIndex::SavedIndex(const std::string& path)
     constexpr u32 kResidue = 0x2144df1c;
     u32 crc = 0;
     read(0, size, [&](std::span<const u8> bytes) { crc = checksum(bytes, crc); });
-    wire::require(crc == kResidue, "its checksum is wrong");
-  } catch (const wire::Malformed& error) {
+    protocol::require(crc == kResidue, "its checksum is wrong");
+  } catch (const protocol::Malformed& error) {
     throw StreamError(path, fmt::format("the index is damaged or cut short: {}", error.what()));
   }
 }
@@ -92,7 +92,7 @@ void SavedIndex::read_heading(u64 file_bytes) {
     throw SystemError(path_, error);
   if (!as_text(heading).starts_with(kIndexMagic))
     throw UsageError(path_, "it is not an index made by dragon-analyze --save");
-  wire::Reader in(heading);
+  protocol::Reader in(heading);
   in.get_bytes(kIndexMagic.size());
   if (const auto version = in.get<u32>(); version != kIndexVersion) {
     throw UsageError(path_, fmt::format("the index is of version {}, and this DRAGON knows only {}",
@@ -100,43 +100,45 @@ void SavedIndex::read_heading(u64 file_bytes) {
   }
   sections_.resize(in.get_count(limits::kChunkingsMax));
   for (Section& section : sections_) {
-    wire::Reader fields = in.get_record();
-    const std::optional<Measure> algorithm = measure_named(fields.get_text());
-    const std::optional<Measure> measure =
+    protocol::Reader fields = in.get_record();
+    const std::optional<DigestSpec> algorithm = spec_named(fields.get_text());
+    const std::optional<DigestSpec> spec =
         algorithm ? with_chunking(*algorithm, fields.get_text()) : std::nullopt;
-    if (!measure) throw wire::Malformed("its recipe is unknown");
-    section = {*measure, fields.get<u64>(), fields.get<u64>()};
+    if (!spec) throw protocol::Malformed("its recipe is unknown");
+    section = {*spec, fields.get<u64>(), fields.get<u64>()};
   }
   u64 offset = heading.size() - in.bytes_left();
   for (Section& section : sections_) {
-    wire::require(section.count <= (file_bytes - offset) / kSavedEntryBytes, "entries are missing");
+    protocol::require(section.count <= (file_bytes - offset) / kSavedEntryBytes,
+                      "entries are missing");
     section.offset = std::exchange(offset, offset + section.count * kSavedEntryBytes);
   }
-  wire::require(!sections_.empty() && offset + sizeof(u32) == file_bytes, "its length is wrong");
+  protocol::require(!sections_.empty() && offset + sizeof(u32) == file_bytes,
+                    "its length is wrong");
 }
 
-std::vector<Measure> SavedIndex::measures() const {
-  std::vector<Measure> measures(sections_.size());
-  std::ranges::transform(sections_, measures.begin(), &Section::measure);
-  return measures;
+std::vector<DigestSpec> SavedIndex::specs() const {
+  std::vector<DigestSpec> specs(sections_.size());
+  std::ranges::transform(sections_, specs.begin(), &Section::spec);
+  return specs;
 }
 
-u64 SavedIndex::mark_in(Reckoning& reckoning) const {
-  const Section& section = find(reckoning.measure());
+u64 SavedIndex::mark_in(DedupEstimator& estimator) const {
+  const Section& section = find(estimator.spec());
   read(section.offset, section.count * kSavedEntryBytes, [&](std::span<const u8> bytes) {
-    for (wire::Reader in(bytes); in.bytes_left() != 0; in.get<u32>())
-      reckoning.index().mark_known({in.get<u64>(), in.get<u32>()});
+    for (protocol::Reader in(bytes); in.bytes_left() != 0; in.get<u32>())
+      estimator.index().mark_known({in.get<u64>(), in.get<u32>()});
   });
   return section.threshold;
 }
 
-const SavedIndex::Section& SavedIndex::find(const Measure& measure) const {
-  const auto found = std::ranges::find(sections_, measure, &Section::measure);
+const SavedIndex::Section& SavedIndex::find(const DigestSpec& spec) const {
+  const auto found = std::ranges::find(sections_, spec, &Section::spec);
   if (found != sections_.end()) return *found;
   std::vector<std::string> held(sections_.size());
-  std::ranges::transform(sections_, held.begin(), options_for, &Section::measure);
+  std::ranges::transform(sections_, held.begin(), options_for, &Section::spec);
   throw UsageError(path_, fmt::format("it was made with {}, not {}", fmt::join(held, " and "),
-                                      options_for(measure)));
+                                      options_for(spec)));
 }
 
 void SavedIndex::read(u64 offset, u64 length,
@@ -150,4 +152,4 @@ void SavedIndex::read(u64 offset, u64 length,
   }
 }
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

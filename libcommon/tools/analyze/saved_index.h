@@ -4,11 +4,11 @@
 #include <deque>
 
 #include "io/output.h"
-#include "tools/analyze/reckoning.h"
+#include "tools/analyze/dedup_estimator.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
-void save_indexes(std::deque<Reckoning>& reckonings, Output& output);
+void save_indexes(std::deque<DedupEstimator>& estimators, Output& output);
 
 // Throws UsageError if `path` is a regular file that is neither empty nor an index.
 void refuse_to_replace_other_data(const std::string& path);
@@ -19,22 +19,22 @@ class SavedIndex {
   explicit SavedIndex(const std::string& path);
 
   const std::string& path() const { return path_; }
-  std::vector<Measure> measures() const;
+  std::vector<DigestSpec> specs() const;
   // Throws UsageError unless it has that very measure.
-  void require(const Measure& measure) const { find(measure); }
+  void require(const DigestSpec& spec) const { find(spec); }
   // Marks the chunks that it has as known, and returns the threshold under which it has them all.
-  u64 mark_in(Reckoning& reckoning) const;
+  u64 mark_in(DedupEstimator& estimator) const;
 
  private:
   struct Section {
-    Measure measure;
+    DigestSpec spec;
     u64 threshold;
     u64 count;
     u64 offset = 0;
   };
 
   void read_heading(u64 file_bytes);
-  const Section& find(const Measure& measure) const;
+  const Section& find(const DigestSpec& spec) const;
   // In pieces that hold whole entries.
   void read(u64 offset, u64 length, const std::function<void(std::span<const u8>)>& take) const;
 
@@ -43,4 +43,4 @@ class SavedIndex {
   std::vector<Section> sections_;
 };
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

@@ -6,12 +6,12 @@
 
 #include "base/limits.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
-Zeros::Zeros(const Measure& measure, kernels::SimdLevel level)
-    : algorithm_(measure.info()), hashers_(level), states_{algorithm_.begin(0)} {
+Zeros::Zeros(const DigestSpec& spec, kernels::SimdLevel level)
+    : algorithm_(spec.info()), hashers_(level), states_{algorithm_.begin(0)} {
   constexpr u64 kStatesMax = 1024;
-  step_.resize(std::max(kKiB, std::bit_ceil(measure.piece_bytes(0) / kStatesMax)));
+  step_.resize(std::max(kKiB, std::bit_ceil(spec.piece_bytes(0) / kStatesMax)));
 }
 
 Key Zeros::key_of(u64 length) {
@@ -30,4 +30,4 @@ Partial Zeros::extend(size_t step, size_t bytes) {
   return state;
 }
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

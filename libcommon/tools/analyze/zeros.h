@@ -6,11 +6,11 @@
 #include "engine/workers/hashers.h"
 #include "tools/analyze/index.h"
 
-namespace dragon::dedup {
+namespace dragon::analyze {
 
 class Zeros {
  public:
-  Zeros(const Measure& measure, kernels::SimdLevel level);
+  Zeros(const DigestSpec& spec, kernels::SimdLevel level);
 
   // The key of `length` zeros, for a length from 1 to that of the longest chunk. It is asked for
   // the end of every file, so it hashes only from the nearest state that it has kept.
@@ -25,4 +25,4 @@ class Zeros {
   std::vector<Partial> states_;  // After 0, 1, 2... steps.
 };
 
-}  // namespace dragon::dedup
+}  // namespace dragon::analyze

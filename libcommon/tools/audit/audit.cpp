@@ -7,32 +7,32 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/timeouts.h"
-#include "engine/second_look.h"
-#include "tools/audit/stocktaking.h"
+#include "engine/reverify.h"
+#include "tools/audit/ledger_reconciler.h"
 
-namespace dragon::ledger {
+namespace dragon::audit {
 namespace {
 
 // Gathers one file's content from a run.
-class Look : public Report {
+class ReadOutcome : public ResultSink {
  public:
   void chunks(const File& /*file*/, const ChunkRun& run) override {
     found.content.ranges += as_text(run.digests);
   }
   void file_done(const File& file, const FileDigests& digests) override {
     found = {{digests.size, file.identity.modified,
-              std::string(as_text(digests.measures[0].bytes())), std::move(found.content.ranges)},
-             Sighting::of(file.identity).stamp};
+              std::string(as_text(digests.by_spec[0].bytes())), std::move(found.content.ranges)},
+             FileStat::of(file.identity).stamp};
   }
   void file_failed(const File& /*file*/, std::string_view cause) override {
     fault = {.cause = std::string(cause)};
   }
 
   Observation found;
-  std::optional<Fault> fault;
+  std::optional<InputError> fault;
 };
 
-class Auditor final : public Report {
+class Auditor final : public ResultSink {
  public:
   Auditor(Ledger& ledger, const AuditSettings& settings, const AuditEvents& events, Log& log)
       : ledger_(ledger),
@@ -56,23 +56,23 @@ class Auditor final : public Report {
     }
     // The time has run out. A file that is still undecided keeps its old record, and so is read
     // first in the next run.
-    for (auto& [path, look] : undecided_) {
-      if (Entry entry = ledger_.at(path); is_damaged(entry, look))
-        conclude(std::move(entry), std::move(look));
+    for (auto& [path, outcome] : undecided_) {
+      if (Entry entry = ledger_.at(path); is_damaged(entry, outcome))
+        conclude(std::move(entry), std::move(outcome));
     }
     ledger_.database().checkpoint();
   }
 
  private:
   struct TimeIsUp {};
-  static constexpr size_t kTurnBytes = 16;
+  static constexpr size_t kSortKeyBytes = 16;
 
   void list() {
-    take_stock(ledger_, settings_, events_, now_, log_, [&](const Entry& entry, const File& file) {
-      const bool urgent = is_urgent(entry, Sighting::of(file.identity));
+    reconcile(ledger_, settings_, events_, now_, log_, [&](const Entry& entry, const File& file) {
+      const bool urgent = is_urgent(entry, FileStat::of(file.identity));
       if (!urgent && settings_.is_quick) return;
-      const i64 turn = urgent ? 0 : 1 + last_verified(entry, now_);
-      queue_.add(fmt::format("{:0{}x}{}", turn, kTurnBytes, entry.path));
+      const i64 sort_key = urgent ? 0 : 1 + last_verified(entry, now_);
+      queue_.add(fmt::format("{:0{}x}{}", sort_key, kSortKeyBytes, entry.path));
       urgent_files_left_ += urgent ? 1 : 0;
       bytes_queued_ += file.identity.size;
     });
@@ -85,8 +85,8 @@ class Auditor final : public Report {
     queue_.sort();
     SplitSettings split{.walk = listed_files(), .block_bytes = settings_.block_bytes};
     split.more_operands = [&]() -> std::optional<std::string> {
-      const std::optional<std::string> turn = queue_.next();
-      return turn ? std::optional(prefix_ + turn->substr(kTurnBytes)) : std::nullopt;
+      const std::optional<std::string> sort_key = queue_.next();
+      return sort_key ? std::optional(prefix_ + sort_key->substr(kSortKeyBytes)) : std::nullopt;
     };
     FileSource source(std::move(split));
     Job job{.source = source,
@@ -108,25 +108,25 @@ class Auditor final : public Report {
     run_pipeline(job, log_);
   }
 
-  void chunks(const File& file, const ChunkRun& run) override { look_.chunks(file, run); }
+  void chunks(const File& file, const ChunkRun& run) override { outcome_.chunks(file, run); }
   void file_done(const File& file, const FileDigests& digests) override {
-    look_.file_done(file, digests);
+    outcome_.file_done(file, digests);
     finish_reading(file);
   }
   void file_failed(const File& file, std::string_view cause) override {
-    look_.file_failed(file, cause);
+    outcome_.file_failed(file, cause);
     finish_reading(file);
   }
 
   void finish_reading(const File& file) {
     Entry entry = ledger_.at(file.path.substr(prefix_.size()));
-    Look look = std::exchange(look_, {});
-    note_zone_shift(entry, look);
-    if (suspicion_in(entry, look) == Suspicion::damage_if_zone_changed &&
-        !is_damaged(entry, look)) {
-      undecided_.emplace_back(std::move(entry.path), std::move(look));
+    ReadOutcome outcome = std::exchange(outcome_, {});
+    note_zone_shift(entry, outcome);
+    if (suspicion_in(entry, outcome) == Suspicion::damage_if_zone_changed &&
+        !is_damaged(entry, outcome)) {
+      undecided_.emplace_back(std::move(entry.path), std::move(outcome));
     } else {
-      conclude(std::move(entry), std::move(look));
+      conclude(std::move(entry), std::move(outcome));
     }
     // Every file whose time has moved is urgent, so after those no more evidence can come.
     urgent_files_left_ -= urgent_files_left_ != 0 ? 1 : 0;
@@ -136,9 +136,9 @@ class Auditor final : public Report {
   }
 
   // A file that cron has rewritten with the same content is no evidence of another time zone.
-  void note_zone_shift(const Entry& entry, const Look& look) {
-    const Content& found = look.found.content;
-    if (look.fault || found.digest != entry.good.digest) return;
+  void note_zone_shift(const Entry& entry, const ReadOutcome& outcome) {
+    const Content& found = outcome.found.content;
+    if (outcome.fault || found.digest != entry.good.digest) return;
     const auto shift = zone_shift(entry.good.modified, found.modified);
     if (shift && shift->count() != 0 &&
         !may_be_later_write(entry, found.modified, milliseconds_now()))
@@ -146,82 +146,82 @@ class Auditor final : public Report {
   }
 
   // Nothing unless the file has been read, and has other content than the good one.
-  static std::optional<Suspicion> suspicion_in(const Entry& entry, const Look& look) {
-    if (look.fault || !has_other_content(entry, look.found.content)) return {};
-    return suspicion_of(entry, look.found.sighting(), milliseconds_now());
+  static std::optional<Suspicion> suspicion_in(const Entry& entry, const ReadOutcome& outcome) {
+    if (outcome.fault || !has_other_content(entry, outcome.found.content)) return {};
+    return suspicion_of(entry, outcome.found.file_stat(), milliseconds_now());
   }
 
-  bool is_damaged(const Entry& entry, const Look& look) {
-    const std::optional<Suspicion> suspicion = suspicion_in(entry, look);
+  bool is_damaged(const Entry& entry, const ReadOutcome& outcome) {
+    const std::optional<Suspicion> suspicion = suspicion_in(entry, outcome);
     return suspicion == Suspicion::damage ||
            (suspicion == Suspicion::damage_if_zone_changed &&
             ledger_.has_zone_shift_after(
-                zone_shift(entry.good.modified, look.found.content.modified).value(),
+                zone_shift(entry.good.modified, outcome.found.content.modified).value(),
                 last_verified(entry, now_)));
   }
 
   // Returns nothing if --for expires first. The first reading alone then marks the file CORRUPT.
-  std::optional<Look> look_again(const std::string& path) {
-    Look second;
+  std::optional<ReadOutcome> read_again(const std::string& path) {
+    ReadOutcome second;
     try {
-      take_second_look({.operands = {path}, .walk = listed_files()}, ledger_.recipe(),
-                       settings_.workers, second, log_, [&](const Progress&) {
-                         if (settings_.is_time_up()) throw TimeIsUp();
-                       });
+      reverify({.operands = {path}, .walk = listed_files()}, ledger_.recipe(), settings_.workers,
+               second, log_, [&](const Progress&) {
+                 if (settings_.is_time_up()) throw TimeIsUp();
+               });
     } catch (const TimeIsUp&) {
       return {};
     }
     return second;
   }
 
-  Class note(Entry& entry, const Look& look) {
-    if (look.fault) {
-      return look.fault->is_absence() || look.fault->is_wrong_type()
+  FileStatus note(Entry& entry, const ReadOutcome& outcome) {
+    if (outcome.fault) {
+      return outcome.fault->is_absence() || outcome.fault->is_wrong_type()
                  ? note_absence(entry)
-                 : note_unreadable(entry, look.fault->cause);
+                 : note_unreadable(entry, outcome.fault->cause);
     }
-    if (is_damaged(entry, look))
-      return note_damage(entry, look.found, now_, ledger_.recipe()->measures[1].bytes);
+    if (is_damaged(entry, outcome))
+      return note_damage(entry, outcome.found, now_, ledger_.recipe()->specs[1].bytes);
     if (std::ranges::any_of(settings_.accepted, [&](const std::string& scope) {
           return AuditSettings::covers(scope, entry.path);
         }))
-      accept_readable(entry, look.found.content);
-    const Class seen = note_content(entry, look.found, now_, settings_.failing);
+      accept_readable(entry, outcome.found.content);
+    const FileStatus seen = note_content(entry, outcome.found, now_, settings_.failing);
     // A file that was written during this run was not verified before that.
-    if (const i64 written = look.found.content.modified.seconds;
+    if (const i64 written = outcome.found.content.modified.seconds;
         written > now_ / 1000 && written <= milliseconds_now() / 1000)
       entry.verified = 1000 * written;
     return seen;
   }
 
-  void conclude(Entry entry, Look look) {
+  void conclude(Entry entry, ReadOutcome outcome) {
     const std::string path = prefix_ + entry.path;
-    if (look.fault ||
-        std::max(look.found.content.size, entry.good.size) >= limits::kShippedTaskBytes)
+    if (outcome.fault ||
+        std::max(outcome.found.content.size, entry.good.size) >= limits::kRemoteTaskBytes)
       ledger_.journal().forget(path);
-    if (is_damaged(entry, look)) {
-      look = look_again(path).value_or(look);
-      if (!look.fault && look.found.content.digest == entry.good.digest)
-        look.fault = {.cause =
-                          "it gave wrong bytes once, and the right ones when it was read again"};
+    if (is_damaged(entry, outcome)) {
+      outcome = read_again(path).value_or(outcome);
+      if (!outcome.fault && outcome.found.content.digest == entry.good.digest)
+        outcome.fault = {.cause =
+                             "it gave wrong bytes once, and the right ones when it was read again"};
     }
     // A file that is being written has its turn again in the next run.
-    if (look.fault && look.fault->cause == Fault::changed().cause)
-      return events_.on_passing(Class::modified, entry.path, look.fault->cause);
+    if (outcome.fault && outcome.fault->cause == InputError::changed().cause)
+      return events_.on_file_status(FileStatus::modified, entry.path, outcome.fault->cause);
 
-    Class seen = note(entry, look);
+    FileStatus seen = note(entry, outcome);
     std::string detail;
     if (const auto before =
-            seen == Class::added ? ledger_.find_missing(entry.good) : std::nullopt) {
+            seen == FileStatus::added ? ledger_.find_missing(entry.good) : std::nullopt) {
       ledger_.erase(before->path);
-      seen = Class::moved;
+      seen = FileStatus::moved;
       detail = "from " + prefix_ + before->path;
       entry.recorded = before->recorded;
-      entry.finding = settings_.failing.contains(seen) ? seen : Class::ok;
+      entry.finding = settings_.failing.contains(seen) ? seen : FileStatus::ok;
       entry.detail = entry.finding == seen ? detail : "";
     }
     ledger_.put(entry);
-    if (entry.finding == Class::ok) events_.on_passing(seen, entry.path, detail);
+    if (entry.finding == FileStatus::ok) events_.on_file_status(seen, entry.path, detail);
   }
 
   Ledger& ledger_;
@@ -236,9 +236,9 @@ class Auditor final : public Report {
   SortedNames queue_{spill_, limits::kSortBytesMax};
   u64 bytes_queued_ = 0;
   u64 urgent_files_left_ = 0;
-  Look look_;
+  ReadOutcome outcome_;
   // Paths and readings of files that are damaged if the time zone has changed, and else edited.
-  std::vector<std::pair<std::string, Look>> undecided_;
+  std::vector<std::pair<std::string, ReadOutcome>> undecided_;
 };
 
 }  // namespace
@@ -253,4 +253,4 @@ i64 milliseconds_now() {
       .count();
 }
 
-}  // namespace dragon::ledger
+}  // namespace dragon::audit

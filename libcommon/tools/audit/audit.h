@@ -7,7 +7,7 @@
 #include "io/walk.h"
 #include "tools/audit/rules.h"
 
-namespace dragon::ledger {
+namespace dragon::audit {
 
 struct AuditSettings {
   // What comes before a path of the ledger.
@@ -23,7 +23,7 @@ struct AuditSettings {
   WalkSettings walk;
   u64 block_bytes = limits::kBlockBytesDefault;
   WorkerSettings workers;
-  Classes failing{Class::corrupt, Class::unreadable, Class::missing};
+  FileStatuses failing{FileStatus::corrupt, FileStatus::unreadable, FileStatus::missing};
   std::vector<std::string> accepted;  // Beneath the root. An empty one is the root itself.
   bool is_quick = false;
   std::optional<Clock::time_point> deadline;
@@ -31,7 +31,8 @@ struct AuditSettings {
 
 struct AuditEvents {
   // Each file whose class leaves no finding in the ledger, and each directory that cannot be read.
-  std::function<void(Class, const std::string& path, const std::string& detail)> on_passing;
+  std::function<void(FileStatus, const std::string& path, const std::string& detail)>
+      on_file_status;
   std::function<void(const Progress&)> on_tick;
   FileFilter is_own;  // Left out of the audit.
 };
@@ -42,4 +43,4 @@ void audit(Ledger& ledger, const AuditSettings& settings, const AuditEvents& eve
 // As the ledger's times are.
 i64 milliseconds_now();
 
-}  // namespace dragon::ledger
+}  // namespace dragon::audit

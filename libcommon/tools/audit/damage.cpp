@@ -1,6 +1,6 @@
 #include "tools/audit/damage.h"
 
-namespace dragon::ledger {
+namespace dragon::audit {
 namespace {
 
 constexpr std::chrono::seconds kTickMax{2};
@@ -11,12 +11,12 @@ Timestamp timestamp_of(i64 milliseconds) {
 
 // With a finding, the last verification may have been of other content.
 Timestamp good_content_read_at(const Entry& entry) {
-  return timestamp_of(entry.finding == Class::ok ? entry.verified : entry.recorded);
+  return timestamp_of(entry.finding == FileStatus::ok ? entry.verified : entry.recorded);
 }
 
 }  // namespace
 
-Sighting Sighting::of(const FileIdentity& identity) {
+FileStat FileStat::of(const FileIdentity& identity) {
   constexpr u64 kMultiplier = 0x9e3779b97f4a7c15;
   u64 stamp = identity.inode;
   for (const u64 field :
@@ -28,7 +28,7 @@ Sighting Sighting::of(const FileIdentity& identity) {
 }
 
 // Some programs append to a file and put its time back, so one that has grown is not suspected.
-Suspicion suspicion_of(const Entry& entry, const Sighting& seen, i64 now) {
+Suspicion suspicion_of(const Entry& entry, const FileStat& seen, i64 now) {
   const auto shift = zone_shift(entry.good.modified, seen.modified);
   if (!shift || seen.size > entry.good.size || may_be_edit_in_same_tick(entry, seen))
     return Suspicion::edit;
@@ -58,11 +58,11 @@ bool may_be_later_write(const Entry& entry, const Timestamp& modified, i64 now) 
 
 // A reading waits until the tick of the change time is over (see wait_for_writes), so an edit after
 // it always changes the stamp. The modification time can be coarser, though, and stay the same.
-bool may_be_edit_in_same_tick(const Entry& entry, const Sighting& seen) {
+bool may_be_edit_in_same_tick(const Entry& entry, const FileStat& seen) {
   return entry.good.modified.nanoseconds == 0 &&
          zone_shift(entry.good.modified, seen.modified) == std::chrono::seconds(0) &&
-         (entry.finding != Class::ok || seen.stamp != entry.stamp) &&
+         (entry.finding != FileStatus::ok || seen.stamp != entry.stamp) &&
          std::chrono::abs(good_content_read_at(entry) - seen.modified) < kTickMax;
 }
 
-}  // namespace dragon::ledger
+}  // namespace dragon::audit

@@ -6,11 +6,11 @@
 
 #include "tools/audit/ledger.h"
 
-namespace dragon::ledger {
+namespace dragon::audit {
 
 // What a stat of the file shows.
-struct Sighting {
-  static Sighting of(const FileIdentity& identity);
+struct FileStat {
+  static FileStat of(const FileIdentity& identity);
 
   u64 size = 0;
   Timestamp modified;
@@ -27,7 +27,7 @@ enum class Suspicion {
 };
 
 // Here and below, `now` is in milliseconds since 1970.
-Suspicion suspicion_of(const Entry& entry, const Sighting& seen, i64 now);
+Suspicion suspicion_of(const Entry& entry, const FileStat& seen, i64 now);
 
 // The offset between two time zones that turns `recorded` into `found`, give or take rounding: zero
 // for the same zone. Nothing if they are different instants.
@@ -37,6 +37,6 @@ std::optional<std::chrono::seconds> zone_shift(const Timestamp& recorded, const 
 bool may_be_later_write(const Entry& entry, const Timestamp& modified, i64 now);
 
 // Whether the file may have been edited within the very second that its recorded time stands for.
-bool may_be_edit_in_same_tick(const Entry& entry, const Sighting& seen);
+bool may_be_edit_in_same_tick(const Entry& entry, const FileStat& seen);
 
-}  // namespace dragon::ledger
+}  // namespace dragon::audit

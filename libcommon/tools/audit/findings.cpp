@@ -11,7 +11,7 @@
 #include "formats/table.h"
 #include "tools/audit/audit.h"
 
-namespace dragon::ledger {
+namespace dragon::audit {
 namespace {
 
 std::string date_of(i64 milliseconds) {
@@ -32,12 +32,12 @@ void Printer::print(std::string_view name, const std::string& path, const std::s
                             detail.empty() ? "" : "\t" + escape_all(detail)));
 }
 
-bool Printer::print_findings(Ledger& ledger, const Classes& failing, bool harmless_too) {
+bool Printer::print_findings(Ledger& ledger, const FileStatuses& failing, bool harmless_too) {
   bool has_failure = false;
   ledger.for_each([&](const Entry& entry) {
     const bool is_failure = fails(entry, failing);
-    if (is_failure || (harmless_too && entry.finding != Class::ok))
-      print(kClassNames[static_cast<size_t>(entry.finding)], entry.path, entry.detail);
+    if (is_failure || (harmless_too && entry.finding != FileStatus::ok))
+      print(kStatusNames[static_cast<size_t>(entry.finding)], entry.path, entry.detail);
     has_failure |= is_failure;
   });
   return has_failure;
@@ -69,7 +69,7 @@ void Printer::print_summary(Ledger& ledger) {
   u64 files_recorded = 0;
   u64 bytes_recorded = 0;
   std::optional<i64> oldest;
-  std::array<u64, kClassNames.size()> findings{};
+  std::array<u64, kStatusNames.size()> findings{};
   ledger.for_each([&](const Entry& entry) {
     ++files;
     bytes += entry.good.size;
@@ -81,13 +81,13 @@ void Printer::print_summary(Ledger& ledger) {
   });
   const double coverage =
       bytes == 0 ? 1 : static_cast<double>(bytes_recorded) / static_cast<double>(bytes);
-  const std::string_view algorithm = name_of(ledger.recipe()->measures[0]);
+  const std::string_view algorithm = name_of(ledger.recipe()->specs[0]);
 
   Json open = Json::object();
   std::vector<std::string> counts;
   for (size_t i = 1; i < findings.size(); ++i) {
-    open.add(kClassNames[i], findings[i]);
-    if (findings[i] != 0) counts.push_back(fmt::format("{} {}", findings[i], kClassNames[i]));
+    open.add(kStatusNames[i], findings[i]);
+    if (findings[i] != 0) counts.push_back(fmt::format("{} {}", findings[i], kStatusNames[i]));
   }
   Json summary = Json::object();
   summary.add("algorithm", algorithm)
@@ -109,7 +109,7 @@ void Printer::print_summary(Ledger& ledger) {
 
 u64 Printer::print_manifest(Ledger& ledger) {
   ManifestWriter writer(
-      std::make_shared<const Recipe>(Recipe{{ledger.recipe()->measures[0]}}),
+      std::make_shared<const Recipe>(Recipe{{ledger.recipe()->specs[0]}}),
       {.format = is_json_ ? Format::jsonl : Format::gnu, .terminal = is_terminal_}, output_);
   u64 left_out = 0;
   ledger.for_each([&](const Entry& entry) {
@@ -124,4 +124,4 @@ u64 Printer::print_manifest(Ledger& ledger) {
   return left_out;
 }
 
-}  // namespace dragon::ledger
+}  // namespace dragon::audit

@@ -4,7 +4,7 @@
 #include "io/output.h"
 #include "tools/audit/rules.h"
 
-namespace dragon::ledger {
+namespace dragon::audit {
 
 class Printer {
  public:
@@ -15,7 +15,7 @@ class Printer {
   void print(std::string_view name, const std::string& path, const std::string& detail);
 
   // These two return whether anything fails.
-  bool print_findings(Ledger& ledger, const Classes& failing, bool harmless_too);
+  bool print_findings(Ledger& ledger, const FileStatuses& failing, bool harmless_too);
   // One line, for the file that has gone unverified longest.
   bool print_overdue(Ledger& ledger, Seconds limit);
 
@@ -30,4 +30,4 @@ class Printer {
   bool is_terminal_ = output_.is_terminal();
 };
 
-}  // namespace dragon::ledger
+}  // namespace dragon::audit

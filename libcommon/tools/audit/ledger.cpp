@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 
-namespace dragon::ledger {
+namespace dragon::audit {
 namespace {
 
 // The index is for finding where a file has moved from.
@@ -17,12 +17,12 @@ constexpr const char* kLedgerSchema = R"(
     stamp INTEGER NOT NULL, ranges BLOB NOT NULL, checksum INTEGER NOT NULL
   ) WITHOUT ROWID;
   CREATE INDEX missing ON files (digest) WHERE finding = 4;)";
-static_assert(static_cast<int>(Class::missing) == 4);
+static_assert(static_cast<int>(FileStatus::missing) == 4);
 
 Entry entry_in(const Database::Rows& row, bool with_ranges) {
-  const auto class_in = [&](int column) {
-    return static_cast<Class>(
-        std::min(static_cast<u64>(row.number(column)), static_cast<u64>(Class::corrupt)));
+  const auto status_in = [&](int column) {
+    return static_cast<FileStatus>(
+        std::min(static_cast<u64>(row.number(column)), static_cast<u64>(FileStatus::corrupt)));
   };
   return {row.bytes(0),
           {static_cast<u64>(row.number(1)),
@@ -31,23 +31,24 @@ Entry entry_in(const Database::Rows& row, bool with_ranges) {
            with_ranges ? row.bytes(11) : ""},
           row.number(5),
           row.number(6),
-          class_in(7),
+          status_in(7),
           row.bytes(8),
-          class_in(9),
+          status_in(9),
           row.number(10)};
 }
 
 }  // namespace
 
-Ledger::Ledger(const std::string& path, const std::optional<Measure>& algorithm, bool may_create)
+Ledger::Ledger(const std::string& path, const std::optional<DigestSpec>& algorithm, bool may_create)
     : database_(path, Database::Kind::audit, kLedgerSchema + StoredJournal::kSchema, may_create),
-      journal_(database_, limits::kShippedTaskBytes) {
+      journal_(database_, limits::kRemoteTaskBytes) {
   if (!database_.query("SELECT 1 FROM settings").next())
-    database_.put("INSERT INTO settings VALUES (?, ?, ?)", name_of(algorithm.value_or(Measure())),
+    database_.put("INSERT INTO settings VALUES (?, ?, ?)",
+                  name_of(algorithm.value_or(DigestSpec())),
                   static_cast<i64>(limits::kAuditRangeBytes));
   Database::Rows settings = database_.query("SELECT * FROM settings");
   settings.next();
-  const std::optional<Measure> stored = measure_named(settings.bytes(0));
+  const std::optional<DigestSpec> stored = spec_named(settings.bytes(0));
   const auto range_bytes = static_cast<u64>(settings.number(1));
   if (!settings.is_intact() || !stored || range_bytes < limits::kChunkBytesMin ||
       range_bytes > limits::kChunkBytesMax)
@@ -55,7 +56,7 @@ Ledger::Ledger(const std::string& path, const std::optional<Measure>& algorithm,
   if (algorithm && algorithm != stored)
     throw UsageError(path, "its digests are " + settings.bytes(0) + ", and that cannot change");
   recipe_ = std::make_shared<const Recipe>(
-      Recipe{{*stored, {Algorithm::crc64nvme, Cutting::fixed_chunks, range_bytes}}});
+      Recipe{{*stored, {Algorithm::crc64nvme, CutMode::fixed_chunks, range_bytes}}});
   // Release 1 made no such table, and passes over it.
   database_.run(
       "CREATE TABLE IF NOT EXISTS zone_shifts"
@@ -97,7 +98,7 @@ void Ledger::put(const Entry& entry) {
   database_.put("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry.path,
                 static_cast<i64>(good.size), good.modified.seconds, good.modified.nanoseconds,
                 good.digest, entry.verified, entry.recorded, static_cast<i64>(entry.finding),
-                entry.detail, static_cast<i64>(entry.dispute), entry.stamp, good.ranges);
+                entry.detail, static_cast<i64>(entry.unresolved_finding), entry.stamp, good.ranges);
 }
 
 void Ledger::erase(const std::string& path) {
@@ -141,4 +142,4 @@ void Ledger::for_each(const std::function<void(const Entry&)>& use) {
   }
 }
 
-}  // namespace dragon::ledger
+}  // namespace dragon::audit

@@ -7,13 +7,13 @@
 #include "engine/stored_journal.h"
 #include "model/recipe.h"
 
-namespace dragon::ledger {
+namespace dragon::audit {
 
 // The values are stored.
-enum class Class : u8 { ok, added, modified, moved, missing, unreadable, corrupt };
+enum class FileStatus : u8 { ok, added, modified, moved, missing, unreadable, corrupt };
 
-constexpr std::array<std::string_view, 7> kClassNames{"OK",      "NEW",        "MODIFIED", "MOVED",
-                                                      "MISSING", "UNREADABLE", "CORRUPT"};
+constexpr std::array<std::string_view, 7> kStatusNames{"OK",      "NEW",        "MODIFIED", "MOVED",
+                                                       "MISSING", "UNREADABLE", "CORRUPT"};
 
 // A file's content, as it was when it was found good.
 struct Content {
@@ -31,18 +31,18 @@ struct Entry {
   i64 verified = 0;
   i64 recorded = 0;  // Likewise, of the run that stored `good`.
   // A finding stays until the file is restored or accepted.
-  Class finding = Class::ok;
+  FileStatus finding = FileStatus::ok;
   std::string detail{};
   // CORRUPT if it has been that since it was last good, whatever it has been afterwards. Otherwise
   // MISSING or UNREADABLE, whichever it has been first.
-  Class dispute = Class::ok;
-  i64 stamp = 0;  // See Sighting. From when the file was last read, or 0 if it is absent.
+  FileStatus unresolved_finding = FileStatus::ok;
+  i64 stamp = 0;  // See FileStat. From when the file was last read, or 0 if it is absent.
 };
 
 class Ledger {
  public:
   // `algorithm` is for a new ledger; an old one must agree with it, if it is given.
-  Ledger(const std::string& path, const std::optional<Measure>& algorithm, bool may_create);
+  Ledger(const std::string& path, const std::optional<DigestSpec>& algorithm, bool may_create);
 
   Database& database() { return database_; }
   StoredJournal& journal() { return journal_; }
@@ -74,4 +74,4 @@ class Ledger {
   RecipePtr recipe_;
 };
 
-}  // namespace dragon::ledger
+}  // namespace dragon::audit

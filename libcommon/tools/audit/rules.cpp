@@ -2,7 +2,7 @@
 
 #include "model/ranges.h"
 
-namespace dragon::ledger {
+namespace dragon::audit {
 namespace {
 
 constexpr const char* kReplaced = "a file with other content has taken its place";
@@ -22,24 +22,26 @@ std::string differing_ranges(const Content& good, const Content& found, u64 rang
 }
 
 // The findings that other content in the file's place does not close.
-bool is_loss(Class finding) { return finding == Class::missing || finding == Class::unreadable; }
+bool is_loss(FileStatus finding) {
+  return finding == FileStatus::missing || finding == FileStatus::unreadable;
+}
 
-Class set(Entry& entry, Class finding, std::string detail = "") {
-  // Release 1 left UNREADABLE out of `dispute`.
-  if (entry.finding == Class::unreadable && entry.dispute == Class::ok)
-    entry.dispute = Class::unreadable;
-  if (finding == Class::ok || finding == Class::corrupt ||
-      (is_loss(finding) && entry.dispute == Class::ok))
-    entry.dispute = finding;
+FileStatus set(Entry& entry, FileStatus finding, std::string detail = "") {
+  // Release 1 left UNREADABLE out of `unresolved_finding`.
+  if (entry.finding == FileStatus::unreadable && entry.unresolved_finding == FileStatus::ok)
+    entry.unresolved_finding = FileStatus::unreadable;
+  if (finding == FileStatus::ok || finding == FileStatus::corrupt ||
+      (is_loss(finding) && entry.unresolved_finding == FileStatus::ok))
+    entry.unresolved_finding = finding;
   entry.detail = std::move(detail);
   return entry.finding = finding;
 }
 
 }  // namespace
 
-bool fails(const Entry& entry, const Classes& failing) {
-  return failing.contains(entry.finding) ||
-         (entry.dispute != Class::missing && failing.contains(entry.dispute));
+bool fails(const Entry& entry, const FileStatuses& failing) {
+  return failing.contains(entry.finding) || (entry.unresolved_finding != FileStatus::missing &&
+                                             failing.contains(entry.unresolved_finding));
 }
 
 i64 last_verified(const Entry& entry, i64 now) {
@@ -48,74 +50,78 @@ i64 last_verified(const Entry& entry, i64 now) {
   return entry.verified > now + kToleranceMilliseconds ? 0 : entry.verified;
 }
 
-bool is_urgent(const Entry& entry, const Sighting& seen) {
-  if (entry.good.digest.empty() || entry.finding == Class::unreadable) return true;
-  if (entry.finding != Class::ok) return entry.stamp != seen.stamp;
+bool is_urgent(const Entry& entry, const FileStat& seen) {
+  if (entry.good.digest.empty() || entry.finding == FileStatus::unreadable) return true;
+  if (entry.finding != FileStatus::ok) return entry.stamp != seen.stamp;
   return entry.good.size != seen.size || entry.good.modified != seen.modified ||
          may_be_edit_in_same_tick(entry, seen);
 }
 
-Class note_content(Entry& entry, const Observation& found, i64 now, const Classes& failing) {
-  const Class before = entry.finding;
+FileStatus note_content(Entry& entry, const Observation& found, i64 now,
+                        const FileStatuses& failing) {
+  const FileStatus before = entry.finding;
   entry.verified = now;
   entry.stamp = found.stamp;
   if (has_other_content(entry, found.content)) {
     // A later write, or a mere touch, must not make bad bytes the good ones.
-    if (entry.dispute == Class::corrupt)
-      return set(entry, Class::corrupt, before == Class::corrupt ? entry.detail : "");
-    for (const Class loss : {entry.dispute, before}) {
+    if (entry.unresolved_finding == FileStatus::corrupt)
+      return set(entry, FileStatus::corrupt, before == FileStatus::corrupt ? entry.detail : "");
+    for (const FileStatus loss : {entry.unresolved_finding, before}) {
       if (is_loss(loss) && failing.contains(loss)) return set(entry, loss, kReplaced);
     }
-    if (failing.contains(Class::modified) && before != Class::added)
-      return set(entry, Class::modified);
+    if (failing.contains(FileStatus::modified) && before != FileStatus::added)
+      return set(entry, FileStatus::modified);
     // What has been salvaged from a failing disk never replaces the good digest unasked.
-    if (before == Class::unreadable || entry.dispute == Class::unreadable)
-      return set(entry, Class::unreadable, kReplaced);
+    if (before == FileStatus::unreadable || entry.unresolved_finding == FileStatus::unreadable)
+      return set(entry, FileStatus::unreadable, kReplaced);
   }
   const bool is_first = entry.good.digest.empty();
   const bool is_same = entry.good.digest == found.content.digest;
   entry.good = found.content;
   if (!is_same) entry.recorded = now;
-  if ((before == Class::added || before == Class::moved) && failing.contains(before)) return before;
-  set(entry, Class::ok);
-  return is_first ? Class::added : is_same ? Class::ok : Class::modified;
+  if ((before == FileStatus::added || before == FileStatus::moved) && failing.contains(before))
+    return before;
+  set(entry, FileStatus::ok);
+  return is_first ? FileStatus::added : is_same ? FileStatus::ok : FileStatus::modified;
 }
 
-Class note_damage(Entry& entry, const Observation& found, i64 now, u64 range_bytes) {
+FileStatus note_damage(Entry& entry, const Observation& found, i64 now, u64 range_bytes) {
   entry.verified = now;
   entry.stamp = found.stamp;
-  return set(entry, Class::corrupt, differing_ranges(entry.good, found.content, range_bytes));
+  return set(entry, FileStatus::corrupt, differing_ranges(entry.good, found.content, range_bytes));
 }
 
-Class note_absence(Entry& entry) {
+FileStatus note_absence(Entry& entry) {
   entry.stamp = 0;
-  return set(entry, Class::missing);
+  return set(entry, FileStatus::missing);
 }
 
 // Being unreadable for a while does not clear a file of worse.
-Class note_unreadable(Entry& entry, const std::string& cause) {
-  return entry.finding == Class::corrupt ? Class::corrupt : set(entry, Class::unreadable, cause);
+FileStatus note_unreadable(Entry& entry, const std::string& cause) {
+  return entry.finding == FileStatus::corrupt ? FileStatus::corrupt
+                                              : set(entry, FileStatus::unreadable, cause);
 }
 
-void accept(Entry& entry, const Sighting& seen, i64 now) {
+void accept(Entry& entry, const FileStat& seen, i64 now) {
   const bool was_reported = entry.stamp == seen.stamp;
   // Nobody has seen what such a file holds now, so there is nothing to accept yet.
   if (is_absent(entry) ||
-      (entry.finding == Class::unreadable && !(was_reported && entry.detail == kReplaced)))
+      (entry.finding == FileStatus::unreadable && !(was_reported && entry.detail == kReplaced)))
     return;
-  const bool has_other_bytes = entry.finding != Class::added && entry.finding != Class::moved;
+  const bool has_other_bytes =
+      entry.finding != FileStatus::added && entry.finding != FileStatus::moved;
   // A file that seems restored is verified instead: it may have rot that nobody has been told of.
-  if (has_other_bytes && entry.finding != Class::corrupt && !was_reported &&
+  if (has_other_bytes && entry.finding != FileStatus::corrupt && !was_reported &&
       suspicion_of(entry, seen, now) != Suspicion::edit)
     return;
   if (has_other_bytes) entry.good.digest.clear();
-  set(entry, Class::ok);
+  set(entry, FileStatus::ok);
 }
 
 void accept_readable(Entry& entry, const Content& found) {
-  if (entry.finding != Class::unreadable || !has_other_content(entry, found)) return;
+  if (entry.finding != FileStatus::unreadable || !has_other_content(entry, found)) return;
   entry.good.digest.clear();
-  set(entry, Class::ok);
+  set(entry, FileStatus::ok);
 }
 
-}  // namespace dragon::ledger
+}  // namespace dragon::audit

@@ -4,7 +4,7 @@
 #include "base/machine.h"
 #include "base/timeouts.h"
 #include "engine/workers/gpu/gpu.h"
-#include "tools/bench/caller.h"
+#include "tools/bench/server_client.h"
 #include "tools/bench/workload.h"
 
 namespace dragon::bench {
@@ -20,9 +20,9 @@ Seconds remote_length() { return 4 * timeouts().benchmark_sample; }
 
 std::string describe(const Recipe& recipe) {
   std::string text;
-  for (const Measure& measure : recipe.measures) {
-    text.append(text.empty() ? "" : ",").append(name_of(measure));
-    if (measure.lists_chunks()) text += " of " + chunking_of(measure) + " chunks";
+  for (const DigestSpec& spec : recipe.specs) {
+    text.append(text.empty() ? "" : ",").append(name_of(spec));
+    if (spec.lists_chunks()) text += " of " + chunking_of(spec) + " chunks";
   }
   return text;
 }
@@ -31,22 +31,22 @@ std::vector<Recipe> usual_recipes() {
   std::vector<Recipe> recipes;
   for (const kernels::AlgorithmInfo& row : kernels::all_algorithms())
     recipes.push_back({{{row.id}}});
-  for (const Cutting cutting : {Cutting::fixed_chunks, Cutting::content_defined_chunks}) {
+  for (const CutMode cut_mode : {CutMode::fixed_chunks, CutMode::content_defined_chunks}) {
     for (const Algorithm algorithm : {Algorithm::blake3, Algorithm::sha256, Algorithm::xxh128})
-      recipes.push_back({{{algorithm, cutting, 16 * kKiB}}});
+      recipes.push_back({{{algorithm, cut_mode, 16 * kKiB}}});
   }
   return recipes;
 }
 
-class Trials {
+class Benchmarks {
  public:
-  Trials(const Plan& plan, Log& log, const std::function<void(const std::string&)>& announce)
+  Benchmarks(const Plan& plan, Log& log, const std::function<void(const std::string&)>& announce)
       : plan_(plan), recipe_(*plan.recipe), log_(log), announce_(announce), workload_(log) {}
 
   Figures run() {
     figures_.recipe = describe(recipe_);
-    figures_.has_serial_digest = std::ranges::any_of(recipe_.measures, [](const Measure& measure) {
-      return measure.is_serial() && measure.cutting == Cutting::whole;
+    figures_.has_serial_digest = std::ranges::any_of(recipe_.specs, [](const DigestSpec& spec) {
+      return spec.is_serial() && spec.cut_mode == CutMode::whole;
     });
     figures_.threads = plan_.workers.threads;
     figures_.processors = usable_processors();
@@ -86,7 +86,7 @@ class Trials {
     figures_.cpu = workload_.measure(Place::memory, recipe_, cpu, local_length());
     figures_.cpu_end_to_end = workload_.measure(Place::page_cache, recipe_, cpu, local_length());
     for (const Recipe& other : plan_.with_other_recipes ? usual_recipes() : std::vector<Recipe>()) {
-      if (other.measures != recipe_.measures)
+      if (other.specs != recipe_.specs)
         figures_.other_recipes.push_back(
             {describe(other), workload_.measure(Place::memory, other, cpu, survey_length())});
     }
@@ -100,19 +100,20 @@ class Trials {
       return;
     }
     std::vector<int> devices;
-    figures_.gpu_absence =
-        try_gpus(plan_.workers.gpus.device_ids, recipe_, log_, [&](const GpuTrial& trial) {
+    figures_.gpu_absence = benchmark_gpus(
+        plan_.workers.gpus.device_ids, recipe_, log_, [&](const GpuBenchmark& trial) {
           announce_(trial.name);
-          const auto time = [&](GpuTrial::Stage stage) {
-            if (stage != GpuTrial::Stage::copy && !trial.takes_recipe)
+          const auto time = [&](GpuBenchmark::Stage stage) {
+            if (stage != GpuBenchmark::Stage::copy && !trial.takes_recipe)
               return Figure::absent("a GPU does not take this recipe");
             return Figure::measure(survey_length(), [&](u64 bytes) {
               const Clock::time_point start = Clock::now();
               return Sample{trial.run(stage, bytes), Clock::now() - start};
             });
           };
-          figures_.gpus.push_back({trial.name, time(GpuTrial::Stage::copy),
-                                   time(GpuTrial::Stage::kernel), time(GpuTrial::Stage::both)});
+          figures_.gpus.push_back({trial.name, time(GpuBenchmark::Stage::copy),
+                                   time(GpuBenchmark::Stage::kernel),
+                                   time(GpuBenchmark::Stage::both)});
           devices.push_back(trial.device);
         });
     if (devices.empty() && plan_.workers.use.contains(WorkerKind::gpu))
@@ -133,20 +134,20 @@ class Trials {
   ServerFigures measure_server(const RemoteSettings& server) {
     announce_(server.name);
     ServerFigures figures{server.name};
-    std::optional<Caller> caller;
+    std::optional<ServerClient> client;
     try {
-      caller.emplace(server);
+      client.emplace(server);
     } catch (const WorkerError& error) {
       if (plan_.workers.use.contains(WorkerKind::remote)) throw;
       figures.plain = figures.tls = figures.lz4 = figures.read_and_sent = figures.end_to_end =
           Figure::absent(error.cause());
       return figures;
     }
-    figures.is_on_this_machine = caller->is_on_this_machine();
-    for (const wire::DeviceStatus& device : caller->capabilities().devices)
+    figures.is_on_this_machine = client->is_on_this_machine();
+    for (const protocol::DeviceStatus& device : client->capabilities().devices)
       figures.devices.push_back(
-          {device.name, caller->measure_device(device, recipe_, local_length())});
-    caller.reset();
+          {device.name, client->measure_device(device, recipe_, local_length())});
+    client.reset();
 
     const auto through = [&](Place place, const Recipe& recipe, Compression compression) {
       WorkerSettings workers = only(WorkerKind::remote);
@@ -179,14 +180,14 @@ class Trials {
 
 Figures measure_stages(const Plan& plan, Log& log,
                        const std::function<void(const std::string&)>& announce) {
-  return Trials(plan, log, announce).run();
+  return Benchmarks(plan, log, announce).run();
 }
 
 Figures sweep_servers(const Plan& plan, const std::function<void(const std::string&)>& announce) {
   Figures figures;
   for (const RemoteSettings& server : plan.workers.servers) {
     announce(server.name);
-    figures.servers.push_back({.name = server.name, .sweep = Caller(server).sweep()});
+    figures.servers.push_back({.name = server.name, .sweep = ServerClient(server).sweep()});
   }
   return figures;
 }

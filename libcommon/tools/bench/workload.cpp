@@ -32,7 +32,7 @@ struct Usage {
   long disk_reads;
 };
 
-class NoReport final : public Report {
+class DiscardingSink final : public ResultSink {
   void chunks(const File& /*file*/, const ChunkRun& /*run*/) override {}
   void file_done(const File& /*file*/, const FileDigests& /*digests*/) override {}
   void file_failed(const File& /*file*/, std::string_view /*cause*/) override {}
@@ -55,7 +55,7 @@ class Workload::Copies final : public Source {
     for (; left_ != 0 && block.entries.size() < kFilesInBlock; --left_) {
       Extent extent{workload_.files_[left_ % kFileCount], 0, kFileBytes, true};
       if (place_ != Place::page_cache)
-        extent.carried = place_ == Place::memory ? workload_.random_ : workload_.half_zero_;
+        extent.inline_data = place_ == Place::memory ? workload_.random_ : workload_.half_zero_;
       block.entries.emplace_back(std::move(extent));
     }
     return block.entries.empty() ? std::nullopt : std::optional(std::move(block));
@@ -69,12 +69,12 @@ class Workload::Copies final : public Source {
 };
 
 // Holds every file to the digests that it had first.
-class Workload::Check final : public Report {
+class Workload::Check final : public ResultSink {
  public:
   Check(Place place, Recipe recipe) : place_(place), recipe_(std::move(recipe)) {}
 
   bool is_for(Place place, const Recipe& recipe) const {
-    return place == place_ && recipe.measures == recipe_.measures;
+    return place == place_ && recipe.specs == recipe_.specs;
   }
 
   void chunks(const File& /*file*/, const ChunkRun& run) override {
@@ -82,7 +82,7 @@ class Workload::Check final : public Report {
   }
 
   void file_done(const File& file, const FileDigests& digests) override {
-    for (const Digest& digest : digests.measures)
+    for (const Digest& digest : digests.by_spec)
       found_.insert(found_.end(), digest.bytes().begin(), digest.bytes().end());
     const std::string content = place_ == Place::page_cache ? file.path : "";
     if (found_ != expected_.try_emplace(content, found_).first->second)
@@ -156,7 +156,7 @@ Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettin
     FileSource source({.operands = paths, .skip = [](const File& file, const Root& /*root*/) {
                          return file.kind == FileKind::stream;
                        }});
-    NoReport report;
+    DiscardingSink report;
     Job job{source, report, std::make_shared<const Recipe>(), workers};
     Usage start = Usage::now();
     u64 bytes_before = 0;

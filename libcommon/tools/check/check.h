@@ -16,8 +16,8 @@ struct Settings {
   }
 
   std::vector<std::string> manifests;
-  std::vector<Measure> algorithms;  // The only ones for lines that name none. Empty for any.
-  u64 part_bytes = 0;               // As in Measure.
+  std::vector<DigestSpec> algorithms;  // The only ones for lines that name none. Empty for any.
+  u64 part_bytes = 0;                  // As in DigestSpec.
   bool null_terminated = false;
   std::optional<std::string> directory;
   std::vector<std::string> complete;  // Directories in which every file must be listed,

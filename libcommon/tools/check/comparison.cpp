@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/limits.h"
-#include "model/fault.h"
+#include "model/input_error.h"
 
 namespace dragon::check {
 
@@ -39,13 +39,13 @@ bool is_legacy(std::string_view name) { return name == "xxh32" || name == "xxh64
 
 std::optional<size_t> digest_bytes_of(std::string_view name) {
   if (is_legacy(name)) return name == "xxh32" ? sizeof(u32) : sizeof(u64);
-  const std::optional<Measure> measure = measure_named(name);
-  return measure ? std::optional(measure->info().digest_bytes) : std::nullopt;
+  const std::optional<DigestSpec> spec = spec_named(name);
+  return spec ? std::optional(spec->info().digest_bytes) : std::nullopt;
 }
 
 void Comparison::chunks(const File& /*file*/, const ChunkRun& run) {
   if (!expected_.chunks) return;
-  const size_t size = expected_.chunks->measure.info().digest_bytes;
+  const size_t size = expected_.chunks->spec.info().digest_bytes;
   u64 offset = run.offset;
   for (size_t i = 0; i < run.lengths.size(); offset += run.lengths[i++]) {
     for (const Chunk* chunk = nullptr;
@@ -66,10 +66,10 @@ void Comparison::file_done(const File& /*file*/, const FileDigests& digests) {
     if (digests.size > expected_end_) differences_.add(expected_end_, digests.size);
   }
   for (size_t i = 0; i < matches_.size(); ++i) {
-    const Wanted& wanted = expected_.digests[i];
-    for (size_t m = 0; m < recipe_.measures.size() && matches_[i].empty(); ++m) {
-      const auto name = std::ranges::find(wanted.names, name_of(recipe_.measures[m]));
-      if (name != wanted.names.end() && digests.measures[m] == wanted.digest) matches_[i] = *name;
+    const ExpectedDigest& wanted = expected_.digests[i];
+    for (size_t m = 0; m < recipe_.specs.size() && matches_[i].empty(); ++m) {
+      const auto name = std::ranges::find(wanted.names, name_of(recipe_.specs[m]));
+      if (name != wanted.names.end() && digests.by_spec[m] == wanted.digest) matches_[i] = *name;
     }
   }
 }
@@ -79,17 +79,17 @@ void Comparison::try_legacy(const Descriptor& file) {
   XXH64_state_t wide;
   XXH32_reset(&narrow, 0);
   XXH64_reset(&wide, 0);
-  const Buffer buffer(limits::kRoundBytes);
+  const Buffer buffer(limits::kReadBatchBytes);
   const Cancellation never;
   ReadResult got;
   while ((got = read_some(file.get(), buffer.bytes(), never)).bytes != 0) {
     XXH32_update(&narrow, buffer.bytes().data(), got.bytes);
     XXH64_update(&wide, buffer.bytes().data(), got.bytes);
   }
-  if (got.error != 0) throw Fault::from_errno(got.error);
+  if (got.error != 0) throw InputError::from_errno(got.error);
 
   for (size_t i = 0; i < matches_.size(); ++i) {
-    const Wanted& wanted = expected_.digests[i];
+    const ExpectedDigest& wanted = expected_.digests[i];
     const auto name = std::ranges::find_if(wanted.names, is_legacy);
     if (name == wanted.names.end() || !matches_[i].empty()) continue;
     u64 value = 0;

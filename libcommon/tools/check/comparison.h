@@ -10,7 +10,7 @@ namespace dragon::check {
 bool is_legacy(std::string_view name);
 std::optional<size_t> digest_bytes_of(std::string_view name);
 
-class Comparison final : public Report {
+class Comparison final : public ResultSink {
  public:
   Comparison(const Expectation& expected, const Recipe& recipe, const ChunkStore& store)
       : expected_(expected), recipe_(recipe), store_(store), matches_(expected.digests.size()) {}

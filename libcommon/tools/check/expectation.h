@@ -10,7 +10,7 @@
 namespace dragon::check {
 
 // One digest, and the algorithms that it could be in, the likeliest first.
-struct Wanted {
+struct ExpectedDigest {
   Digest digest;
   std::vector<std::string_view> names;
   bool is_guess = false;
@@ -42,7 +42,7 @@ class ChunkStore {
 };
 
 struct ExpectedChunks {
-  Measure measure;
+  DigestSpec spec;
   u64 first = 0;
   u64 count = 0;
 };
@@ -63,7 +63,7 @@ struct Expectation {
   std::shared_ptr<Manifest> manifest;
   std::string name;  // As the manifest has it,
   std::string path;  // and where the file is looked for.
-  std::vector<Wanted> digests{};
+  std::vector<ExpectedDigest> digests{};
   std::optional<ExpectedChunks> chunks{};
   bool may_be_cut = false;  // Its line has no end.
 };

@@ -48,9 +48,9 @@ Expectations::Item* Expectations::peek() {
       reader_ ? read_more() : open(settings_.manifests[manifests_opened_++]);
     } catch (const Error& error) {
       log_.message(error.what());
-      tally_.is_unreadable = true;
+      counts_.is_unreadable = true;
       reader_.reset();
-      ready_.emplace_back(tally_);
+      ready_.emplace_back(counts_);
     }
   }
   return ready_.empty() ? nullptr : &ready_.front();
@@ -63,11 +63,11 @@ Expectations::Item Expectations::take() {
 }
 
 void Expectations::open(const std::string& name) {
-  tally_ = {name};
+  counts_ = {name};
   notices_ = 0;
   file_ = std::make_shared<InputFile>(name, InputFile::Passes::several);
   reader_.emplace(file_, settings_.null_terminated, cancellation_);
-  tally_.name = reader_->name();
+  counts_.name = reader_->name();
   const std::string directory = name.substr(0, name.rfind('/') + 1);
   const std::string file_name = name.substr(directory.size());
   hint_ = hint_in(file_name);
@@ -77,7 +77,7 @@ void Expectations::open(const std::string& name) {
   bag_ = is_bag ? std::optional(settings_.directory ? "" : directory) : std::nullopt;
 
   std::vector<std::string> algorithms;
-  for (const Measure& measure : settings_.algorithms) algorithms.emplace_back(name_of(measure));
+  for (const DigestSpec& spec : settings_.algorithms) algorithms.emplace_back(name_of(spec));
   if (algorithms.empty()) algorithms = algorithms_named_by(file_name);
   manifest_ = std::make_shared<Manifest>(std::move(algorithms), file_,
                                          ManifestIndex::Format{settings_.null_terminated, is_bag},
@@ -88,7 +88,7 @@ void Expectations::read_more() {
   std::optional<ManifestReader::Item> item = reader_->next();
   if (!item) {
     reader_.reset();
-    ready_.emplace_back(tally_);
+    ready_.emplace_back(counts_);
   } else if (auto* record = std::get_if<Record>(&*item)) {
     std::visit([&](auto& kind) { add(std::move(kind)); }, *record);
   } else if (const auto& complaint = std::get<ManifestReader::Complaint>(*item);
@@ -100,7 +100,7 @@ void Expectations::read_more() {
 }
 
 void Expectations::add(FileLine line) {
-  std::vector<Wanted> digests;
+  std::vector<ExpectedDigest> digests;
   for (const Claim& claim : line.claims) {
     digests.push_back({claim.digest, names_for(claim), claim.name.empty()});
     digests.back().is_hinted = std::ranges::count(digests.back().names, hint_) != 0;
@@ -113,7 +113,7 @@ void Expectations::add(FileLine line) {
   }
   if (bag_) line.path = from_bagit(line.path);
   auto* const last = ready_.empty() ? nullptr : std::get_if<Expectation>(&ready_.back());
-  const auto is_other_algorithm = [&](const Wanted& known) {
+  const auto is_other_algorithm = [&](const ExpectedDigest& known) {
     return !known.is_guess && known.names != digests[0].names;
   };
   if (last != nullptr && last->name == line.path && !last->chunks && !digests[0].is_guess &&
@@ -121,7 +121,7 @@ void Expectations::add(FileLine line) {
     last->digests.insert(last->digests.end(), digests.begin(), digests.end());
     return;
   }
-  ++tally_.files;
+  ++counts_.files;
   ready_.emplace_back(Expectation{manifest_,
                                   line.path,
                                   locate(line.path),
@@ -138,13 +138,13 @@ void Expectations::add(const ChunkLine& chunk) {
 void Expectations::add(const ListedFile& file) {
   if (!file.is_ok)
     return complain({true, file.path + " could not be read when the listing was made"});
-  ++tally_.files;
+  ++counts_.files;
   listing_.count = file.size == 0 ? 0 : chunks_.size() - listing_.first;
   ready_.emplace_back(Expectation{manifest_, file.path, locate(file.path), {}, listing_});
 }
 
 void Expectations::complain(const ManifestReader::Complaint& complaint) {
-  const u64 count = ++(complaint.is_damage ? tally_.damaged_lines : tally_.skipped_lines);
+  const u64 count = ++(complaint.is_damage ? counts_.damaged_lines : counts_.skipped_lines);
   if (settings_.names_line(count))
     log_.message(reader_->place(),
                  complaint.text + (complaint.is_damage ? "" : ", and is skipped"));
@@ -156,7 +156,7 @@ std::vector<std::string_view> Expectations::names_for(const Claim& claim) const 
     const bool is_s3 = name.starts_with("s3");
     const bool was_chosen =
         std::ranges::count(settings_.algorithms, name,
-                           [](const Measure& measure) { return name_of(measure); }) != 0;
+                           [](const DigestSpec& spec) { return name_of(spec); }) != 0;
     // Without a count of parts, an S3 digest is the plain one.
     const bool is_wanted = !claim.name.empty()             ? name == claim.name
                            : !settings_.algorithms.empty() ? was_chosen
@@ -188,7 +188,7 @@ std::string Expectations::locate(const std::string& name) {
   const auto exists = [&](const std::string& spelling) {
     try {
       return static_cast<bool>(root_.open(path_for(spelling), O_PATH | O_NOFOLLOW));
-    } catch (const Fault& fault) {
+    } catch (const InputError& fault) {
       return !fault.is_absence();
     }
   };

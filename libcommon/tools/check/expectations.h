@@ -38,7 +38,7 @@ class Expectations {
   void open(const std::string& name);
   void read_more();
   void add(FileLine line);
-  void add(const ListingStart& start) { listing_ = {start.measure, chunks_.size()}; }
+  void add(const ListingStart& start) { listing_ = {start.spec, chunks_.size()}; }
   void add(const ChunkLine& chunk);
   void add(const ListedFile& file);
   void add(const ListingEnd& /*end*/) {}
@@ -59,7 +59,7 @@ class Expectations {
   std::shared_ptr<Manifest> manifest_;
   std::string hint_;                // The algorithm that its name suggests.
   std::optional<std::string> bag_;  // Its directory, if it is BagIt's.
-  ManifestEnd tally_;
+  ManifestEnd counts_;
   u64 notices_ = 0;
   ExpectedChunks listing_;
   std::deque<Item> ready_;

@@ -16,23 +16,26 @@ Challenge::Challenge(TaskId id, const AlgorithmSet& algorithms) {
   Recipe recipe;
   for (const kernels::AlgorithmInfo& row : kernels::all_algorithms()) {
     if (algorithms.test(static_cast<size_t>(row.id)))
-      recipe.measures.push_back({row.id, Cutting::fixed_chunks, kChunkBytes});
+      recipe.specs.push_back({row.id, CutMode::fixed_chunks, kChunkBytes});
   }
   const Span span{.file = std::make_shared<const File>(File{.kind = FileKind::stream}),
                   .length = kDataBytes,
                   .reaches_file_end = true,
-                  .carried = {{share(random_bytes(kDataBytes))}}};
-  task_ = std::make_shared<const Task>(Task{
-      id, std::make_shared<const Recipe>(recipe), {span}, kDataBytes, demands_of(recipe, span)});
+                  .inline_data = {{share(random_bytes(kDataBytes))}}};
+  task_ = std::make_shared<const Task>(Task{id,
+                                            std::make_shared<const Recipe>(recipe),
+                                            {span},
+                                            kDataBytes,
+                                            requirements_of(recipe, span)});
 }
 
 std::string Challenge::examine(const TaskResult& result) const {
-  if (result.spans.at(0).fault) return "it returned no digests";
+  if (result.spans.at(0).input_error) return "it returned no digests";
   // The kernels that the device is least likely to share a fault with.
   const TaskResult expected = run_here(task_, kernels::SimdLevel::portable);
-  for (size_t i = 0; i < task_->recipe->measures.size(); ++i) {
-    if (result.spans[0].measures.at(i) != expected.spans[0].measures[i])
-      return "it returned wrong " + std::string(name_of(task_->recipe->measures[i])) + " digests";
+  for (size_t i = 0; i < task_->recipe->specs.size(); ++i) {
+    if (result.spans[0].by_spec.at(i) != expected.spans[0].by_spec[i])
+      return "it returned wrong " + std::string(name_of(task_->recipe->specs[i])) + " digests";
   }
   return "";
 }

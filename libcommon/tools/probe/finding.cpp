@@ -8,7 +8,7 @@ namespace dragon::probe {
 namespace {
 
 std::vector<Verdict> complaints_about(const Finding& finding, const Thresholds& thresholds) {
-  if (finding.trouble) return {{Status::critical, finding.trouble->text()}};
+  if (finding.connection_error) return {{Status::critical, finding.connection_error->text()}};
   std::vector<Verdict> complaints;
   const size_t gpus = working_devices(finding, WorkerKind::gpu);
   if (working_devices(finding) == 0) complaints.push_back({Status::critical, "no device works"});
@@ -16,7 +16,7 @@ std::vector<Verdict> complaints_about(const Finding& finding, const Thresholds& 
     complaints.push_back({Status::critical, fmt::format("{} of {} required", gpus,
                                                         counted(thresholds.gpus_min, "GPU"))});
   }
-  for (const wire::DeviceStatus& device : finding.capabilities->devices) {
+  for (const protocol::DeviceStatus& device : finding.capabilities->devices) {
     const auto test = finding.tests.find(device.id);
     if (test != finding.tests.end() && !test->second.empty())
       complaints.push_back({Status::critical, device.name + ": " + test->second});
@@ -58,23 +58,23 @@ Verdict judge(const Finding& finding, const Thresholds& thresholds) {
 
 Verdict judge(const std::vector<Finding>& findings, const Thresholds& thresholds) {
   if (findings.empty()) return {Status::critical, "no server answered the broadcast"};
-  std::vector<Verdict> troubled;
+  std::vector<Verdict> failing;
   size_t devices = 0;
   size_t gpus = 0;
   for (const Finding& finding : findings) {
     const Verdict verdict = judge(finding, thresholds);
     if (verdict.status != Status::ok || findings.size() == 1)
-      troubled.push_back({verdict.status, finding.name + ": " + verdict.summary});
+      failing.push_back({verdict.status, finding.name + ": " + verdict.summary});
     devices += working_devices(finding);
     gpus += working_devices(finding, WorkerKind::gpu);
   }
-  if (troubled.empty()) {
+  if (failing.empty()) {
     return {Status::ok, fmt::format("{} servers, {} ({})", findings.size(),
                                     counted(devices, "device"), counted(gpus, "GPU"))};
   }
-  if (const size_t well = findings.size() - troubled.size(); well != 0)
-    troubled.push_back({Status::ok, fmt::format("{} OK", counted(well, "other"))});
-  return worst_of(std::move(troubled), "; ");
+  if (const size_t well = findings.size() - failing.size(); well != 0)
+    failing.push_back({Status::ok, fmt::format("{} OK", counted(well, "other"))});
+  return worst_of(std::move(failing), "; ");
 }
 
 std::optional<Seconds> median_round_trip(const Finding& finding) {
@@ -83,9 +83,9 @@ std::optional<Seconds> median_round_trip(const Finding& finding) {
 }
 
 size_t working_devices(const Finding& finding, std::optional<WorkerKind> kind) {
-  if (finding.trouble || !finding.capabilities) return 0;
-  return static_cast<size_t>(
-      std::ranges::count_if(finding.capabilities->devices, [&](const wire::DeviceStatus& device) {
+  if (finding.connection_error || !finding.capabilities) return 0;
+  return static_cast<size_t>(std::ranges::count_if(
+      finding.capabilities->devices, [&](const protocol::DeviceStatus& device) {
         return device.fault.empty() && device.kind == kind.value_or(device.kind);
       }));
 }

@@ -4,20 +4,20 @@
 #include <map>
 
 #include "net/address.h"
+#include "protocol/connection_error.h"
 #include "protocol/messages.h"
-#include "protocol/trouble.h"
 
 namespace dragon::probe {
 
 struct Finding {
   std::string name;
   net::Address address{};
-  std::optional<wire::Trouble> trouble{};
-  std::optional<wire::Capabilities> capabilities{};
+  std::optional<protocol::ConnectionError> connection_error{};
+  std::optional<protocol::Capabilities> capabilities{};
   bool is_encrypted = false;
   std::vector<Seconds> round_trips{};  // In order of length.
   // For each device that was tested: what went wrong, or nothing.
-  std::map<wire::DeviceId, std::string> tests{};
+  std::map<protocol::DeviceId, std::string> tests{};
   std::string gpu_absence{};  // Of this machine: why it has no GPU.
 };
 

@@ -12,7 +12,7 @@
 namespace dragon::probe {
 namespace {
 
-using wire::DeviceStatus;
+using protocol::DeviceStatus;
 
 // To a monitoring system, a bar on any line starts the performance data.
 std::string plugin_text(std::string text) {
@@ -68,7 +68,7 @@ std::string performance_data(const std::vector<Finding>& findings, const Thresho
 }
 
 std::string describe_server(const Finding& finding) {
-  const wire::Capabilities& server = *finding.capabilities;
+  const protocol::Capabilities& server = *finding.capabilities;
   std::string line = fmt::format("{}: {} on {}", finding.name, server.software, server.host);
   if (server.clients_max != 0)
     line += fmt::format(", {}, {} of {} clients", finding.is_encrypted ? "TLS" : "plain text",
@@ -147,14 +147,16 @@ std::string as_json(const std::vector<Finding>& findings, const Thresholds& thre
     std::vector<Json> devices;
     for (const DeviceStatus& device : devices_of(finding))
       devices.push_back(device_json(finding, device));
-    Json server = Json::object()
-                      .add("name", finding.name)
-                      .add("status", name_of(verdict.status))
-                      .add("summary", verdict.summary)
-                      .add("error", finding.trouble ? Json(finding.trouble->name()) : Json())
-                      .add("round_trip_seconds", times)
-                      .add("devices", devices);
-    if (const std::optional<wire::Capabilities>& known = finding.capabilities) {
+    Json server =
+        Json::object()
+            .add("name", finding.name)
+            .add("status", name_of(verdict.status))
+            .add("summary", verdict.summary)
+            .add("error",
+                 finding.connection_error ? Json(finding.connection_error->name()) : Json())
+            .add("round_trip_seconds", times)
+            .add("devices", devices);
+    if (const std::optional<protocol::Capabilities>& known = finding.capabilities) {
       server.add("software", known->software)
           .add("host", known->host)
           .add("encrypted", finding.is_encrypted);
@@ -178,7 +180,7 @@ std::string as_prometheus(const std::vector<Finding>& findings, const Thresholds
   for (const Finding& finding : findings) {
     const Metrics::Labels server{{"server", finding.name}};
     metrics.gauge("dragon_probe_up", "Whether the server answered.", server,
-                  finding.trouble ? 0 : 1);
+                  finding.connection_error ? 0 : 1);
     metrics.gauge("dragon_probe_status", "0 OK, 1 WARNING, 2 CRITICAL.", server,
                   static_cast<double>(judge(finding, thresholds).status));
     if (const auto time = median_round_trip(finding))
@@ -203,9 +205,9 @@ std::string as_configuration(const std::vector<Finding>& findings,
     text += fmt::format("  - name: {}\n    hostname: {}\n", json_string(finding.name),
                         json_string(is_tcp ? address.place : address.text()));
     if (is_tcp) text += fmt::format("    port: {}\n", address.port);
-    text += fmt::format(
-        "    enabled: {}  # {}\n", !finding.trouble,
-        json_string(finding.trouble ? finding.trouble->text() : finding.capabilities->host));
+    text += fmt::format("    enabled: {}  # {}\n", !finding.connection_error,
+                        json_string(finding.connection_error ? finding.connection_error->text()
+                                                             : finding.capabilities->host));
   }
   return text;
 }
@@ -214,9 +216,9 @@ std::vector<WorkerRow> as_rows(const std::vector<Finding>& findings) {
   using enum WorkerRow::State;
   std::vector<WorkerRow> rows;
   for (const Finding& finding : findings) {
-    if (finding.trouble) {
+    if (finding.connection_error) {
       rows.push_back(
-          {.name = finding.name, .state = absent, .last_error = finding.trouble->text()});
+          {.name = finding.name, .state = absent, .last_error = finding.connection_error->text()});
       continue;
     }
     for (const DeviceStatus& device : devices_of(finding)) {

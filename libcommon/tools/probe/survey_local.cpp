@@ -4,7 +4,7 @@
 #include "base/host.h"
 #include "base/version.h"
 #include "engine/events.h"
-#include "engine/providers.h"
+#include "engine/worker_pool.h"
 #include "tools/probe/challenge.h"
 #include "tools/probe/survey.h"
 
@@ -16,11 +16,11 @@ class LocalVisit {
   LocalVisit(const WorkerSettings& settings, const Questions& questions)
       : settings_(settings),
         questions_(questions),
-        providers_(settings, AlgorithmSet().set(),
-                   std::make_shared<Storage>(Root(), StorageSettings{}), inbox_) {
+        workers_(settings, AlgorithmSet().set(),
+                 std::make_shared<Storage>(Root(), StorageSettings{}), inbox_) {
     finding_.capabilities = {.software = "DRAGON " + std::string(version()), .host = host_name()};
     if (!settings.gpus.enabled) finding_.gpu_absence = "they are not enabled in the configuration";
-    providers_.start_gpus_once();
+    workers_.start_gpus_once();
   }
 
   Finding run() {
@@ -30,7 +30,8 @@ class LocalVisit {
         std::visit([&](const auto& kind) { note(kind); }, std::get<WorkerEvent>(event));
     } while ((awaits_gpus_ || !challenges_.empty()) && Clock::now() < deadline);
     if (awaits_gpus_)
-      finding_.trouble = {wire::Trouble::Kind::timed_out, "the GPUs have not started"};
+      finding_.connection_error = {protocol::ConnectionError::Kind::timed_out,
+                                   "the GPUs have not started"};
     for (const auto& [id, challenge] : challenges_)
       finding_.tests[id] = "timed out (no digests came)";
     if (working_devices(finding_, WorkerKind::gpu) != 0) finding_.gpu_absence.clear();
@@ -39,8 +40,8 @@ class LocalVisit {
 
  private:
   void note(const event::Joined& event) {
-    std::vector<wire::DeviceStatus>& devices = finding_.capabilities->devices;
-    const auto id = ids_[event.worker] = static_cast<wire::DeviceId>(devices.size());
+    std::vector<protocol::DeviceStatus>& devices = finding_.capabilities->devices;
+    const auto id = ids_[event.worker] = static_cast<protocol::DeviceId>(devices.size());
     const WorkerInfo& info = event.info;
     devices.push_back({id, info.kind, info.name, "", info.abilities,
                        info.kind == WorkerKind::gpu ? info.memory_bytes : settings_.memory_bytes});
@@ -64,8 +65,8 @@ class LocalVisit {
   }
   void note(const event::Notice& /*event*/) {}
   static void note(const event::Fatal& event) { throw WorkerError(event.subject, event.cause); }
-  void note(const event::Expected& /*event*/) { awaits_gpus_ = true; }
-  void note(const event::Settled& event) {
+  void note(const event::SearchBegan& /*event*/) { awaits_gpus_ = true; }
+  void note(const event::SearchEnded& event) {
     if (event.kind != WorkerKind::gpu) return;
     awaits_gpus_ = false;
     finding_.gpu_absence = event.absence;
@@ -78,10 +79,10 @@ class LocalVisit {
   const WorkerSettings& settings_;
   const Questions& questions_;
   std::shared_ptr<event::Inbox> inbox_ = std::make_shared<event::Inbox>();
-  Providers providers_;
+  WorkerPool workers_;
   Finding finding_{.name = "local"};
-  std::map<const Worker*, wire::DeviceId> ids_;
-  std::map<wire::DeviceId, Challenge> challenges_;
+  std::map<const Worker*, protocol::DeviceId> ids_;
+  std::map<protocol::DeviceId, Challenge> challenges_;
   bool awaits_gpus_ = false;
 };
 

@@ -31,7 +31,7 @@ class Visit final : private net::Session::Listener {
   }
 
  private:
-  void on(wire::Capabilities capabilities) override {
+  void on(protocol::Capabilities capabilities) override {
     if (!std::exchange(finding_.capabilities, std::move(capabilities))) ping();
   }
 
@@ -41,44 +41,45 @@ class Visit final : private net::Session::Listener {
     session_.ping(sent_);
   }
 
-  void on(const wire::ClientConnection::Echo& echo) override {
+  void on(const protocol::ClientConnection::Echo& echo) override {
     if (!std::ranges::equal(echo.payload.bytes, sent_.bytes))
-      return on(wire::Trouble{wire::Trouble::Kind::broken, "a PONG does not echo its PING"});
+      return on(protocol::ConnectionError{protocol::ConnectionError::Kind::broken,
+                                          "a PONG does not echo its PING"});
     finding_.round_trips.emplace_back(Clock::now() - sent_at_);
     if (finding_.round_trips.size() < questions_.pings) return ping();
-    for (const wire::DeviceStatus& device : finding_.capabilities->devices) {
+    for (const protocol::DeviceStatus& device : finding_.capabilities->devices) {
       if (questions_.deep && device.fault.empty() && !challenges_.contains(device.id))
         challenge(device);
     }
     if (challenges_.empty()) finish();
   }
 
-  void challenge(const wire::DeviceStatus& device) {
-    const AlgorithmSet algorithms = device.abilities.algorithms & wire::network_algorithms();
+  void challenge(const protocol::DeviceStatus& device) {
+    const AlgorithmSet algorithms = device.abilities.algorithms & protocol::network_algorithms();
     const TaskPtr task =
         challenges_.try_emplace(device.id, device.id, algorithms).first->second.task();
-    const wire::SpanSource source;
-    wire::RequestEncoder encoder(device.id, device.id, *task, {&source, 1});
+    const protocol::SpanSource source;
+    protocol::RequestEncoder encoder(device.id, device.id, *task, {&source, 1});
     session_.request(device.id, task,
-                     {encoder.next_frame(*task->spans[0].carried, wire::Packing::none)});
+                     {encoder.next_frame(*task->spans[0].inline_data, protocol::Packing::none)});
   }
 
-  void on(wire::ClientConnection::Answer answer) override {
+  void on(protocol::ClientConnection::Answer answer) override {
     conclude(answer.request, challenges_.at(answer.request).examine(answer.result));
   }
 
-  void on(wire::ErrorMessage refusal) override {
+  void on(protocol::ErrorMessage refusal) override {
     conclude(*refusal.request, "it failed the test: " + refusal.text);
   }
 
-  void conclude(wire::RequestId device, std::string fault) {
-    finding_.tests[static_cast<wire::DeviceId>(device)] = std::move(fault);
+  void conclude(protocol::RequestId device, std::string fault) {
+    finding_.tests[static_cast<protocol::DeviceId>(device)] = std::move(fault);
     challenges_.erase(device);
     if (challenges_.empty()) finish();
   }
 
-  void on(wire::Trouble trouble) override {
-    finding_.trouble = std::move(trouble);
+  void on(protocol::ConnectionError connection_error) override {
+    finding_.connection_error = std::move(connection_error);
     finish();
   }
 
@@ -87,8 +88,8 @@ class Visit final : private net::Session::Listener {
     if (!finding_.capabilities) return;
     const std::string limit = format_interval(questions_.deadline);
     if (challenges_.empty())
-      return on(wire::Trouble{wire::Trouble::Kind::timed_out,
-                              "the pings were not all answered in " + limit});
+      return on(protocol::ConnectionError{protocol::ConnectionError::Kind::timed_out,
+                                          "the pings were not all answered in " + limit});
     while (!challenges_.empty())
       conclude(challenges_.begin()->first, "timed out (no digests in " + limit + ")");
   }
@@ -106,7 +107,7 @@ class Visit final : private net::Session::Listener {
   net::Timer deadline_;
   SharedBytes sent_;
   Clock::time_point sent_at_;
-  std::map<wire::RequestId, Challenge> challenges_;
+  std::map<protocol::RequestId, Challenge> challenges_;
 };
 
 }  // namespace

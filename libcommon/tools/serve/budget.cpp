@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace dragon::server {
+namespace dragon::serve {
 
 Budget::Lease::Lease(Budget& budget, AccountPtr account, Cost cost, bool is_confined,
                      std::function<void()> granted)
@@ -74,4 +74,4 @@ void Budget::grant_waiting() {
   }
 }
 
-}  // namespace dragon::server
+}  // namespace dragon::serve

@@ -11,7 +11,7 @@
 #include "base/limits.h"
 #include "base/units.h"
 
-namespace dragon::server {
+namespace dragon::serve {
 
 class Budget {
  public:
@@ -75,4 +75,4 @@ class Budget {
   std::list<Lease*> waiting_;
 };
 
-}  // namespace dragon::server
+}  // namespace dragon::serve

@@ -4,22 +4,22 @@
 
 #include "net/outbox.h"
 #include "protocol/server_connection.h"
-#include "tools/serve/dispatcher.h"
+#include "tools/serve/request_queue.h"
 
-namespace dragon::server {
+namespace dragon::serve {
 
 class Connection final : public std::enable_shared_from_this<Connection>,
                          private net::Stream::Receiver {
  public:
-  struct Surroundings {
+  struct Context {
     net::Loop& loop;
-    Hub& hub;
-    Dispatcher& dispatcher;
+    ServerState& state;
+    RequestQueue& request_queue;
     // The owner should let go of it, though not from inside this call.
     std::function<void(Connection&)> on_closed;
   };
 
-  Connection(const Surroundings& around, std::unique_ptr<net::Stream> transport,
+  Connection(const Context& context, std::unique_ptr<net::Stream> transport,
              const net::SocketAddress& peer);
 
   void start();
@@ -27,7 +27,7 @@ class Connection final : public std::enable_shared_from_this<Connection>,
   void tick(Clock::time_point now, bool is_under_pressure);
 
   // It holds no client's seat: it is a probe, has yet to say HELLO, or is being seen off.
-  bool is_stranger() const { return !seat_; }
+  bool is_unadmitted() const { return !slot_; }
   void send_capabilities();
   // Drops it if the security settings no longer let it in.
   void check_security();
@@ -39,9 +39,9 @@ class Connection final : public std::enable_shared_from_this<Connection>,
   using LeasePtr = std::shared_ptr<Budget::Lease>;
 
   // Notices a peer that has something to finish and does not get on with it.
-  class Pace {
+  class StallTimer {
    public:
-    Clock::duration stalled_for(Clock::time_point now, bool is_obliged, u64 bytes);
+    Clock::duration stalled_for(Clock::time_point now, bool is_expected_to_progress, u64 bytes);
     void restart() { since_.reset(); }
 
    private:
@@ -54,50 +54,50 @@ class Connection final : public std::enable_shared_from_this<Connection>,
   void ended(const net::Ending& ending) override;
 
   void on(std::monostate /*nothing*/) {}
-  void on(const wire::Hello& hello);
-  void on(const wire::ServerConnection::Announcement& announcement);
-  void on(wire::Request& request);
-  void on(const wire::ErrorMessage& refusal);
-  void on(wire::ServerConnection::Ping& ping);
-  void on(wire::ServerConnection::Goodbye goodbye);
+  void on(const protocol::Hello& hello);
+  void on(const protocol::ServerConnection::Announcement& announcement);
+  void on(protocol::Request& request);
+  void on(const protocol::ErrorMessage& refusal);
+  void on(protocol::ServerConnection::Ping& ping);
+  void on(protocol::ServerConnection::Goodbye goodbye);
 
-  std::optional<wire::ErrorMessage> examine(wire::Request& request);
+  std::optional<protocol::ErrorMessage> examine(protocol::Request& request);
   void admit_if_granted();
-  void answer(wire::RequestId id, const Dispatcher::Outcome& outcome, const LeasePtr& lease);
-  void send(wire::Packet packet, LeasePtr lease = nullptr);
+  void answer(protocol::RequestId id, const RequestQueue::Outcome& outcome, const LeasePtr& lease);
+  void send(protocol::Packet packet, LeasePtr lease = nullptr);
   void update_reading();
-  void see_off(wire::ErrorCode code, const std::string& text,
-               Log::Level level = Log::Level::warning);
-  void see_off_in_plain_text(wire::ErrorCode code, const std::string& text);
+  void close_with_error(protocol::ErrorCode code, const std::string& text,
+                        Log::Level level = Log::Level::warning);
+  void close_with_plain_text_error(protocol::ErrorCode code, const std::string& text);
   void log(const std::string& text, Log::Level level) const;
 
-  const Surroundings& around_;
+  const Context& context_;
   net::SocketAddress peer_;
   net::KeyPtr key_;
   std::unique_ptr<net::Stream> stream_;
-  net::Stream* speaking_;  // The stream, or its transport once TLS is out of the question.
+  net::Stream* active_stream_;  // The stream, or its transport once TLS is out of the question.
   std::optional<net::Outbox> outbox_;
-  wire::ServerConnection protocol_;
+  protocol::ServerConnection protocol_;
 
-  Hub::Seat seat_;
+  ServerState::ClientSlot slot_;
   std::shared_ptr<Client> client_;  // Set by HELLO.
   bool is_gateway_ = false;
   u64 probe_requests_ = 0;
   LeasePtr lease_;  // For the request or the PING that is coming in.
   bool awaits_lease_ = false;
-  size_t in_hand_ = 0;
+  size_t unanswered_requests_ = 0;
   u64 bytes_hashed_ = 0;
 
   bool is_reading_ = false;
   bool is_draining_ = false;
-  std::optional<Clock::time_point> leaves_at_;
+  std::optional<Clock::time_point> closes_at_;
   bool is_closed_ = false;
   Clock::time_point opened_at_ = Clock::now();
   Clock::time_point last_sent_ = opened_at_;
   Clock::time_point admitted_at_;
-  Pace sending_;
-  Pace taking_;
-  Pace idling_;
+  StallTimer receive_stall_;
+  StallTimer send_stall_;
+  StallTimer idle_stall_;
 };
 
-}  // namespace dragon::server
+}  // namespace dragon::serve

@@ -9,7 +9,7 @@
 #include "base/thread.h"
 #include "base/units.h"
 
-namespace dragon::server {
+namespace dragon::serve {
 namespace {
 
 using namespace std::chrono_literals;
@@ -48,17 +48,17 @@ NvmlDevice find_device(std::string uuid) {
   return call_nvml("nvmlInit_v2") && (find_as("GPU-") || find_as("MIG-")) ? device : nullptr;
 }
 
-GpuSensors::Reading read(NvmlDevice device) {
+GpuSensors::SensorValues read(NvmlDevice device) {
   const auto narrow = [](unsigned value) { return static_cast<u8>(std::min(value, 254U)); };
-  GpuSensors::Reading reading;
+  GpuSensors::SensorValues values;
   if (unsigned celsius = 0;
       call_nvml("nvmlDeviceGetTemperature", device, kTemperatureOfGpu, &celsius))
-    reading.celsius = narrow(celsius);
+    values.celsius = narrow(celsius);
   if (NvmlUtilization rates{}; call_nvml("nvmlDeviceGetUtilizationRates", device, &rates))
-    reading.utilisation_percent = narrow(rates.gpu);
+    values.utilisation_percent = narrow(rates.gpu);
   if (NvmlMemory memory{}; call_nvml("nvmlDeviceGetMemoryInfo", device, &memory))
-    reading.memory_bytes_used = memory.used;
-  return reading;
+    values.memory_bytes_used = memory.used;
+  return values;
 }
 
 }  // namespace
@@ -67,9 +67,9 @@ struct GpuSensors::Shared {
   void watch(const std::string& uuid) {
     NvmlDevice device = find_device(uuid);
     for (bool goes_on = device != nullptr; goes_on;) {
-      const Reading fresh = read(device);
+      const SensorValues fresh = read(device);
       std::unique_lock lock(mutex);
-      reading = fresh;
+      values = fresh;
       taken = Clock::now();
       goes_on = !stopped.wait_for(lock, kInterval, [&] { return is_stopping; });
     }
@@ -78,7 +78,7 @@ struct GpuSensors::Shared {
   std::mutex mutex;
   std::condition_variable stopped;
   bool is_stopping = false;
-  Reading reading;
+  SensorValues values;
   Clock::time_point taken;
 };
 
@@ -101,9 +101,9 @@ GpuSensors::~GpuSensors() {
   ended_.wait_for(kInterval);
 }
 
-GpuSensors::Reading GpuSensors::latest() const {
+GpuSensors::SensorValues GpuSensors::latest() const {
   const std::lock_guard lock(shared_->mutex);
-  return Clock::now() - shared_->taken < kStale ? shared_->reading : Reading{};
+  return Clock::now() - shared_->taken < kStale ? shared_->values : SensorValues{};
 }
 
-}  // namespace dragon::server
+}  // namespace dragon::serve

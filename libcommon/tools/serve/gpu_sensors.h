@@ -10,11 +10,11 @@
 
 #include "kernels/word.h"
 
-namespace dragon::server {
+namespace dragon::serve {
 
 class GpuSensors {
  public:
-  struct Reading {
+  struct SensorValues {
     std::optional<u8> celsius;
     std::optional<u8> utilisation_percent;
     u64 memory_bytes_used = 0;
@@ -27,7 +27,7 @@ class GpuSensors {
   ~GpuSensors();
 
   // At most a few seconds old, or else empty.
-  Reading latest() const;
+  SensorValues latest() const;
 
  private:
   struct Shared;
@@ -36,4 +36,4 @@ class GpuSensors {
   std::future<void> ended_;
 };
 
-}  // namespace dragon::server
+}  // namespace dragon::serve

@@ -9,11 +9,11 @@
 
 #include "base/error.h"
 #include "base/timeouts.h"
-#include "tools/serve/desk.h"
-#include "tools/serve/monitor.h"
+#include "tools/serve/connection_group.h"
+#include "tools/serve/metrics_endpoint.h"
 #include "tools/serve/systemd.h"
 
-namespace dragon::server {
+namespace dragon::serve {
 namespace {
 
 // The GPUs' pinned rings get a quarter of --memory, and requests the rest.
@@ -23,7 +23,7 @@ WorkerSettings with_ring_share(WorkerSettings settings) {
 }
 
 // Their loops take no more than an eighth of the descriptors.
-size_t desks_for(const Settings& settings) {
+size_t group_count_for(const Settings& settings) {
   const size_t affordable = settings.workers.descriptors_max / 8 / limits::kDescriptorsPerLoop;
   const size_t useful = settings.is_on_stdio ? 1 : settings.workers.threads / 2;
   return std::clamp<size_t>(std::min(useful, affordable), 1, limits::kConnectionsMax);
@@ -36,30 +36,30 @@ class Server {
       : settings_(settings),
         reload_(reload),
         log_(log),
-        hub_(settings, settings.workers.memory_bytes / 4 * 3, log) {
+        state_(settings, settings.workers.memory_bytes / 4 * 3, log) {
     for (const int signal : {SIGTERM, SIGINT})
       signals_.emplace_back(loop_, signal, [this] { stop(); });
     signals_.emplace_back(loop_, SIGHUP, [this] { reload_security(); });
     for (const net::Address& address : settings.addresses) listeners_.emplace_back(loop_, address);
-    if (settings.metrics) monitor_.emplace(*settings.metrics, hub_);
+    if (settings.metrics) metrics_endpoint_.emplace(*settings.metrics, state_);
     if (settings.announcement_port) announce(*settings.announcement_port);
-    dispatcher_.emplace(loop_, with_ring_share(settings.workers), hub_, log,
-                        [this] { devices_changed(); });
+    request_queue_.emplace(loop_, with_ring_share(settings.workers), state_, log,
+                           [this] { devices_changed(); });
 
-    const size_t count = desks_for(settings);
+    const size_t count = group_count_for(settings);
     // Strangers must not use up the descriptors that clients and files need.
-    const size_t strangers_max =
-        std::min(limits::kStrangersMax, settings.workers.descriptors_max / 4);
-    desks_.resize(count);
+    const size_t unadmitted_max =
+        std::min(limits::kUnadmittedPeersMax, settings.workers.descriptors_max / 4);
+    groups_.resize(count);
     while (threads_.size() + 1 < count) {
       threads_.emplace_back([this](const std::string& error) {
         loop_.post([error] { throw Error("serving", error); });
       });
     }
     for (size_t i = 0; i < count; ++i) {
-      call_at_desk(i, [&] {
-        desks_[i] = std::make_unique<Desk>(loop_of(i), hub_, *dispatcher_,
-                                           std::max<size_t>(4, strangers_max / count));
+      call_in_group(i, [&] {
+        groups_[i] = std::make_unique<ConnectionGroup>(loop_of(i), state_, *request_queue_,
+                                                       std::max<size_t>(4, unadmitted_max / count));
       });
     }
     housekeeping_.every(std::chrono::seconds(1));
@@ -70,43 +70,44 @@ class Server {
 
   // Once every connection is closed, no lease waits, and so no loop posts to another.
   ~Server() {
-    for (size_t i = 0; i < desks_.size(); ++i) {
-      call_at_desk(i, [&] {
-        desks_[i]->for_each(&Connection::close);
-        desks_[i].reset();
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      call_in_group(i, [&] {
+        groups_[i]->for_each(&Connection::close);
+        groups_[i].reset();
       });
     }
-    dispatcher_.reset();
+    request_queue_.reset();
   }
 
   void run() {
-    if (settings_.is_on_stdio) desks_[0]->adopt_standard_streams([this] { loop_.stop(); });
+    if (settings_.is_on_stdio) groups_[0]->adopt_standard_streams([this] { loop_.stop(); });
     loop_.run();
   }
 
  private:
-  net::Loop& loop_of(size_t desk) { return desk == 0 ? loop_ : threads_[desk - 1].loop(); }
+  net::Loop& loop_of(size_t group) { return group == 0 ? loop_ : threads_[group - 1].loop(); }
 
-  void call_at_desk(size_t desk, const net::Loop::Action& action) {
-    desk == 0 ? action() : threads_[desk - 1].call(action);
+  void call_in_group(size_t group, const net::Loop::Action& action) {
+    group == 0 ? action() : threads_[group - 1].call(action);
   }
 
   void tell_connections(void (Connection::*action)()) {
-    for (size_t i = 0; i < desks_.size(); ++i)
-      loop_of(i).post([this, i, action] { desks_[i]->for_each(action); });
+    for (size_t i = 0; i < groups_.size(); ++i)
+      loop_of(i).post([this, i, action] { groups_[i]->for_each(action); });
   }
 
   void devices_changed() {
-    const bool was_ready = hub_.is_ready();
-    hub_.become_ready();
+    const bool was_ready = state_.is_ready();
+    state_.become_ready();
     tell_connections(&Connection::send_capabilities);
     if (was_ready || is_stopping_) return;
-    hub_.vitals().last_sign_of_life = Clock::now();
-    for (const wire::DeviceStatus& device : hub_.capabilities().devices)
+    state_.metrics().last_heartbeat = Clock::now();
+    for (const protocol::DeviceStatus& device : state_.capabilities().devices)
       log_.message("Offering " + device.name, Log::Level::info);
     warn_if_open();
     start_accepting();
-    if (monitor_) log_.message("Metrics on " + monitor_->address(), Log::Level::info);
+    if (metrics_endpoint_)
+      log_.message("Metrics on " + metrics_endpoint_->address(), Log::Level::info);
     for (const net::Listener& listener : listeners_)
       log_.message("Listening on " + listener.text(), Log::Level::info);
     notify_systemd("READY=1");
@@ -122,7 +123,7 @@ class Server {
 
   void announce(u16 port) {
     const auto is_allowed = [this](const net::SocketAddress& peer) {
-      return hub_.is_ready() && hub_.security()->allows(peer);
+      return state_.is_ready() && state_.security()->allows(peer);
     };
     for (const net::Listener& listener : listeners_) {
       if (net::Announcer::can_announce(listener.bound()))
@@ -133,7 +134,7 @@ class Server {
   }
 
   void warn_if_open() {
-    const std::shared_ptr<const Security> security = hub_.security();
+    const std::shared_ptr<const Security> security = state_.security();
     for (const net::Listener& listener : listeners_) {
       if (listener.bound().is_loopback() || security->key || !security->allowed.empty()) continue;
       log_.message(
@@ -143,16 +144,16 @@ class Server {
   }
 
   void hand_over(Descriptor socket, const net::SocketAddress& peer) {
-    const size_t desk = next_desk_++ % desks_.size();
-    loop_of(desk).post(
-        [this, desk, peer, socket = std::make_shared<Descriptor>(std::move(socket))] {
-          desks_[desk]->adopt(std::move(*socket), peer);
+    const size_t group = next_group_++ % groups_.size();
+    loop_of(group).post(
+        [this, group, peer, socket = std::make_shared<Descriptor>(std::move(socket))] {
+          groups_[group]->adopt(std::move(*socket), peer);
         });
   }
 
   void reload_security() {
     try {
-      hub_.replace(reload_());
+      state_.replace(reload_());
     } catch (const Error& error) {
       return log_.message(std::string(error.what()) + "; the security settings stay as they were",
                           Log::Level::error);
@@ -167,44 +168,44 @@ class Server {
     if (std::exchange(is_stopping_, true)) return loop_.stop();
     log_.message("Stopping", Log::Level::info);
     notify_systemd("STOPPING=1");
-    hub_.vitals().last_sign_of_life = Clock::time_point::min();
+    state_.metrics().last_heartbeat = Clock::time_point::min();
     announcers_.clear();
     listeners_.clear();
-    last_call_.once(timeouts().drain);
+    drain_timer_.once(timeouts().drain);
     const auto drained = [this] {
       loop_.post([this] {
-        if (++desks_drained_ == desks_.size()) loop_.stop();
+        if (++groups_drained_ == groups_.size()) loop_.stop();
       });
     };
-    for (size_t i = 0; i < desks_.size(); ++i)
-      loop_of(i).post([this, i, drained] { desks_[i]->drain(drained); });
+    for (size_t i = 0; i < groups_.size(); ++i)
+      loop_of(i).post([this, i, drained] { groups_[i]->drain(drained); });
   }
 
   // An idle server gives its memory back.
-  void keep_house() {
-    if (!is_stopping_) hub_.vitals().last_sign_of_life = Clock::now();
-    const bool is_idle = hub_.budget().bytes_in_use() == 0;
+  void housekeeping() {
+    if (!is_stopping_) state_.metrics().last_heartbeat = Clock::now();
+    const bool is_idle = state_.budget().bytes_in_use() == 0;
     if (!std::exchange(was_idle_, is_idle) || !is_idle) return;
-    hub_.budget().pool().shrink_to(0);
+    state_.budget().pool().shrink_to(0);
     ::malloc_trim(0);
   }
 
   const Settings& settings_;
   const std::function<Security()>& reload_;
   Log& log_;
-  Hub hub_;
+  ServerState state_;
   net::Loop loop_;
   std::deque<net::LoopThread> threads_;
   std::deque<net::SignalWatch> signals_;
   std::deque<net::Listener> listeners_;
   std::deque<net::Announcer> announcers_;
-  std::optional<Monitor> monitor_;
-  std::optional<Dispatcher> dispatcher_;
-  std::vector<std::unique_ptr<Desk>> desks_;
-  net::Timer housekeeping_{loop_, [this] { keep_house(); }};
-  net::Timer last_call_{loop_, [this] { loop_.stop(); }};
-  size_t next_desk_ = 0;
-  size_t desks_drained_ = 0;
+  std::optional<MetricsEndpoint> metrics_endpoint_;
+  std::optional<RequestQueue> request_queue_;
+  std::vector<std::unique_ptr<ConnectionGroup>> groups_;
+  net::Timer housekeeping_{loop_, [this] { housekeeping(); }};
+  net::Timer drain_timer_{loop_, [this] { loop_.stop(); }};
+  size_t next_group_ = 0;
+  size_t groups_drained_ = 0;
   bool is_stopping_ = false;
   bool was_idle_ = false;
 };
@@ -215,4 +216,4 @@ void serve(const Settings& settings, const std::function<Security()>& reload, Lo
   Server(settings, reload, log).run();
 }
 
-}  // namespace dragon::server
+}  // namespace dragon::serve

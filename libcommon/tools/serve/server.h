@@ -3,10 +3,10 @@
 
 #include "tools/serve/settings.h"
 
-namespace dragon::server {
+namespace dragon::serve {
 
 // Runs on the calling thread until SIGTERM or SIGINT. `reload` is called on SIGHUP, and may throw.
 // Throws Error if the server cannot start, or cannot go on.
 void serve(const Settings& settings, const std::function<Security()>& reload, Log& log);
 
-}  // namespace dragon::server
+}  // namespace dragon::serve

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace dragon::server {
+namespace dragon::serve {
 
 bool Security::allows(const net::SocketAddress& peer) const {
   return allowed.empty() || !peer.ip() ||
@@ -21,4 +21,4 @@ std::optional<size_t> Security::export_holding(const std::string& path) const {
   return longest;
 }
 
-}  // namespace dragon::server
+}  // namespace dragon::serve

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "engine/settings.h"
 
-namespace dragon::server {
+namespace dragon::serve {
 
 // Who may connect, and what they may read. SIGHUP replaces it as a whole.
 struct Security {
@@ -21,7 +21,7 @@ struct Settings {
   std::vector<net::Address> addresses;
   WorkerSettings workers;
   unsigned clients_max = limits::kClientsDefault;
-  Clock::duration patience = limits::kPatienceDefault;
+  Clock::duration peer_timeout = limits::kPeerTimeoutDefault;
   Log::Level log_level = Log::Level::info;
   Security security;
   // It then has one client, on standard input and output, and ends when that has gone.
@@ -31,4 +31,4 @@ struct Settings {
   u64 number = 0;  // Tells it from every other server, so that gateways can find loops.
 };
 
-}  // namespace dragon::server
+}  // namespace dragon::serve

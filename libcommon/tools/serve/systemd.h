@@ -11,7 +11,7 @@
 #include "base/descriptor.h"
 #include "base/machine.h"
 
-namespace dragon::server {
+namespace dragon::serve {
 
 inline void notify_systemd(std::string_view state) {
   const std::string path = environment_variable("NOTIFY_SOCKET").value_or("");
@@ -25,4 +25,4 @@ inline void notify_systemd(std::string_view state) {
            static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size()));
 }
 
-}  // namespace dragon::server
+}  // namespace dragon::serve

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/thread.h"
-#include "engine/workers/feeder.h"
+#include "engine/workers/batch_builder.h"
 #include "engine/workers/hashers.h"
 #include "kernels/lanes/block_kernel.h"
 
@@ -14,28 +14,28 @@ namespace {
 
 // A slow kernel hides the wait for main memory. One that outruns memory is better off with a copy,
 // unless the page cache has large pages.
-bool gains_from_mapping(const Measure& measure) {
+bool gains_from_mapping(const DigestSpec& spec) {
   using enum Algorithm;
   constexpr std::array kFast{xxh128, xxh3, crc32, crc32c, crc64nvme};
-  return measure.is_content_defined() || std::ranges::count(kFast, measure.algorithm) == 0;
+  return spec.is_content_defined() || std::ranges::count(kFast, spec.algorithm) == 0;
 }
 
 // Short pieces of one span fill the lanes by themselves, if a round is a multiple of that many.
 // Longer ones need a span for each lane.
-RoundShape shape_for(const Recipe& recipe, const CpuSettings& settings) {
-  RoundShape shape{.bytes = limits::kRoundBytes};
-  for (const Measure& measure : recipe.measures) {
-    const size_t lanes = measure.info().messages_wanted(settings.level);
+BatchShape shape_for(const Recipe& recipe, const CpuSettings& settings) {
+  BatchShape shape{.bytes = limits::kReadBatchBytes};
+  for (const DigestSpec& spec : recipe.specs) {
+    const size_t lanes = spec.info().messages_wanted(settings.level);
     if (lanes == 1) continue;
-    const u64 piece = measure.piece_bytes(0);
-    const bool is_short = piece <= limits::kRoundBytesMax / lanes;
+    const u64 piece = spec.piece_bytes(0);
+    const bool is_short = piece <= limits::kReadBatchBytesMax / lanes;
     const size_t unit = lanes * (is_short ? piece : limits::kLaneSliceBytes);
-    shape.bytes = std::max(shape.bytes, divide_up(limits::kRoundBytes, unit) * unit);
+    shape.bytes = std::max(shape.bytes, divide_up(limits::kReadBatchBytes, unit) * unit);
     if (!is_short)
       shape.breadth = std::max(shape.breadth, std::min(lanes, settings.open_files_max));
   }
   if (settings.threads <= limits::kMappingThreadsMax &&
-      std::ranges::any_of(recipe.measures, gains_from_mapping))
+      std::ranges::any_of(recipe.specs, gains_from_mapping))
     shape.mapped_bytes = limits::kMappedBytes / shape.breadth;
   return shape;
 }
@@ -43,23 +43,23 @@ RoundShape shape_for(const Recipe& recipe, const CpuSettings& settings) {
 // Until the queue is closed.
 void work_through(TaskQueue& queue, Storage& storage, const CpuSettings& settings,
                   const std::function<void(TaskResult)>& finished) {
-  Feeder feeder(queue, storage,
-                [&](const Task& task) { return shape_for(*task.recipe, settings); });
-  Feeder::Round round;
+  BatchBuilder builder(queue, storage,
+                       [&](const Task& task) { return shape_for(*task.recipe, settings); });
+  BatchBuilder::ReadBatch batch;
   Hashers hashers(settings.level);
   Buffer buffer;
-  while (feeder.admit(true)) {
-    if (buffer.bytes().size() < 2 * feeder.shape().bytes) buffer = Buffer(2 * feeder.shape().bytes);
-    feeder.fill(round, buffer.bytes());
-    feeder.cut(round);
-    const std::vector<Measure>& measures = round.recipe().measures;
-    for (size_t i = 0; i < measures.size(); ++i)
-      hashers.hash(measures[i].algorithm, round.segments(i));
-    for (TaskResult& result : feeder.settle(round)) finished(std::move(result));
+  while (builder.admit(true)) {
+    if (buffer.bytes().size() < 2 * builder.shape().bytes)
+      buffer = Buffer(2 * builder.shape().bytes);
+    builder.fill(batch, buffer.bytes());
+    builder.cut(batch);
+    const std::vector<DigestSpec>& specs = batch.recipe().specs;
+    for (size_t i = 0; i < specs.size(); ++i) hashers.hash(specs[i].algorithm, batch.segments(i));
+    for (TaskResult& result : builder.finalize(batch)) finished(std::move(result));
   }
 }
 
-class CpuWorker final : public Worker, public Provider {
+class CpuWorker final : public Worker, public WorkerGroup {
  public:
   CpuWorker(const CpuSettings& settings, std::shared_ptr<Storage> storage,
             std::shared_ptr<WorkerEvents> events)
@@ -74,7 +74,7 @@ class CpuWorker final : public Worker, public Provider {
         .window = size_t{4} * settings.threads,
         .long_window = (kernels::kBlockKernelLanesMax + 8) * settings.threads};
     events_->post(event::Joined{this, {"cpu", WorkerKind::cpu, abilities}});
-    events_->post(event::Settled{WorkerKind::cpu});
+    events_->post(event::SearchEnded{WorkerKind::cpu});
   }
 
   CpuWorker(const CpuWorker&) = delete;
@@ -136,8 +136,9 @@ TaskResult run_here(const TaskPtr& task, kernels::SimdLevel level) {
   return answer;
 }
 
-std::unique_ptr<Provider> start_cpu(const CpuSettings& settings, std::shared_ptr<Storage> storage,
-                                    std::shared_ptr<WorkerEvents> events) {
+std::unique_ptr<WorkerGroup> start_cpu(const CpuSettings& settings,
+                                       std::shared_ptr<Storage> storage,
+                                       std::shared_ptr<WorkerEvents> events) {
   return std::make_unique<CpuWorker>(settings, std::move(storage), std::move(events));
 }
 

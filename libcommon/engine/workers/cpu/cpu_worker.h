@@ -21,7 +21,8 @@ size_t lanes_for(const Recipe& recipe, const CpuSettings& settings);
 TaskResult run_here(const TaskPtr& task, kernels::SimdLevel level);
 
 // The worker has joined by the time this returns.
-std::unique_ptr<Provider> start_cpu(const CpuSettings& settings, std::shared_ptr<Storage> storage,
-                                    std::shared_ptr<WorkerEvents> events);
+std::unique_ptr<WorkerGroup> start_cpu(const CpuSettings& settings,
+                                       std::shared_ptr<Storage> storage,
+                                       std::shared_ptr<WorkerEvents> events);
 
 }  // namespace dragon

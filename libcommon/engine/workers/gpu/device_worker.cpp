@@ -41,7 +41,8 @@ DeviceWorker::DeviceWorker(int device, u64 ring_bytes, const GpuSettings& settin
       queue_(settings.readers) {
   // A slot's lists of messages and outputs can take half as much again as its data.
   prepare_ring(std::min(ring_bytes, info_.memory_bytes / 100 * settings.memory_percent_max / 2));
-  for (const Feed& feed : feeds_) info_.ring_bytes += feed.slots.size() * feed.slot_bytes;
+  for (const ReaderSlots& reader : readers_)
+    info_.ring_bytes += reader.slots.size() * reader.slot_bytes;
 }
 
 DeviceWorker::~DeviceWorker() { queue_.close(); }
@@ -49,9 +50,9 @@ DeviceWorker::~DeviceWorker() { queue_.close(); }
 void DeviceWorker::submit(TaskPtr task) {
   bytes_sent_ += task->bytes;
   queue_.push(std::move(task));
-  if (threads_.size() == feeds_.size()) return;
+  if (threads_.size() == readers_.size()) return;
   try {
-    threads_.push_back(start_thread([this, &feed = feeds_[threads_.size()]] { run(feed); }));
+    threads_.push_back(start_thread([this, &reader = readers_[threads_.size()]] { run(reader); }));
   } catch (const SystemError& error) {
     if (threads_.empty()) give_up(error.what());
   }
@@ -62,36 +63,36 @@ void DeviceWorker::prepare_ring(u64 ring_bytes) {
   size_t slot_bytes = std::clamp<u64>(std::bit_floor(ring_bytes / 2 / settings_.readers),
                                       limits::kGpuSlotBytesMin, limits::kGpuSlotBytesMax);
   Hashers host(settings_.level);
-  while (feeds_.empty()) {
+  while (readers_.empty()) {
     try {
-      while (feeds_.size() < settings_.readers)
-        feeds_.emplace_back().allocate(slot_bytes, constants_);
+      while (readers_.size() < settings_.readers)
+        readers_.emplace_back().allocate(slot_bytes, constants_);
       if (const auto wrong =
-              find_wrong_answer(feeds_[0].slots[0], info_.abilities.algorithms, host))
+              find_wrong_answer(readers_[0].slots[0], info_.abilities.algorithms, host))
         throw std::runtime_error("it failed the known-answer test for " + *wrong);
     } catch (const cuda::CudaError& error) {
       if (!error.out_of_memory() || slot_bytes == limits::kGpuSlotBytesMin) throw;
-      feeds_.clear();
+      readers_.clear();
       slot_bytes /= 2;
     }
   }
 }
 
 // If memory runs out in mid-run, the tasks in hand go back, to be tried again in smaller pieces.
-void DeviceWorker::run(Feed& feed) {
+void DeviceWorker::run(ReaderSlots& reader) {
   try {
     make_current(device_);
-    Feeder feeder(queue_, storage_, [&](const Task&) {
-      return RoundShape{.bytes = feed.slot_bytes, .copies_carried = true};
+    BatchBuilder builder(queue_, storage_, [&](const Task&) {
+      return BatchShape{.bytes = reader.slot_bytes, .copies_inline_data = true};
     });
-    for (size_t slot_bytes = feed.slot_bytes;; slot_bytes /= 2) {
+    for (size_t slot_bytes = reader.slot_bytes;; slot_bytes /= 2) {
       try {
-        if (slot_bytes != feed.slot_bytes) feed.allocate(slot_bytes, constants_);
-        return keep_device_busy(feed, feeder);
+        if (slot_bytes != reader.slot_bytes) reader.allocate(slot_bytes, constants_);
+        return keep_device_busy(reader, builder);
       } catch (const cuda::CudaError& error) {
         if (!error.out_of_memory() || slot_bytes == limits::kGpuSlotBytesMin) throw;
-        for (const TaskId task : feeder.abandon())
-          events_.post(event::Failed{this, task, Setback::mishap, error.what()});
+        for (const TaskId task : builder.abandon())
+          events_.post(event::Failed{this, task, RetryReason::transient, error.what()});
       }
     }
   } catch (const std::exception& error) {
@@ -99,47 +100,46 @@ void DeviceWorker::run(Feed& feed) {
   }
 }
 
-void DeviceWorker::keep_device_busy(Feed& feed, Feeder& feeder) {
-  feed.waiting_since = Clock::time_point::max();
+void DeviceWorker::keep_device_busy(ReaderSlots& reader, BatchBuilder& builder) {
+  reader.waiting_since = Clock::time_point::max();
   Hashers host(settings_.level);
-  std::array<Feeder::Round, 2> rounds;
+  std::array<BatchBuilder::ReadBatch, 2> batches;
   bool other_in_flight = false;
-  for (size_t turn = 0; !queue_.closed(); turn = 1 - turn) {
-    const bool has_work = feeder.admit(!other_in_flight);
-    if (has_work) feeder.fill(rounds[turn], feed.slots[turn].buffer());
+  for (size_t current = 0; !queue_.closed(); current = 1 - current) {
+    const bool has_work = builder.admit(!other_in_flight);
+    if (has_work) builder.fill(batches[current], reader.slots[current].buffer());
 
-    feed.waiting_since = Clock::now();
+    reader.waiting_since = Clock::now();
     if (has_work) {
-      Slot& slot = feed.slots[turn];
-      Feeder::Round& round = rounds[turn];
-      slot.upload(round.buffer_bytes_used());
-      feeder.cut(round, [&](const Measure& measure) {
-        return slot.scan(static_cast<u32>(measure.bytes));
-      });
-      for (size_t i = 0; i < round.recipe().measures.size(); ++i) {
-        slot.launch(i, round.recipe().measures[i].algorithm, round.segments(i));
+      Slot& slot = reader.slots[current];
+      BatchBuilder::ReadBatch& batch = batches[current];
+      slot.upload(batch.buffer_bytes_used());
+      builder.cut(batch,
+                  [&](const DigestSpec& spec) { return slot.scan(static_cast<u32>(spec.bytes)); });
+      for (size_t i = 0; i < batch.recipe().specs.size(); ++i) {
+        slot.launch(i, batch.recipe().specs[i].algorithm, batch.segments(i));
       }
       slot.submit();
     }
     if (std::exchange(other_in_flight, has_work)) {
-      Slot& slot = feed.slots[1 - turn];
-      Feeder::Round& round = rounds[1 - turn];
+      Slot& slot = reader.slots[1 - current];
+      BatchBuilder::ReadBatch& batch = batches[1 - current];
       slot.wait();
-      for (size_t i = 0; i < round.recipe().measures.size(); ++i) {
-        slot.collect(i, round.recipe().measures[i].algorithm, round.segments(i), host);
+      for (size_t i = 0; i < batch.recipe().specs.size(); ++i) {
+        slot.collect(i, batch.recipe().specs[i].algorithm, batch.segments(i), host);
       }
-      for (TaskResult& result : feeder.settle(round))
+      for (TaskResult& result : builder.finalize(batch))
         events_.post(event::Finished{this, std::move(result)});
     }
-    feed.waiting_since = Clock::time_point::max();
+    reader.waiting_since = Clock::time_point::max();
   }
 }
 
 void DeviceWorker::check_for_silence(Clock::time_point now) {
   // While the process was stopped, as by Ctrl-Z, no reader could have heard an answer.
   if (now - std::exchange(last_check_, now) > limits::kGpuCheckGapMax) awake_since_ = now;
-  for (const Feed& feed : feeds_) {
-    if (std::max(feed.waiting_since.load(), awake_since_) < now - timeouts().gpu_silence) {
+  for (const ReaderSlots& reader : readers_) {
+    if (std::max(reader.waiting_since.load(), awake_since_) < now - timeouts().gpu_silence) {
       give_up(
           fmt::format("it has not answered for {:g} s", Seconds(timeouts().gpu_silence).count()));
     }

@@ -7,7 +7,7 @@
 #include <deque>
 #include <thread>
 
-#include "engine/workers/feeder.h"
+#include "engine/workers/batch_builder.h"
 #include "engine/workers/gpu/gpu.h"
 #include "engine/workers/gpu/slot.h"
 #include "engine/workers/task_queue.h"
@@ -34,7 +34,7 @@ class DeviceWorker final : public Worker {
   bool is_lost() const { return lost_; }
 
  private:
-  struct Feed {
+  struct ReaderSlots {
     void allocate(size_t bytes, const DeviceConstants& constants) {
       slot_bytes = bytes;
       slots.clear();
@@ -47,8 +47,8 @@ class DeviceWorker final : public Worker {
   };
 
   void prepare_ring(u64 ring_bytes);
-  void run(Feed& feed);
-  void keep_device_busy(Feed& feed, Feeder& feeder);
+  void run(ReaderSlots& reader);
+  void keep_device_busy(ReaderSlots& reader, BatchBuilder& builder);
   void give_up(const std::string& cause);
 
   int device_;
@@ -57,7 +57,7 @@ class DeviceWorker final : public Worker {
   WorkerEvents& events_;
   WorkerInfo info_;
   DeviceConstants constants_;
-  std::deque<Feed> feeds_;
+  std::deque<ReaderSlots> readers_;
   TaskQueue queue_;
   std::atomic<bool> lost_ = false;
   Clock::time_point last_check_;

@@ -31,11 +31,12 @@ struct GpuSettings {
 std::optional<std::string> cuda_version();
 
 // Returns at once. Each device joins when it has passed its known-answer test.
-std::unique_ptr<Provider> start_gpus(const GpuSettings& settings, std::shared_ptr<Storage> storage,
-                                     std::shared_ptr<WorkerEvents> events);
+std::unique_ptr<WorkerGroup> start_gpus(const GpuSettings& settings,
+                                        std::shared_ptr<Storage> storage,
+                                        std::shared_ptr<WorkerEvents> events);
 
 // One device, set up so that its stages can be timed apart.
-struct GpuTrial {
+struct GpuBenchmark {
   enum class Stage { copy, kernel, both };
 
   int device;
@@ -47,8 +48,8 @@ struct GpuTrial {
 
 // Hands each of the devices, or of all, to `use`. Returns why there is none, in case it did not.
 // Warns of one that cannot be set up, and throws WorkerError if one fails after that.
-std::string try_gpus(const std::vector<int>& device_ids, const Recipe& recipe, Log& log,
-                     const std::function<void(const GpuTrial&)>& use);
+std::string benchmark_gpus(const std::vector<int>& device_ids, const Recipe& recipe, Log& log,
+                           const std::function<void(const GpuBenchmark&)>& use);
 
 // A call into the driver cannot be interrupted, so a provider that is destroyed during start-up, or
 // with a hung device, leaves its threads behind. The process must then end without running

@@ -128,7 +128,7 @@ fastcdc::Hints Slot::scan(u32 average) {
   return {data_.host.data(), cells_.host.data()};
 }
 
-void Slot::launch(size_t measure, Algorithm algorithm, std::span<const Segment> segments) {
+void Slot::launch(size_t spec, Algorithm algorithm, std::span<const Segment> segments) {
   const DeviceAlgorithm& row = row_of(algorithm);
   cuda::Batch batch{.data = data_.device.data(), .constants = constants_.get()};
   messages_.clear();
@@ -148,9 +148,9 @@ void Slot::launch(size_t measure, Algorithm algorithm, std::span<const Segment> 
     }
   }
 
-  if (measures_.size() <= measure) measures_.resize(measure + 1);
+  if (specs_.size() <= spec) specs_.resize(spec + 1);
   if (messages_.empty()) return;
-  MeasureMemory& memory = measures_[measure];
+  SpecMemory& memory = specs_[spec];
   memory.messages.reserve(std::max(messages_.size(), kMessagesAtFirst));
   memory.outputs.reserve(std::max(messages_.size(), kMessagesAtFirst));
   if (algorithm == Algorithm::blake3) {
@@ -174,11 +174,11 @@ void Slot::submit() {
 
 void Slot::wait() const { cuda::check(cudaEventSynchronize(done_.get()), "running a batch"); }
 
-void Slot::collect(size_t measure, Algorithm algorithm, std::span<const Segment> segments,
+void Slot::collect(size_t spec, Algorithm algorithm, std::span<const Segment> segments,
                    Hashers& host) {
   const DeviceAlgorithm& row = row_of(algorithm);
   const size_t digest_bytes = kernels::info(algorithm).digest_bytes;
-  const cuda::Output* output = measures_[measure].outputs.host.data();
+  const cuda::Output* output = specs_[spec].outputs.host.data();
   std::vector<Segment> left_over;
   for (const Segment& segment : segments) {
     if (segment.digest != nullptr) {

@@ -41,16 +41,16 @@ class Slot {
   kernels::fastcdc::Hints scan(u32 average);
 
   // The segments lie in the buffer, and must stay as they are until they are collected.
-  void launch(size_t measure, Algorithm algorithm, std::span<const kernels::Segment> segments);
+  void launch(size_t spec, Algorithm algorithm, std::span<const kernels::Segment> segments);
   void submit();
   void wait() const;
   // Writes digests and extends partials, as a Hasher does. Pieces of serial messages, which are no
   // work for a GPU, are hashed now by `host`.
-  void collect(size_t measure, Algorithm algorithm, std::span<const kernels::Segment> segments,
+  void collect(size_t spec, Algorithm algorithm, std::span<const kernels::Segment> segments,
                Hashers& host);
 
  private:
-  struct MeasureMemory {
+  struct SpecMemory {
     kernels::cuda::Mirrored<kernels::cuda::Message> messages;
     kernels::cuda::Mirrored<kernels::cuda::Output> outputs;
     kernels::cuda::Array<kernels::cuda::Output, kernels::cuda::Memory::device> scratch;
@@ -63,7 +63,7 @@ class Slot {
   kernels::cuda::Event done_;
   kernels::cuda::Mirrored<u8> data_;
   kernels::cuda::Mirrored<u8> cells_;
-  std::vector<MeasureMemory> measures_;
+  std::vector<SpecMemory> specs_;
   std::vector<kernels::cuda::Message> messages_;
 };
 

@@ -22,16 +22,16 @@ struct RemoteSettings {
   Compression compression = Compression::automatic;
   std::vector<Share> shares{};
   unsigned connections = 0;  // 0 for as many as the threads can keep busy.
-  wire::Priority priority = wire::Priority::normal;
+  protocol::Priority priority = protocol::Priority::normal;
   u64 gateway = 0;  // If this process is one: the number that it goes by.
 };
 
 // Looking for servers by broadcast.
 struct Discovery {
-  RemoteSettings server_at(const net::Sighting& sighting) const {
+  RemoteSettings server_at(const net::DiscoveredServer& discovered) const {
     RemoteSettings server = pattern;
-    server.route.address = sighting.address;
-    server.name = sighting.address.text();
+    server.route.address = discovered.address;
+    server.name = discovered.address.text();
     return server;
   }
 
@@ -48,10 +48,10 @@ struct RemoteResources {
 };
 
 // Returns at once. A server's devices join when it answers, and again after it has been lost.
-std::unique_ptr<Provider> start_remotes(const std::vector<RemoteSettings>& servers,
-                                        const std::optional<Discovery>& discovery,
-                                        const RemoteResources& resources,
-                                        std::shared_ptr<Storage> storage,
-                                        std::shared_ptr<WorkerEvents> events);
+std::unique_ptr<WorkerGroup> start_remotes(const std::vector<RemoteSettings>& servers,
+                                           const std::optional<Discovery>& discovery,
+                                           const RemoteResources& resources,
+                                           std::shared_ptr<Storage> storage,
+                                           std::shared_ptr<WorkerEvents> events);
 
 }  // namespace dragon

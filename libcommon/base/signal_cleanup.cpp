@@ -1,0 +1,79 @@
+#include "base/signal_cleanup.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstring>
+
+namespace dragon {
+namespace {
+
+struct PendingRemoval {
+  std::atomic<int> directory = -1;
+  std::array<char, NAME_MAX + 1> name{};
+};
+
+// A signal handler can reach nothing but globals. No tool has more outputs than this.
+std::array<PendingRemoval, 8> doomed_files;
+std::atomic<const char*> last_words = nullptr;
+std::atomic<int> terminal = STDERR_FILENO;
+
+void say_last_words() {
+  if (const char* const text = last_words.exchange(nullptr)) {
+    [[maybe_unused]] const ssize_t written = ::write(terminal, text, std::strlen(text));
+  }
+}
+
+// The signal is blocked in here, so the process stops only when that is lifted.
+void on_stop_signal(int signal) {
+  const int error = errno;
+  say_last_words();
+  static_cast<void>(std::signal(signal, SIG_DFL));
+  static_cast<void>(std::raise(signal));
+  sigset_t just_this;
+  ::sigemptyset(&just_this);
+  ::sigaddset(&just_this, signal);
+  ::pthread_sigmask(SIG_UNBLOCK, &just_this, nullptr);
+  static_cast<void>(std::signal(signal, on_stop_signal));
+  errno = error;
+}
+
+void handle_unless_ignored(int signal, void (*handler)(int)) {
+  if (std::signal(signal, handler) == SIG_IGN) static_cast<void>(std::signal(signal, SIG_IGN));
+}
+
+void on_fatal_signal(int signal) {
+  for (const PendingRemoval& file : doomed_files) {
+    if (const int directory = file.directory; directory >= 0)
+      ::unlinkat(directory, file.name.data(), 0);
+  }
+  say_last_words();
+  static_cast<void>(std::signal(signal, SIG_DFL));
+  static_cast<void>(std::raise(signal));
+}
+
+}  // namespace
+
+void end_cleanly_on_signals() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) handle_unless_ignored(signal, on_fatal_signal);
+}
+
+RemovalOnSignal::RemovalOnSignal(int directory, const std::string& name) {
+  while (doomed_files.at(slot_).directory >= 0) ++slot_;
+  PendingRemoval& file = doomed_files[slot_];
+  file.name[name.copy(file.name.data(), NAME_MAX)] = '\0';
+  file.directory = directory;
+}
+
+RemovalOnSignal::~RemovalOnSignal() { doomed_files[slot_].directory = -1; }
+
+void write_on_signal(int fd, const char* text) {
+  terminal = fd;
+  if (last_words.exchange(text) == nullptr) handle_unless_ignored(SIGTSTP, on_stop_signal);
+}
+
+}  // namespace dragon

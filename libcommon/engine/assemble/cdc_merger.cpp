@@ -1,0 +1,80 @@
+#include "engine/assemble/cdc_merger.h"
+
+#include <algorithm>
+
+#include "base/limits.h"
+
+namespace dragon {
+
+CdcMerger::CdcMerger(const DigestSpec& spec, size_t index)
+    : index_(index),
+      digest_bytes_(spec.info().digest_bytes),
+      chunk_bytes_max_(spec.piece_bytes(0)),
+      short_rescan_bytes_(spec.bytes * limits::kOverlapChunks) {}
+
+void CdcMerger::add_scan(u64 offset, u64 length, Pieces pieces) {
+  chunks_held_ += pieces.lengths.size();
+  scans_.push_back({offset + length, std::move(pieces), 0, offset});
+}
+
+void CdcMerger::add_rescan(u64 offset, Pieces pieces) {
+  chunks_held_ += pieces.lengths.size();
+  scans_.push_front({0, std::move(pieces), 0, offset});
+  awaits_rescan_ = false;
+}
+
+std::optional<Rescan> CdcMerger::merge(std::vector<ChunkRun>& runs) {
+  ChunkRun run{.spec = index_, .offset = position_};
+  std::optional<Rescan> rescan;
+  while (!awaits_rescan_ && !scans_.empty()) {
+    Scan& scan = scans_.front();
+    skip_chunks_behind(scan);
+    if (scan.next_offset == position_) {
+      take(scan, scan.pieces.lengths.size() - scan.next, run);
+      if (scan.span_end != 0) out_of_step_ = false;
+    } else if (covers_blank_chunk(scan)) {
+      take(scan, 1, run);
+      out_of_step_ = false;
+      continue;
+    } else if (position_ < scan.span_end) {
+      // In data that repeats, scans never fall into step, so a second repair goes all the way.
+      const u64 left = scan.span_end - position_;
+      rescan = {{}, index_, position_, out_of_step_ ? left : std::min(left, short_rescan_bytes_)};
+      awaits_rescan_ = out_of_step_ = true;
+      break;
+    }
+    chunks_held_ -= scan.pieces.lengths.size();
+    scans_.pop_front();
+  }
+  if (!run.lengths.empty()) runs.push_back(std::move(run));
+  return rescan;
+}
+
+void CdcMerger::skip_chunks_behind(Scan& scan) const {
+  const std::vector<u32>& lengths = scan.pieces.lengths;
+  while (scan.next < lengths.size() && scan.next_offset + lengths[scan.next] <= position_) {
+    scan.next_offset += lengths[scan.next++];
+  }
+}
+
+// Zeros are cut only at the greatest length, wherever the scan began. If two such chunks in a row
+// hold the true chunk, it is their equal. Without this a disk image's empty space would be repaired
+// span after span, on one core.
+bool CdcMerger::covers_blank_chunk(const Scan& scan) const {
+  const auto is_full_blank = [&](size_t i) {
+    return i < scan.pieces.lengths.size() && scan.pieces.blank[i] &&
+           scan.pieces.lengths[i] == chunk_bytes_max_;
+  };
+  return is_full_blank(scan.next) && is_full_blank(scan.next + 1);
+}
+
+void CdcMerger::take(const Scan& scan, size_t count, ChunkRun& run) {
+  const auto lengths = std::span(scan.pieces.lengths).subspan(scan.next, count);
+  const auto digests =
+      std::span(scan.pieces.digests).subspan(scan.next * digest_bytes_, count * digest_bytes_);
+  run.lengths.insert(run.lengths.end(), lengths.begin(), lengths.end());
+  run.digests.insert(run.digests.end(), digests.begin(), digests.end());
+  for (const u32 length : lengths) position_ += length;
+}
+
+}  // namespace dragon

@@ -1,0 +1,54 @@
+// Joins content-defined scans, each begun at a guess, into the cuts of one sequential pass.
+//
+// A scan is right from the moment that it cuts where the true sequence does. Scans overlap, so that
+// has nearly always happened by the end of the one before. If not, the seam needs a repair: a scan
+// from the last true cut.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "model/result_sink.h"
+#include "model/task.h"
+
+namespace dragon {
+
+class CdcMerger {
+ public:
+  CdcMerger(const DigestSpec& spec, size_t index);
+
+  // Spans come in file order. A repair may come whenever one has been asked for.
+  void add_scan(u64 offset, u64 length, Pieces pieces);
+  void add_rescan(u64 offset, Pieces pieces);
+
+  // Moves true chunks into `runs`. Returns the repair, if any, that it now waits for.
+  std::optional<Rescan> merge(std::vector<ChunkRun>& runs);
+
+  // The end of the last true chunk.
+  u64 position() const { return position_; }
+  size_t bytes_held() const { return chunks_held_ * (digest_bytes_ + sizeof(u32)); }
+
+ private:
+  struct Scan {
+    u64 span_end;
+    Pieces pieces;
+    size_t next;      // The first chunk that may still be of use,
+    u64 next_offset;  // and where it starts.
+  };
+
+  void skip_chunks_behind(Scan& scan) const;
+  bool covers_blank_chunk(const Scan& scan) const;
+  void take(const Scan& scan, size_t count, ChunkRun& run);
+
+  size_t index_;
+  size_t digest_bytes_;
+  u64 chunk_bytes_max_;
+  u64 short_rescan_bytes_;
+  std::deque<Scan> scans_;
+  size_t chunks_held_ = 0;
+  u64 position_ = 0;
+  bool awaits_rescan_ = false;
+  bool out_of_step_ = false;  // A repair has been tried since a span's scan last matched.
+};
+
+}  // namespace dragon

@@ -1,0 +1,201 @@
+#include "engine/dispatcher.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/timeouts.h"
+
+namespace dragon {
+
+Dispatcher::Dispatcher(const WorkerSettings& settings, Term term, u64 seed, Log& log)
+    : term_(term),
+      use_(settings.use),
+      awaited_(settings.use),
+      log_(log),
+      scheduler_(settings.policy),
+      cross_check_(settings.cross_check, seed) {}
+
+std::optional<std::string> Dispatcher::why_withdrawn(WorkerId id) const {
+  if (id >= members_.size() || members_[id].stats.is_alive) return {};
+  return members_[id].stats.last_error;
+}
+
+bool Dispatcher::dispatch(Clock::time_point now, u64 bytes_left) {
+  if (first_server_joined_ && now - *first_server_joined_ >= timeouts().other_servers)
+    awaited_.erase(WorkerKind::remote);
+  if (!ready() || members_.empty() || idle()) return false;
+
+  const std::vector<Scheduler::Assignment> decisions = scheduler_.decide(now, bytes_left);
+  for (const auto& [id, task] : decisions) members_[id].worker->submit(task);
+  if (decisions.empty() && !expects_workers() && !scheduler_.has_regular_worker() &&
+      scheduler_.state_of(cpu_).held() == 0) {
+    if (term_ == Term::run)
+      throw WorkerError("workers", "none is left, so the output is incomplete");
+    scheduler_.abandon_waiting(last_withdrawn_);
+  }
+  return !decisions.empty();
+}
+
+std::optional<Dispatcher::Answer> Dispatcher::handle(WorkerEvent event, Clock::time_point now) {
+  return std::visit(
+      [&]<class Event>(Event& kind) -> std::optional<Answer> {
+        if constexpr (std::is_same_v<Event, event::Finished>) {
+          return receive(kind, now);
+        } else {
+          note(kind, now);
+          return {};
+        }
+      },
+      event);
+}
+
+std::vector<WorkerStats> Dispatcher::stats() const {
+  std::vector<WorkerStats> stats;
+  for (WorkerId id = 0; id < members_.size(); ++id) {
+    stats.push_back(members_[id].stats);
+    stats.back().bytes_sent = members_[id].worker->bytes_sent();
+    const WorkerState& worker_state = scheduler_.state_of(id);
+    stats.back().is_late = worker_state.is_overdue();
+    stats.back().queued = worker_state.held();
+    stats.back().queued_bytes = worker_state.held_bytes();
+  }
+  return stats;
+}
+
+std::optional<Dispatcher::Answer> Dispatcher::receive(event::Finished& event,
+                                                      Clock::time_point now) {
+  const WorkerId id = ids_.at(event.worker);
+  members_[id].stats.processor_time += event.result.processor_time;
+  TaskPtr task = scheduler_.complete(id, event.result, now);
+  if (!task) return {};
+
+  if (cross_check_.is_check(task->id)) {
+    CrossCheck::Verdict verdict = cross_check_.judge(std::move(event.result));
+    if (verdict.wrong_about) ban_worker(verdict.suspect, *verdict.wrong_about);
+    if (verdict.unread) {
+      count_error(verdict.suspect, verdict.unread->cause,
+                  "; the CPU has read " + verdict.unread->path + " instead");
+    }
+    // The credit goes to the suspect only if the CPU has merely confirmed its work.
+    return accept(verdict.wrong_about || verdict.unread ? id : verdict.suspect,
+                  std::move(verdict.task), std::move(verdict.result));
+  }
+  if (members_[id].stats.info.kind != WorkerKind::cpu) {
+    if (TaskPtr check = cross_check_.intercept(id, task, event.result)) {
+      scheduler_.add_task(std::move(check), cpu_);
+      return {};
+    }
+  }
+  return accept(id, std::move(task), std::move(event.result));
+}
+
+Dispatcher::Answer Dispatcher::accept(WorkerId id, TaskPtr task, TaskResult result) {
+  WorkerStats& stats = members_[id].stats;
+  ++stats.tasks;
+  for (size_t i = 0; i < task->spans.size(); ++i) {
+    const Span& span = task->spans[i];
+    stats.bytes += span.rescan_spec || result.spans[i].input_error ? 0 : span.length;
+  }
+  return {std::move(task), std::move(result), id};
+}
+
+void Dispatcher::count_error(WorkerId id, const std::string& cause,
+                             const std::string& consequence) {
+  WorkerStats& stats = members_[id].stats;
+  ++stats.errors;
+  if (std::exchange(stats.last_error, cause) != cause && stats.errors <= limits::kWorkerWarningsMax)
+    log_.message(stats.info.name, cause + consequence);
+}
+
+void Dispatcher::ban_worker(WorkerId id, const File& file) {
+  const std::string cause =
+      "it returned a wrong digest" + (file.path.empty() ? "" : " for " + file.path);
+  if (term_ == Term::run && cross_check_.was_trusted(id)) {
+    throw WrongResultsError(
+        members_[id].stats.info.name,
+        cause + ", and others of its results have been used; discard the output");
+  }
+  if (!std::exchange(members_[id].is_banned, true)) withdraw(id, cause);
+}
+
+void Dispatcher::withdraw(WorkerId id, const std::string& cause) {
+  WorkerStats& stats = members_[id].stats;
+  stats.is_alive = false;
+  ++changes_;
+  ++stats.errors;
+  stats.last_error = cause;
+  last_withdrawn_ = id;
+  scheduler_.remove_worker(id);
+  log_.message(stats.info.name,
+               cause + (scheduler_.has_regular_worker() ? "; its work goes to the others" : ""));
+}
+
+void Dispatcher::note(const event::Joined& event, Clock::time_point now) {
+  const auto [entry, is_new] = ids_.emplace(event.worker, members_.size());
+  const WorkerId id = entry->second;
+  if (is_new) members_.push_back({event.worker, {}});
+  if (members_[id].is_banned) return;
+
+  const WorkerKind kind = event.info.kind;
+  WorkerStats& stats = members_[id].stats;
+  stats.info = event.info;
+  stats.role = use_.empty() || use_.contains(kind) ? Role::regular : Role::reserve;
+  stats.is_alive = true;
+  ++changes_;
+  scheduler_.add_worker(id, event.info, stats.role);
+  cross_check_.check_until_verified(id);
+  std::erase_if(absent_,
+                [&](const auto& server) { return is_beneath(stats.info.name, server.first); });
+  if (kind == WorkerKind::cpu) cpu_ = id;
+  if (kind == WorkerKind::remote && !first_server_joined_) first_server_joined_ = now;
+  if (!is_new) log_.message(stats.info.name, "it is back", Log::Level::info);
+}
+
+void Dispatcher::note(const event::Failed& event, Clock::time_point now) {
+  const WorkerId id = ids_.at(event.worker);
+  if (scheduler_.fail(id, event.task, event.reason, now))
+    count_error(id, event.cause, "; the block is tried again");
+}
+
+void Dispatcher::note(const event::Lost& event, Clock::time_point /*now*/) {
+  const WorkerId id = ids_.at(event.worker);
+  // Some tasks can run nowhere else.
+  if (id == cpu_) throw WorkerError(members_[id].stats.info.name, event.cause);
+  if (members_[id].stats.is_alive) withdraw(id, event.cause);
+}
+
+void Dispatcher::note(const event::Rejected& event, Clock::time_point /*now*/) {
+  log_.message(event.name, event.cause + "; it is not used");
+  const auto is_its_device = [&](const Member& member) {
+    return is_beneath(member.stats.info.name, event.name);
+  };
+  if (std::ranges::none_of(members_, is_its_device)) absent_[event.name] = event.cause;
+}
+
+void Dispatcher::note(const event::Notice& event, Clock::time_point /*now*/) {
+  log_.message(event.subject, event.text);
+}
+
+void Dispatcher::note(const event::Fatal& event, Clock::time_point /*now*/) {
+  throw WorkerError(event.subject, event.cause);
+}
+
+void Dispatcher::note(const event::SearchBegan& event, Clock::time_point /*now*/) {
+  expected_.insert(event.kind);
+}
+
+void Dispatcher::note(const event::SearchEnded& event, Clock::time_point /*now*/) {
+  const bool found = std::any_of(members_.begin(), members_.end(), [&](const Member& member) {
+    return member.stats.info.kind == event.kind;
+  });
+  expected_.erase(event.kind);
+  // A gateway goes on looking for its servers, which may start after it does.
+  const bool may_come = term_ == Term::service && event.kind == WorkerKind::remote;
+  if (awaited_.erase(event.kind) != 0 && !found && !may_come)
+    throw WorkerError("--use " + std::string(dragon::name_of(event.kind)), event.absence);
+  if (term_ == Term::service && event.kind == WorkerKind::gpu && !found)
+    log_.message("No GPU", event.absence, Log::Level::info);
+}
+
+}  // namespace dragon

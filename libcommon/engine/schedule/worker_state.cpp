@@ -1,0 +1,76 @@
+#include "engine/schedule/worker_state.h"
+
+#include <algorithm>
+
+#include "base/limits.h"
+
+namespace dragon {
+
+WorkerState::WorkerState(WorkerId id, const WorkerInfo& info, Role role)
+    : id_(id),
+      kind_(info.kind),
+      role_(role),
+      abilities_(info.abilities),
+      latency_(info.latency.count()) {}
+
+void WorkerState::take(const Task& task, bool is_spare_copy, Clock::time_point now,
+                       Clock::time_point deadline) {
+  if (held_.empty()) speed_meter_.resume(now);
+  // Even an empty file takes some time.
+  const HeldTask held_task{std::max<u64>(task.bytes, 1), task.requirements.long_messages,
+                           is_spare_copy, now, deadline};
+  held_.emplace(task.id, held_task);
+  held_long_ += held_task.is_long ? 1 : 0;
+  spare_copies_ += is_spare_copy ? 1 : 0;
+  held_bytes_ += held_task.bytes;
+  last_taken_ = now;
+}
+
+void WorkerState::finish(TaskId task, Seconds processor_time, Clock::time_point now) {
+  const HeldTask held_task = release(task);
+  speed_meter_.record(held_task.bytes, now);
+  speed_ = speed_meter_.bytes_per_second().value_or(0);
+  if (held_task.is_long) chain_meter_.record(held_task.bytes, now - held_task.since);
+  chain_time_ = chain_meter_.seconds_per_byte();
+  // The first few tasks, or megabytes, also pay for fresh memory and cold caches.
+  const bool was_warm = finished_ >= 2;
+  finished_ += divide_up(held_task.bytes, limits::kRemoteTaskBytes);
+  if (was_warm) cost_meter_.record(held_task.bytes, processor_time);
+  if (was_warm && finished_ >= 5) cost_ = cost_meter_.seconds_per_byte();
+}
+
+void WorkerState::give_back(TaskId task, Clock::time_point now) {
+  release(task);
+  error_forgotten_ = now + limits::kErrorMemory;
+}
+
+std::vector<TaskId> WorkerState::pass_deadlines(Clock::time_point now) {
+  std::vector<TaskId> late;
+  for (auto& [task, held_task] : held_) {
+    if (held_task.deadline > now) continue;
+    held_task.deadline = Clock::time_point::max();
+    late.push_back(task);
+    overdue_ = true;
+    error_forgotten_ = now + limits::kErrorMemory;
+  }
+  return late;
+}
+
+std::vector<TaskId> WorkerState::close() {
+  std::vector<TaskId> tasks;
+  for (const auto& [task, held_task] : held_) tasks.push_back(task);
+  for (const TaskId task : tasks) release(task);
+  alive_ = false;
+  return tasks;
+}
+
+WorkerState::HeldTask WorkerState::release(TaskId task) {
+  const HeldTask held_task = held_.extract(task).mapped();
+  held_long_ -= held_task.is_long ? 1 : 0;
+  spare_copies_ -= held_task.is_spare_copy ? 1 : 0;
+  held_bytes_ -= held_task.bytes;
+  overdue_ = false;
+  return held_task;
+}
+
+}  // namespace dragon

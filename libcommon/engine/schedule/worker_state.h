@@ -1,0 +1,117 @@
+// What the scheduler knows of one worker: what it holds, and how it has done so far.
+#pragma once
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/limits.h"
+#include "base/rate.h"
+#include "engine/schedule/strategy.h"
+#include "model/worker_info.h"
+
+namespace dragon {
+
+enum class Role {
+  regular,
+  // Not asked for, but there for checks and for the tasks that no regular worker is able to do.
+  reserve,
+};
+
+class WorkerState {
+ public:
+  WorkerState(WorkerId id, const WorkerInfo& info, Role role);
+
+  WorkerKind kind() const { return kind_; }
+  Role role() const { return role_; }
+  bool is_alive() const { return alive_; }
+  bool is_able(const Task& task) const { return alive_ && abilities_.meet(task.requirements); }
+  // It has let a deadline pass, and has not been heard from since.
+  bool is_overdue() const { return overdue_; }
+  // It has nothing to do but what others are doing too.
+  bool is_idle() const { return alive_ && !overdue_ && held_.size() == spare_copies_; }
+  bool holds(TaskId task) const { return held_.contains(task); }
+  size_t held() const { return held_.size(); }
+  u64 held_bytes() const { return held_bytes_; }
+
+  double speed() const { return speed_; }
+  // This machine's processor seconds for each byte. 0 while there is too little to go by.
+  double cost() const { return cost_; }
+  // `cost_max` is 0 if processor time is no concern. Inline, as it is called for every worker in
+  // every decision.
+  Candidate as_candidate(const Task& task, double cost_max, Clock::time_point now) const;
+
+  void take(const Task& task, bool is_spare_copy, Clock::time_point now,
+            Clock::time_point deadline);
+  void finish(TaskId task, Seconds processor_time, Clock::time_point now);
+  void give_back(TaskId task, Clock::time_point now);
+  // Returns the tasks whose deadlines have passed since the last call.
+  std::vector<TaskId> pass_deadlines(Clock::time_point now);
+  void set_turn(double turn) { turn_ = turn; }
+  // Returns the tasks that it held.
+  std::vector<TaskId> close();
+
+ private:
+  struct HeldTask {
+    u64 bytes;
+    bool is_long;
+    bool is_spare_copy;
+    Clock::time_point since;
+    Clock::time_point deadline;
+  };
+
+  HeldTask release(TaskId task);
+
+  WorkerId id_;
+  WorkerKind kind_;
+  Role role_;
+  Abilities abilities_;
+  double latency_;
+  bool alive_ = true;
+  bool overdue_ = false;
+
+  std::unordered_map<TaskId, HeldTask> held_;
+  size_t held_long_ = 0;
+  size_t spare_copies_ = 0;
+  u64 held_bytes_ = 0;
+
+  double speed_ = 0;
+  double chain_time_ = 0;
+  double cost_ = 0;
+  double turn_ = 0;
+  Clock::time_point last_taken_;
+  Clock::time_point error_forgotten_ = Clock::time_point::min();
+
+  u64 finished_ = 0;  // Tasks, of which a large one counts as several.
+  RateMeter speed_meter_;
+  CostMeter chain_meter_;
+  CostMeter cost_meter_;
+};
+
+inline Candidate WorkerState::as_candidate(const Task& task, double cost_max,
+                                           Clock::time_point now) const {
+  const bool is_long = task.requirements.long_messages;
+  const bool is_local = kind_ != WorkerKind::remote;
+  const size_t queued = is_long ? held_long_ : held_.size() - held_long_;
+  size_t window = is_long ? abilities_.long_window : abilities_.window;
+  // A link may be a thousand times slower than the next, or not worth feeding at all, so it is
+  // tried before it is filled.
+  const bool is_untested = speed_ == 0 || (cost_max > 0 && (cost_ == 0 || cost_ > cost_max));
+  if (!is_local && is_untested)
+    window = std::min<size_t>(window, task.bytes > limits::kRemoteLinkBytes ? 1 : 2);
+  const bool has_memory = held_.empty() || held_bytes_ + task.bytes <= abilities_.window_bytes;
+  return {.id = id_,
+          .is_local = is_local,
+          .has_room = queued < window && has_memory,
+          .had_error = now < error_forgotten_,
+          .costs_too_much = !is_local && cost_max > 0 && cost() > cost_max &&
+                            now - last_taken_ < limits::kCostRetryInterval,
+          .speed = speed_,
+          .chain_time = chain_time_,
+          .latency = latency_,
+          .queued = queued,
+          .window = window,
+          .queued_bytes = held_bytes_,
+          .turn = turn_};
+}
+
+}  // namespace dragon

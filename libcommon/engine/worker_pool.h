@@ -1,0 +1,29 @@
+// Starts the workers that the settings allow, and owns them. Belongs to one thread.
+#pragma once
+
+#include "engine/settings.h"
+#include "engine/workers/cpu/cpu_worker.h"
+#include "engine/workers/gpu/gpu.h"
+
+namespace dragon {
+
+class WorkerPool {
+ public:
+  // GPUs are tested on `algorithms`. Throws WorkerError if a kind that is asked for cannot be had.
+  WorkerPool(const WorkerSettings& settings, const AlgorithmSet& algorithms,
+             std::shared_ptr<Storage> storage, std::shared_ptr<WorkerEvents> events);
+
+  const CpuSettings& cpu() const { return cpu_; }
+
+  // GPUs that nobody asked for by name are not started until this is called.
+  void start_gpus_once();
+
+ private:
+  std::shared_ptr<Storage> storage_;
+  std::shared_ptr<WorkerEvents> events_;
+  CpuSettings cpu_;
+  std::optional<GpuSettings> gpus_to_start_;
+  std::vector<std::unique_ptr<WorkerGroup>> workers_;
+};
+
+}  // namespace dragon

@@ -1,0 +1,86 @@
+// Turns tasks into frames that are ready to send: reads what cannot go as a reference, compresses
+// and seals it. That happens on threads of its own, so that a slow disk never delays a PING.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+
+#include "base/machine.h"
+#include "engine/workers/remote/compression_policy.h"
+
+namespace dragon::remote {
+
+// Where a server can read files for itself.
+struct SharedStorage {
+  // Nothing unless a share covers `real_path` and the server exports it.
+  std::optional<std::string> path_on_server(const std::string& real_path) const;
+
+  std::vector<Share> shares;
+  std::vector<std::string> exports;
+};
+
+struct RemoteTask {
+  TaskPtr task;
+  protocol::DeviceId device = 0;
+  // For each span: the server could not use a reference to it. May be empty.
+  std::vector<bool> needs_bytes{};
+};
+
+struct EncodedRequest {
+  std::vector<protocol::Packet> frames;
+  // For each span. One that could not be read is sent as zeros, and its result is ignored.
+  std::vector<bool> is_reference;
+  std::vector<std::optional<InputError>> faults;
+  Seconds processor_time{};
+};
+
+// Belongs to one thread.
+class RequestBuilder {
+ public:
+  RequestBuilder(Storage& storage, BufferPool& pool)
+      : root_(storage.root()), reader_(storage), pool_(pool) {}
+
+  EncodedRequest build(protocol::RequestId id, const RemoteTask& order, const SharedStorage& shared,
+                       CompressionPolicy& policy);
+
+ private:
+  class Parts;
+
+  std::optional<std::string> reference_to(const File& file, const SharedStorage& shared);
+  std::optional<InputError> read(const Span& span, TaskId order, Parts& parts);
+
+  const Root& root_;
+  Reader reader_;
+  BufferPool& pool_;
+  std::string operand_;
+  std::optional<std::string> real_operand_;
+};
+
+// The threads, which start when they are needed. Any thread may use it.
+class RequestBuilderPool {
+ public:
+  using Job = std::function<void(RequestBuilder&)>;
+
+  RequestBuilderPool(unsigned threads_max, std::shared_ptr<Storage> storage);
+  RequestBuilderPool(const RequestBuilderPool&) = delete;
+  RequestBuilderPool& operator=(const RequestBuilderPool&) = delete;
+  ~RequestBuilderPool();
+
+  // The job must not throw.
+  void run(Job job);
+
+ private:
+  void work();
+
+  unsigned threads_max_;
+  std::shared_ptr<Storage> storage_;
+  BufferPool pool_{limits::kPartBytes};
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Job> jobs_;
+  size_t idle_ = 0;
+  bool stopping_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace dragon::remote

@@ -1,0 +1,111 @@
+#include <algorithm>
+
+#include "base/timeouts.h"
+#include "engine/workers/remote/remote_server.h"
+
+namespace dragon {
+namespace {
+
+class RemoteGroup final : public WorkerGroup {
+ public:
+  RemoteGroup(const std::vector<RemoteSettings>& servers, const std::optional<Discovery>& discovery,
+              const RemoteResources& resources, std::shared_ptr<Storage> storage,
+              std::shared_ptr<WorkerEvents> events)
+      : resources_(resources),
+        // How many will be discovered is anyone's guess.
+        servers_expected_(servers.size() + (discovery ? limits::kConnectionsDefaultMax : 0)),
+        events_(std::move(events)),
+        search_(*events_),
+        builders_(std::in_place, resources.threads, std::move(storage)) {
+    for (const RemoteSettings& server : servers) connection_count_ += connections_for(server);
+    if (discovery)
+      connection_count_ +=
+          (servers_expected_ - servers.size()) * connections_for(discovery->pattern);
+    while (loops_.size() < std::min<size_t>(connection_count_, resources.loops))
+      loops_.emplace_back([this](const std::string& error) {
+        events_->post(event::Fatal{"talking to servers", error});
+      });
+
+    // No station can end the search before the last has begun.
+    search_.begin();
+    for (const RemoteSettings& server : servers) add(server);
+    if (!discovery) {
+      search_.end();
+      return;
+    }
+    loops_.front().loop().post([this, wanted = *discovery] { seek(wanted); });
+  }
+  RemoteGroup(const RemoteGroup&) = delete;
+  RemoteGroup& operator=(const RemoteGroup&) = delete;
+
+  // The seeker adds stations, those close lines, lines feed packers, and all post to any loop.
+  ~RemoteGroup() override {
+    loops_.front().call([&] {
+      discovery_client_.reset();
+      end_of_wait_.reset();
+    });
+    for (size_t i = 0; i < servers_.size(); ++i) homes_[i]->call([&] { servers_[i].stop(); });
+    for (net::LoopThread& loop : loops_) loop.call([] {});
+    builders_.reset();
+    loops_.clear();
+  }
+
+ private:
+  // A loop takes about as much of a processor as the packer that feeds it.
+  size_t connections_for(const RemoteSettings& server) const {
+    return server.connections != 0 ? server.connections
+                                   : std::clamp<size_t>(resources_.threads / 2 / servers_expected_,
+                                                        1, limits::kConnectionsDefaultMax);
+  }
+
+  void add(const RemoteSettings& server) {
+    addresses_.insert(server.route.address.text());
+    std::vector<net::Loop*> loops(connections_for(server));
+    net::LoopThread& home = loops_[next_loop_ % loops_.size()];
+    for (net::Loop*& loop : loops) loop = &loops_[next_loop_++ % loops_.size()].loop();
+    homes_.push_back(&home);
+    remote::RemoteServer& remote_server = servers_.emplace_back(remote::RemoteServer::Setup{
+        server, loops, resources_.threads_for_lz4 / static_cast<double>(connection_count_),
+        std::min(limits::kUnsentBytesMax, resources_.unsent_bytes / connection_count_), *builders_,
+        search_, *events_});
+    home.loop().post([&remote_server] { remote_server.connect(); });
+  }
+
+  // On the first loop, which has the list of stations to itself from now on.
+  void seek(const Discovery& discovery) {
+    net::Loop& loop = loops_.front().loop();
+    end_of_wait_.emplace(loop, [this] { search_.end(); }).once(timeouts().discovery);
+    discovery_client_.emplace(loop, discovery.port,
+                              [this, discovery](const net::DiscoveredServer& discovered) {
+                                if (!addresses_.contains(discovered.address.text()))
+                                  add(discovery.server_at(discovered));
+                              });
+  }
+
+  RemoteResources resources_;
+  size_t servers_expected_;
+  size_t connection_count_ = 0;
+  size_t next_loop_ = 0;
+  std::shared_ptr<WorkerEvents> events_;
+  remote::Search search_;
+  std::optional<remote::RequestBuilderPool> builders_;
+  std::set<std::string> addresses_;
+  std::deque<remote::RemoteServer> servers_;
+  std::vector<net::LoopThread*> homes_;
+  std::optional<net::DiscoveryClient> discovery_client_;
+  std::optional<net::Timer> end_of_wait_;
+  std::deque<net::LoopThread> loops_;
+};
+
+}  // namespace
+
+std::unique_ptr<WorkerGroup> start_remotes(const std::vector<RemoteSettings>& servers,
+                                           const std::optional<Discovery>& discovery,
+                                           const RemoteResources& resources,
+                                           std::shared_ptr<Storage> storage,
+                                           std::shared_ptr<WorkerEvents> events) {
+  return std::make_unique<RemoteGroup>(servers, discovery, resources, std::move(storage),
+                                       std::move(events));
+}
+
+}  // namespace dragon

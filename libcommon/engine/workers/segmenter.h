@@ -1,0 +1,70 @@
+// Cuts one span's bytes, as they are read, into the segments that one measure hashes.
+// Belongs to one worker thread.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "kernels/fastcdc/scanner.h"
+#include "model/task.h"
+
+namespace dragon {
+
+// One measure's work in one round: hash the segments by any means, then finalize().
+class SegmentList {
+ public:
+  std::span<const kernels::Segment> segments() const { return segments_; }
+
+  void reset(const DigestSpec& spec);
+  // After the last segment is added: gives the whole messages their places for a digest.
+  void seal();
+  // Finishes the pieces that ended, and adds them to their spans' results.
+  void finalize();
+
+ private:
+  friend class Segmenter;
+
+  struct Ending {
+    Pieces* into;
+    std::unique_ptr<Partial> partial;  // Null if the piece was one segment.
+    bool is_head;
+  };
+
+  const kernels::AlgorithmInfo* algorithm_ = nullptr;
+  std::vector<kernels::Segment> segments_;
+  std::vector<Ending> endings_;
+  std::vector<u8> digests_;
+};
+
+class Segmenter {
+ public:
+  // `into` must stay where it is until the last batch is settled.
+  Segmenter(const Span& span, const DigestSpec& spec, size_t index, Pieces& into);
+
+  // The span's next bytes.
+  void cut(std::span<const u8> bytes, const kernels::fastcdc::Hints& hints, SegmentList& list);
+  bool done() const { return done_; }
+
+  // Once every batch is settled: hands over the piece that goes on after the span.
+  void finish();
+
+ private:
+  void add_segment(std::span<const u8> bytes, bool ends_piece, SegmentList& list);
+
+  const DigestSpec* spec_;
+  Pieces* into_;
+  u64 piece_bytes_;
+  u64 position_;
+  u64 piece_start_;
+  u64 stop_;        // No piece is begun from here on.
+  u64 end_;         // Nothing is read from here on.
+  bool ends_file_;  // At `end_`.
+  bool done_;
+  bool is_head_ = false;
+  bool blank_ = true;
+  std::unique_ptr<Partial> partial_;
+  std::optional<kernels::fastcdc::Scanner> scanner_;
+};
+
+}  // namespace dragon

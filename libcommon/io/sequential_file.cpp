@@ -1,0 +1,53 @@
+#include "io/sequential_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "io/write_barrier.h"
+
+namespace dragon {
+namespace {
+
+Descriptor open_input(const File& file, Opener& opener) {
+  if (file.path != "-") return opener.open(file);
+  Descriptor copy(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
+  if (!copy) throw InputError::from_errno(errno);
+  return copy;
+}
+
+}  // namespace
+
+SequentialFile::SequentialFile(const File& file, Opener& opener)
+    : descriptor_(open_input(file, opener)) {
+  const struct stat status = status_of(descriptor_);
+  is_regular_ = S_ISREG(status.st_mode);
+  if (S_ISFIFO(status.st_mode)) widen_pipe(descriptor_.get());
+  if (file.kind == FileKind::regular) {
+    identity_ = file.identity;
+    if (!is_regular_) throw InputError::changed();
+  } else if (is_regular_ && !may_be_pseudo_file(status)) {
+    identity_ = identity_of(status);
+  }
+  if (identity_) wait_for_writes(descriptor_, *identity_);
+}
+
+size_t SequentialFile::read(std::span<u8> buffer, const Cancellation& cancellation) {
+  // Only a pipe or a device is waited for. A file in /proc that would block, as kmsg does, fails.
+  ReadResult result;
+  if (!is_regular_) {
+    result = read_fully(descriptor_.get(), buffer, cancellation);
+  } else {
+    for (ssize_t got = 1; got != 0 && result.error == 0 && result.bytes < buffer.size();) {
+      got = ::read(descriptor_.get(), buffer.data() + result.bytes, buffer.size() - result.bytes);
+      if (got > 0) result.bytes += static_cast<size_t>(got);
+      if (got < 0 && errno != EINTR) result.error = errno;
+    }
+  }
+  if (identity_ && identity_of(status_of(descriptor_)) != *identity_) throw InputError::changed();
+  if (result.error != 0) throw InputError::from_errno(result.error);
+  return result.bytes;
+}
+
+}  // namespace dragon

@@ -1,0 +1,164 @@
+#include "tools/analyze/dedup_estimator.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/limits.h"
+
+namespace dragon::analyze {
+namespace {
+
+// A tiny sample can make an estimate of any size. A few of these can still be added up.
+u64 rounded(double value) { return static_cast<u64>(std::round(std::min(value, 0x1p61))); }
+
+// Horvitz and Thompson's estimate of a sum over all the distinct chunks: each one in the sample
+// counts as the inverse of its chance of being there.
+class SampledSum {
+ public:
+  explicit SampledSum(u64 threshold) : threshold_(threshold), chance_(share_under(threshold)) {}
+
+  void add(const Index::Entry& entry, u32 amount) {
+    if (threshold_ == kEndless || entry.key() == kZeroChunk) {
+      certain_ += amount;
+    } else if (entry.high <= threshold_) {
+      sampled_ += amount;
+      squares_ += static_cast<double>(amount) * amount;
+    }
+  }
+
+  u64 value() const { return certain_ + rounded(static_cast<double>(sampled_) / chance_); }
+
+  // `typical` is the amount of one chunk, for when the sample has none to go by.
+  Estimate estimate(u64 typical, u64 max) const {
+    if (threshold_ == kEndless) return {certain_, certain_, certain_, true};
+    constexpr double kDeviationsFor95Percent = 1.96;
+    constexpr double kUnseenFor95Percent = 3;
+    const u64 margin =
+        rounded((sampled_ == 0 ? kUnseenFor95Percent * static_cast<double>(typical)
+                               : kDeviationsFor95Percent * std::sqrt((1 - chance_) * squares_)) /
+                chance_);
+    const u64 low = std::max(certain_ + sampled_, value() - std::min(value(), margin));
+    return {std::min(value(), max), std::min(low, max), std::min(value() + margin, max), false};
+  }
+
+ private:
+  u64 threshold_;
+  double chance_;
+  u64 certain_ = 0;
+  u64 sampled_ = 0;
+  double squares_ = 0;
+};
+
+std::vector<Repeats> repeats_in(const Index& index) {
+  std::vector<Repeats> classes{{1, 1}, {2, 2}, {3, 9}, {10, 99}, {100, 999}, {1000, {}}};
+  std::vector chunks(classes.size(), SampledSum(index.threshold()));
+  std::vector bytes = chunks;
+  index.for_each([&](const Index::Entry& entry) {
+    size_t i = 0;
+    while (entry.copies > classes[i].copies_max.value_or(kEndless)) ++i;
+    chunks[i].add(entry, 1);
+    bytes[i].add(entry, entry.bytes);
+  });
+  for (size_t i = 0; i < classes.size(); ++i) {
+    classes[i].chunks = chunks[i].value();
+    classes[i].unique_bytes = bytes[i].value();
+  }
+  return classes;
+}
+
+}  // namespace
+
+DedupEstimator::DedupEstimator(const DigestSpec& spec, u64 index_bytes, kernels::SimdLevel level)
+    : spec_(spec),
+      index_(index_bytes),
+      zeros_(spec, level),
+      full_length_(spec.piece_bytes(0)),
+      full_of_zeros_(zeros_.key_of(full_length_)) {}
+
+void DedupEstimator::add(const Key& key, u32 length, u32 bytes) {
+  last_ = {key == full_of_zeros_ ? kZeroChunk : key, bytes};
+  last_length_ = length;
+  if (bytes == 0) return;
+  sums_.bytes += bytes;
+  ++sums_.chunks;
+  if (last_.key == kZeroChunk) {
+    sums_.zero_bytes += bytes;
+    ++sums_.zero_chunks;
+  }
+  if (last_.key.high <= index_.threshold()) waiting_.push_back(last_);
+  if (waiting_.size() >= limits::kProvisionalChunksMax) catch_up();
+}
+
+void DedupEstimator::catch_up() {
+  if (!std::exchange(is_in_transaction_, true)) index_.begin_transaction();
+  index_waiting();
+}
+
+void DedupEstimator::keep_file(const std::string& path) {
+  // Inside a run of zeros no cut is made, so only a file's end can be a shorter chunk of them.
+  if (last_.bytes != 0 && last_length_ != full_length_ &&
+      last_.key == zeros_.key_of(last_length_)) {
+    sums_.zero_bytes += last_.bytes;
+    ++sums_.zero_chunks;
+  }
+  index_waiting();
+  if (std::exchange(is_in_transaction_, false)) index_.commit_transaction();
+  const u64 bytes = sums_.bytes - before_file_.bytes;
+  top_paths_.add(path, bytes,
+                 std::min(bytes, rounded(sums_.duplicate_bytes - before_file_.duplicate_bytes)));
+  before_file_ = sums_;
+  last_ = {};
+}
+
+void DedupEstimator::drop_file() {
+  waiting_.clear();
+  if (std::exchange(is_in_transaction_, false)) index_.roll_back_transaction();
+  sums_ = before_file_;
+  last_ = {};
+}
+
+void DedupEstimator::index_waiting() {
+  constexpr size_t kLookAhead = 16;
+  for (size_t i = 0; i < waiting_.size(); ++i) {
+    if (i + kLookAhead < waiting_.size()) index_.prefetch(waiting_[i + kLookAhead].key);
+    const auto& [key, bytes] = waiting_[i];
+    if (key.high > index_.threshold()) continue;
+    const u32 spare = index_.add(key, bytes);
+    sums_.duplicate_bytes += key == kZeroChunk ? spare : spare / share_under(index_.threshold());
+  }
+  waiting_.clear();
+  sums_.bytes_indexed = sums_.bytes;
+}
+
+std::optional<double> DedupEstimator::running_ratio() const {
+  const auto bytes = static_cast<double>(sums_.bytes_indexed);
+  if (bytes <= sums_.duplicate_bytes) return {};
+  return bytes / (bytes - sums_.duplicate_bytes);
+}
+
+Result DedupEstimator::conclude(std::optional<u64> known_threshold) {
+  SampledSum unique(index_.threshold());
+  SampledSum unique_chunks(index_.threshold());
+  SampledSum unseen(std::min(index_.threshold(), known_threshold.value_or(kEndless)));
+  index_.for_each([&](const Index::Entry& entry) {
+    unique.add(entry, entry.bytes);
+    unique_chunks.add(entry, 1);
+    if (entry.is_known == 0) unseen.add(entry, entry.bytes);
+  });
+  Result result{.spec = spec_,
+                .bytes = sums_.bytes,
+                .chunks = sums_.chunks,
+                .unique = unique.estimate(spec_.bytes, sums_.bytes),
+                .unique_chunks = std::min(unique_chunks.value(), sums_.chunks),
+                .share_sampled = share_under(index_.threshold()),
+                .zero_chunks = sums_.zero_chunks,
+                .zero_bytes = sums_.zero_bytes,
+                .repeats = repeats_in(index_),
+                .directories = top_paths_.directories(),
+                .files = top_paths_.files()};
+  if (known_threshold) result.unseen = unseen.estimate(spec_.bytes, result.unique.high);
+  return result;
+}
+
+}  // namespace dragon::analyze

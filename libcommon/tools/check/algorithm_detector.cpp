@@ -1,0 +1,43 @@
+#include "tools/check/algorithm_detector.h"
+
+#include <algorithm>
+
+#include "tools/check/comparison.h"
+
+namespace dragon::check {
+
+bool AlgorithmDetector::is_in_doubt(const Expectation& expected) const {
+  return std::ranges::any_of(expected.digests,
+                             [&](const ExpectedDigest& wanted) { return !best_guess(wanted); });
+}
+
+void AlgorithmDetector::learn(const std::vector<std::string_view>& matches) {
+  for (const std::string_view name : matches) {
+    std::erase(proven_, name);
+    proven_.push_back(name);
+  }
+}
+
+std::vector<DigestSpec> AlgorithmDetector::specs(const Expectation& expected, bool all) const {
+  if (expected.chunks) return {expected.chunks->spec};
+  std::vector<DigestSpec> chosen;
+  for (const ExpectedDigest& wanted : expected.digests) {
+    const std::optional<std::string_view> best = all ? std::nullopt : best_guess(wanted);
+    for (const std::string_view name : wanted.names) {
+      if (is_legacy(name) || name != best.value_or(name)) continue;
+      DigestSpec spec = spec_named(name).value();
+      if (spec.cut_mode == CutMode::s3_parts) spec.bytes = part_bytes_;
+      if (std::ranges::count(chosen, spec) == 0) chosen.push_back(spec);
+    }
+  }
+  return chosen;
+}
+
+std::optional<std::string_view> AlgorithmDetector::best_guess(const ExpectedDigest& wanted) const {
+  if (wanted.names.size() == 1 || (wanted.is_hinted && trusts_hints_)) return wanted.names.front();
+  const auto latest = std::find_first_of(proven_.rbegin(), proven_.rend(), wanted.names.begin(),
+                                         wanted.names.end());
+  return latest == proven_.rend() ? std::nullopt : std::optional(*latest);
+}
+
+}  // namespace dragon::check

@@ -1,0 +1,106 @@
+#include "tools/check/result_printer.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "formats/manifest/style.h"
+
+namespace dragon::check {
+
+void ResultPrinter::add(const Expectation& expected, const Comparison& result) {
+  const std::optional<std::string>& failure = result.failure();
+  if (failure && !(settings_.ignores_missing && !expected.may_be_cut &&
+                   InputError{.cause = *failure}.is_absence())) {
+    ++counts_.unreadable;
+    output_.flush();
+    log_.message(expected.name, *failure);
+    print_line(expected.name, "FAILED open or read");
+  } else if (result.is_equal()) {
+    add_match(expected, result);
+  } else if (!failure) {
+    ++counts_.mismatched;
+    print_line(expected.name, "FAILED");
+    if (!result.differences().empty())
+      warn(expected.name, "it differs in " + result.differences().text());
+    if (std::ranges::any_of(expected.digests, [](const ExpectedDigest& wanted) {
+          return wanted.digest.s3_parts != 0;
+        }))
+      warn(expected.name,
+           "an S3 digest also differs if the parts were of another size; see --part-size");
+  }
+}
+
+// A tag overrules -a and the manifest's name, so a file can match in a weaker algorithm than the
+// user believes. Its lines need not be adjacent, so that is known only at the last of them.
+void ResultPrinter::add_match(const Expectation& expected, const Comparison& result) {
+  ++counts_.verified;
+  const std::vector<std::string>& wanted = expected.manifest->algorithms;
+  const std::string_view listed_in = expected.chunks ? name_of(expected.chunks->spec) : "";
+  const std::span<const std::string_view> matches =
+      expected.chunks ? std::span(&listed_in, 1) : std::span(result.matches());
+  if (!wanted.empty() && std::ranges::find_first_of(matches, wanted) == matches.end() &&
+      expected.manifest->index.set_aside(expected.name, matches.size())) {
+    const std::string lacking = fmt::format("no {} digest", fmt::join(wanted, " or "));
+    if (settings_.names_line(++counts_.in_other_algorithm))
+      warn(expected.name, fmt::format("it matches in {}, but has {}", matches.front(), lacking));
+    if (settings_.strict) return print_line(expected.name, "FAILED " + lacking);
+  }
+  if (!settings_.quiet) print_line(expected.name, "OK");
+}
+
+void ResultPrinter::end_manifest(const ManifestEnd& end) {
+  const Counts counts = std::exchange(counts_, {});
+  const bool checked_nothing =
+      !end.is_unreadable && counts.verified + counts.mismatched + counts.unreadable == 0;
+  if (checked_nothing) {
+    output_.flush();
+    log_.message(end.name, end.files == 0 ? "no properly formatted checksum lines found"
+                                          : "no file was verified");
+  }
+  warn_of(end.damaged_lines + end.skipped_lines, "line is improperly formatted",
+          "lines are improperly formatted");
+  warn_of(counts.unreadable, "listed file could not be read", "listed files could not be read");
+  warn_of(counts.mismatched, "computed checksum did NOT match", "computed checksums did NOT match");
+  warn_of(counts.in_other_algorithm, "file was checked only in another algorithm",
+          "files were checked only in another algorithm");
+  failures_ += counts.unreadable + counts.mismatched + end.damaged_lines +
+               (settings_.strict ? end.skipped_lines + counts.in_other_algorithm : 0) +
+               (checked_nothing || end.is_unreadable ? 1 : 0);
+}
+
+void ResultPrinter::add(const Failure& failure) {
+  ++failures_;
+  log_.message(failure.path, failure.cause);
+}
+
+void ResultPrinter::add_unlisted(const std::string& path) {
+  ++unlisted_;
+  ++failures_;
+  print_line(path, "FAILED not in the manifest");
+}
+
+void ResultPrinter::end_unlisted() {
+  warn_of(unlisted_, "file is not listed", "files are not listed");
+}
+
+void ResultPrinter::print_line(const std::string& name, std::string_view result) {
+  if (settings_.status_only) return;
+  // As in GNU's, a backslash alone is no reason to escape a name here.
+  const bool is_plain = !is_terminal_ && name.find_first_of("\n\r") == std::string::npos;
+  const Style::Path path =
+      is_plain ? Style::Path{name, false} : Style{.terminal = is_terminal_}.path(name);
+  output_.write((path.is_escaped ? "\\" : "") + path.text + ": " + std::string(result) + "\n");
+}
+
+void ResultPrinter::warn(const std::string& subject, const std::string& text) {
+  output_.flush();
+  if (!settings_.status_only) log_.message(subject, text);
+}
+
+void ResultPrinter::warn_of(u64 count, std::string_view one, std::string_view several) {
+  if (count != 0) warn("WARNING", fmt::format("{} {}", count, count == 1 ? one : several));
+}
+
+}  // namespace dragon::check

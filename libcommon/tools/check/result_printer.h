@@ -1,0 +1,48 @@
+// Prints and counts the results of a check, in the words of GNU's tools. Belongs to one thread.
+#pragma once
+
+#include "model/work_block.h"
+#include "tools/check/check.h"
+#include "tools/check/comparison.h"
+#include "tools/check/expectations.h"
+
+namespace dragon::check {
+
+class ResultPrinter {
+ public:
+  ResultPrinter(const Settings& settings, Output& output, Log& log)
+      : settings_(settings), output_(output), log_(log) {}
+
+  void add(const Expectation& expected, const Comparison& result);
+  void end_manifest(const ManifestEnd& end);
+
+  // For --complete: what cannot be listed, and what is in no manifest.
+  void add(const Failure& failure);
+  void add_unlisted(const std::string& path);
+  void end_unlisted();
+
+  u64 failures() const { return failures_; }
+
+ private:
+  struct Counts {
+    u64 verified = 0;
+    u64 unreadable = 0;
+    u64 mismatched = 0;
+    u64 in_other_algorithm = 0;  // These are among the verified.
+  };
+
+  void add_match(const Expectation& expected, const Comparison& result);
+  void print_line(const std::string& name, std::string_view result);
+  void warn(const std::string& subject, const std::string& text);
+  void warn_of(u64 count, std::string_view one, std::string_view several);
+
+  const Settings& settings_;
+  Output& output_;
+  Log& log_;
+  bool is_terminal_ = output_.is_terminal();
+  Counts counts_;  // Of the present manifest.
+  u64 unlisted_ = 0;
+  u64 failures_ = 0;
+};
+
+}  // namespace dragon::check

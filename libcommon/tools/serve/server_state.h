@@ -1,0 +1,73 @@
+// What the connections of a server share, whichever loop they are on. Any thread may use it.
+#pragma once
+
+#include <atomic>
+#include <map>
+
+#include "protocol/messages.h"
+#include "tools/serve/budget.h"
+#include "tools/serve/server_metrics.h"
+#include "tools/serve/settings.h"
+
+namespace dragon::serve {
+
+// It lasts for as long as any of its connections or requests do.
+struct Client {
+  Budget::AccountPtr account = std::make_shared<Budget::Account>();
+  std::atomic<bool> is_slow = false;  // Its last request was long in arriving.
+  std::atomic<protocol::Priority> priority = protocol::Priority::normal;
+  u64 finish_tag = 0;  // The dispatcher's.
+};
+
+class ServerState {
+ public:
+  // One connection's place. Destroying it frees the place.
+  using ClientSlot = std::shared_ptr<const std::shared_ptr<Client>>;
+
+  ServerState(const Settings& settings, u64 request_memory_bytes, Log& log);
+
+  Budget& budget() { return budget_; }
+  Clock::duration peer_timeout() const { return peer_timeout_; }
+  u64 request_bytes_max() const;
+
+  std::shared_ptr<const Security> security() const;
+  void replace(Security security);
+
+  // Null if the server is full, or the client has all the connections that it may have.
+  ClientSlot take_slot(const std::string& host, u64 number);
+
+  protocol::Capabilities capabilities() const;
+  void publish(std::vector<protocol::DeviceStatus> devices, std::vector<std::string> warnings);
+
+  // Until it is ready, it answers only gateways.
+  bool is_ready() const { return is_ready_; }
+  void become_ready() { is_ready_ = true; }
+  ServerMetrics& metrics() { return metrics_; }
+
+  // For what peers cause, which must not flood the log.
+  void log_about_peer(const std::string& peer, const std::string& text, Log::Level level);
+
+ private:
+  struct ClientSlots {
+    std::shared_ptr<Client> client = std::make_shared<Client>();
+    unsigned taken = 0;
+  };
+
+  Budget budget_;
+  Clock::duration peer_timeout_;
+  unsigned clients_max_;
+  Log& log_;
+  Log::Level log_level_;
+  std::atomic<bool> is_ready_ = false;
+  ServerMetrics metrics_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Security> security_;
+  std::map<std::pair<std::string, u64>, ClientSlots> clients_;
+  protocol::Capabilities capabilities_;
+  // A line may be logged when this is less than a burst ahead of the time.
+  Clock::time_point log_debt_;
+  u64 lines_left_out_ = 0;
+};
+
+}  // namespace dragon::serve
