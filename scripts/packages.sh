@@ -60,6 +60,9 @@ need_packages() {
     apt-get install -y -qq --no-install-recommends "${chosen[@]}" >&2 </dev/null
 }
 
+# Tests spend much of their time waiting for other processes, so more run than there are processors.
+test_jobs() { echo $(($(nproc) * 3 / 2)); }
+
 # configure DIRECTORY [CMAKE-OPTION...], from the top of the source tree.
 configure() {
   local directory=$1 first_time=()

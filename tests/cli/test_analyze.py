@@ -131,14 +131,14 @@ def test_hard_links_and_overlapping_paths_count_once():
 
 @pytest.mark.parametrize("progress", ["off", "line"])
 def test_holes_are_no_saving_and_written_zeros_are(progress):
-    sparse("holes", 400 << 20, [0, 5 << 20, (399 << 20) + 7])
+    sparse("holes", 40 << 20, [0, 5 << 20, (39 << 20) + 7])
     occupied = os.stat("holes").st_blocks * 512
     if occupied > 1 << 20:
         pytest.skip("this file system has no holes")
     options = ["--format=json", f"--progress={progress}", "--block-size=1M", "--chunks=16K,cdc:16K"]
     report = json.loads(run(ANALYZE, *options, "holes").stdout)
     assert 15000 <= report["bytes"] <= occupied
-    assert report["bytes"] + report["hole_bytes"] == 400 << 20
+    assert report["bytes"] + report["hole_bytes"] == 40 << 20
     assert [(result["ratio"], result["zero_bytes"]) for result in report["results"]] == [(1, 0)] * 2
     write("zeros", bytes(1 << 20))
     assert (first("zeros")["ratio"], first("zeros")["zero_chunks"]) == (64, 64)
