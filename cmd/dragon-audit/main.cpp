@@ -153,8 +153,8 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
   if (!request) return ExitCode::success;
   const bool only_prints = request->summary || request->manifest;
   if (const Root root(request->audit.root, Root::Absolute::as_they_are);
-      root.fault() && !only_prints)
-    throw Error(root.fault()->cause, "nothing was changed");
+      root.error() && !only_prints)
+    throw Error(root.error()->text(), "nothing was changed");
 
   Output output("-");
   audit::Ledger ledger(request->database, request->algorithm,

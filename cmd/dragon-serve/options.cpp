@@ -26,8 +26,8 @@ const Section::Keys kSecurityKeys{"require_auth", "allowed_ips", "key_file", "ex
 // A client may know the directory by the name that was given, or by its real one.
 void add_export(const Value& value, std::vector<std::string>& exports) {
   const std::string given = value.path();
-  if (const Root root(given, Root::Absolute::as_they_are); root.fault())
-    throw UsageError(value.source, root.fault()->cause);
+  if (const Root root(given, Root::Absolute::as_they_are); root.error())
+    throw UsageError(value.source, root.error()->text());
   const std::string real = tidy_directory(Root().real_path(given).value_or(given));
   const std::string tidy = tidy_directory(given);
   if (tidy != real && Root().real_path(tidy + "/") == Root().real_path(given))

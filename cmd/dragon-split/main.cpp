@@ -29,7 +29,7 @@ ExitCode for_each_block(Source& source, Log& log,
     for (const Entry& entry : block->entries) {
       const auto* failure = std::get_if<Failure>(&entry);
       if (failure == nullptr || failure->tried_again) continue;
-      log.message(failure->path, failure->cause);
+      log.message(failure->path, failure->error.text());
       code = ExitCode::some_files_failed;
     }
     use(*block);

@@ -74,7 +74,7 @@ std::optional<Dispatcher::Answer> Dispatcher::receive(event::Finished& event,
     CrossCheck::Verdict verdict = cross_check_.judge(std::move(event.result));
     if (verdict.wrong_about) ban_worker(verdict.suspect, *verdict.wrong_about);
     if (verdict.unread) {
-      count_error(verdict.suspect, verdict.unread->cause,
+      count_error(verdict.suspect, verdict.unread->error.text(),
                   "; the CPU has read " + verdict.unread->path + " instead");
     }
     // The credit goes to the suspect only if the CPU has merely confirmed its work.

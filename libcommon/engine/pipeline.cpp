@@ -27,7 +27,7 @@ std::shared_ptr<Storage> storage_for(const Job& job) {
   Root root = job.relocated_to                   ? Root(*job.relocated_to, Root::Absolute::beneath)
               : directory == current_directory() ? Root()
                                                  : Root(directory, Root::Absolute::as_they_are);
-  if (job.relocated_to && root.fault()) throw UsageError("-C", root.fault()->cause);
+  if (job.relocated_to && root.error()) throw UsageError("-C", root.error()->text());
   return std::make_shared<Storage>(std::move(root), settings);
 }
 
@@ -59,10 +59,10 @@ class Tally final : public ResultSink {
     if (job_.journal != nullptr) job_.journal->record(file, *job_.recipe, digests);
     report_.file_done(file, digests);
   }
-  void file_failed(const File& file, std::string_view cause) override {
+  void file_failed(const File& file, const InputError& error) override {
     ++outcome_.failures;
-    if (job_.logs_failures) log_.message(file.path, cause);
-    report_.file_failed(file, cause);
+    if (job_.logs_failures) log_.message(file.path, error.text());
+    report_.file_failed(file, error);
   }
 
  private:
@@ -255,11 +255,11 @@ class Pipeline {
       skip_next_file_ = failure.tried_again;
     } else if (!arriving) {
       const auto file = std::make_shared<const File>(File{.path = std::move(failure.path)});
-      assembler_.fail(assembler_.open(file, false).file, std::move(failure.cause));
+      assembler_.fail(assembler_.open(file, false).file, std::move(failure.error));
     } else if (failure.tried_again && assembler_.withdraw(*arriving->id)) {
       ++outcome_.retries;
     } else {
-      assembler_.fail(*arriving->id, std::move(failure.cause));
+      assembler_.fail(*arriving->id, std::move(failure.error));
       skip_next_file_ = failure.tried_again;
     }
   }
@@ -268,7 +268,7 @@ class Pipeline {
     input_ended_ = true;
     input_error_ = event.error;
     if (arriving_ && arriving_->id)
-      assembler_.fail(*arriving_->id, "the input broke off in this file");
+      assembler_.fail(*arriving_->id, {InputError::Kind::input_ended});
   }
 
   void handle(WorkerEvent& event) {
@@ -315,8 +315,8 @@ class Pipeline {
     try {
       const auto fresh = std::make_shared<const File>(opener_.examine_again(*reread.listed));
       planner_.add(assembler_.restart(reread.file, fresh), fresh, false);
-    } catch (InputError& fault) {
-      assembler_.fail(reread.file, std::move(fault.cause));
+    } catch (InputError& error) {
+      assembler_.fail(reread.file, std::move(error));
     }
   }
 

@@ -27,7 +27,8 @@ Descriptor open_at(int directory, const std::string& path, int flags) {
     Descriptor opened(::openat(directory, path.c_str(), flags | O_CLOEXEC | O_NOCTTY));
     if (opened) return opened;
     const int error = errno;
-    if (error == ELOOP && (flags & O_NOFOLLOW) != 0) throw InputError::symbolic_link();
+    if (error == ELOOP && (flags & O_NOFOLLOW) != 0)
+      throw InputError{InputError::Kind::symbolic_link};
     if (error != EINTR && error != EWOULDBLOCK) throw InputError::from_errno(error);
     // Someone has a lease on the file, and has just been told to give it up.
     if (!deadline) deadline = Clock::now() + timeouts().lease;
@@ -86,8 +87,8 @@ Root::Root(const std::string& directory, Absolute absolute)
     : name_(directory), absolute_(absolute) {
   try {
     directory_ = Root().open(directory, kPassThrough);
-  } catch (const InputError& fault) {
-    fault_ = {fault.kind, directory + ": " + fault.cause};
+  } catch (const InputError& error) {
+    error_ = {InputError::Kind::no_root, error.error_number, {}, directory};
   }
 }
 
@@ -96,7 +97,7 @@ Descriptor Root::open(std::string_view path, int flags) const {
     path = without_leading_slashes(path);
     if (path.empty()) path = ".";
   }
-  if (fault_ && !path.starts_with('/')) throw InputError(*fault_);
+  if (error_ && !path.starts_with('/')) throw InputError(*error_);
 
   Descriptor passed;
   int from = directory_ ? directory_.get() : AT_FDCWD;
@@ -123,7 +124,7 @@ bool Root::is_private(const std::string& path) const {
 
 std::optional<struct stat> Root::plain_file_status(const std::string& path) const {
   struct stat status {};
-  const bool is_plain = !fault_ && absolute_ == Absolute::as_they_are &&
+  const bool is_plain = !error_ && absolute_ == Absolute::as_they_are &&
                         ::fstatat(directory_ ? directory_.get() : AT_FDCWD, path.c_str(), &status,
                                   AT_SYMLINK_NOFOLLOW) == 0 &&
                         S_ISREG(status.st_mode);
@@ -131,7 +132,7 @@ std::optional<struct stat> Root::plain_file_status(const std::string& path) cons
 }
 
 std::optional<struct stat> Root::status(const std::string& path) const {
-  if (fault_ || absolute_ == Absolute::beneath) return {};
+  if (error_ || absolute_ == Absolute::beneath) return {};
   return status_at(directory_ ? directory_.get() : AT_FDCWD, path);
 }
 
@@ -181,11 +182,10 @@ File Opener::examine_again(const File& file) {
   fresh.links = static_cast<u32>(status.st_nlink);
   fresh.may_have_holes = may_have_holes(status);
   if (file.kind == FileKind::block_device) {
-    if (!S_ISBLK(status.st_mode))
-      throw InputError{InputError::Kind::unreadable, "no longer a block device"};
+    if (!S_ISBLK(status.st_mode)) throw InputError{InputError::Kind::not_block_device};
     fresh.identity.size = device_size(open(file));
   } else if (!S_ISREG(status.st_mode)) {
-    throw InputError::not_regular();
+    throw InputError{InputError::Kind::not_regular};
   }
   return fresh;
 }

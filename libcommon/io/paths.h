@@ -21,7 +21,7 @@ class Root {
   // If the directory cannot be opened, every path that depends on it fails with the reason.
   Root(const std::string& directory, Absolute absolute);
 
-  const std::optional<InputError>& fault() const { return fault_; }
+  const std::optional<InputError>& error() const { return error_; }
 
   bool is_current_directory() const { return name_ == "."; }
 
@@ -44,7 +44,7 @@ class Root {
  private:
   std::string name_ = ".";
   Descriptor directory_;
-  std::optional<InputError> fault_;
+  std::optional<InputError> error_;
   Absolute absolute_ = Absolute::as_they_are;
 };
 

@@ -26,7 +26,7 @@ SequentialFile::SequentialFile(const File& file, Opener& opener)
   if (S_ISFIFO(status.st_mode)) widen_pipe(descriptor_.get());
   if (file.kind == FileKind::regular) {
     identity_ = file.identity;
-    if (!is_regular_) throw InputError::changed();
+    if (!is_regular_) throw InputError{InputError::Kind::changed};
   } else if (is_regular_ && !may_be_pseudo_file(status)) {
     identity_ = identity_of(status);
   }
@@ -45,7 +45,8 @@ size_t SequentialFile::read(std::span<u8> buffer, const Cancellation& cancellati
       if (got < 0 && errno != EINTR) result.error = errno;
     }
   }
-  if (identity_ && identity_of(status_of(descriptor_)) != *identity_) throw InputError::changed();
+  if (identity_ && identity_of(status_of(descriptor_)) != *identity_)
+    throw InputError{InputError::Kind::changed};
   if (result.error != 0) throw InputError::from_errno(result.error);
   return result.bytes;
 }

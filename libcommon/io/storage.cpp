@@ -206,9 +206,9 @@ void Reader::read_data(OpenFile& file, u64 offset, std::span<u8> buffer) {
       buffer = buffer.subspan(static_cast<size_t>(got));
     } else if (flags == 0 && (got >= 0 || error != EINTR)) {
       require_unchanged(file);
-      if (got < 0) throw InputError::from_errno(error);
-      throw InputError{InputError::Kind::unreadable,
-                       "its listed size is not that of its content; use --inline"};
+      const ByteRange wanted{offset, offset + buffer.size()};
+      if (got < 0) throw InputError::from_errno(error, wanted);
+      throw InputError{InputError::Kind::wrong_size, 0, wanted};
     }
     if (std::exchange(flags, 0) != 0) {
       disk.note_cache_miss();
@@ -242,7 +242,8 @@ void Reader::read_directly(OpenFile& file, u64 offset, std::span<u8> buffer) {
       }
       if (got < 0 || file.ahead_offset_ + static_cast<u64>(got) <= offset) {
         require_unchanged(file);
-        throw InputError::from_errno(got < 0 ? error : EIO);
+        throw InputError::from_errno(got < 0 ? error : EIO,
+                                     ByteRange{offset, std::min(end, file.ahead_offset_ + wanted)});
       }
       file.ahead_ = {into, into->bytes().first(static_cast<size_t>(got))};
       file.disk_->note_cache_miss();
@@ -266,7 +267,7 @@ void Reader::require_unchanged(const OpenFile& file, const struct stat& status) 
                         ? S_ISBLK(status.st_mode) && status.st_rdev == file.identity_.device &&
                               device_size(file.descriptor_) == file.identity_.size
                         : S_ISREG(status.st_mode) && identity_of(status) == file.identity_;
-  if (!same) throw InputError::changed();
+  if (!same) throw InputError{InputError::Kind::changed};
 }
 
 }  // namespace dragon

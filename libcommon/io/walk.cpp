@@ -47,11 +47,11 @@ std::optional<Walk::Item> Walk::next() {
         directory_ = {};
       }
       if (file) return std::move(*file);
-    } catch (InputError& fault) {
+    } catch (InputError& error) {
       // The second pass looks only at directories that are in use, where names come and go.
-      if (is_second_pass_ && (fault.is_absence() || fault.kind == InputError::Kind::changed))
+      if (is_second_pass_ && (error.is_absence() || error.kind == InputError::Kind::replaced))
         continue;
-      return Failure{path_, std::move(fault.cause)};
+      return Failure{path_, std::move(error)};
     }
   }
   return {};
@@ -88,7 +88,7 @@ std::optional<File> Walk::visit_operand() {
   if (!is_in_shard()) return {};
   if (settings_.refuses_special_files && !operand_is_private_ && !S_ISREG(status.st_mode) &&
       !S_ISBLK(status.st_mode))
-    throw InputError::not_regular();
+    throw InputError{InputError::Kind::not_regular};
   File file = describe(status);
   if (wants_handle(file)) file.handle = handle_at(found.get(), "");
   if (file.kind == FileKind::block_device) {
@@ -101,7 +101,7 @@ File Walk::visit_earlier_file() {
   operand_bytes_ = *settings_.earlier_operand_bytes;
   const Descriptor found = opener_.open_path({path_, operand_bytes_});
   const struct stat status = status_of(found);
-  if (!S_ISREG(status.st_mode)) throw InputError::not_regular();
+  if (!S_ISREG(status.st_mode)) throw InputError{InputError::Kind::not_regular};
   File file = describe(status);
   if (wants_handle(file)) file.handle = handle_at(found.get(), "");
   return file;
@@ -128,7 +128,7 @@ std::optional<File> Walk::visit(const std::string& name) {
     return {};
   }
   if (is_subdirectory != S_ISDIR(status.st_mode)) {
-    throw InputError{InputError::Kind::changed, "replaced while its directory was being listed"};
+    throw InputError{InputError::Kind::replaced};
   }
   if (is_subdirectory && (!settings_.one_file_system || status.st_dev == operand_device_)) {
     enter_directory();
@@ -138,8 +138,7 @@ std::optional<File> Walk::visit(const std::string& name) {
   if (is_second_pass_ && !was_moved_here(bare_name, file.identity.modified)) return {};
   if (is_second_pass_ && settings_.shard_count != 1) {
     // --merge needs each shard's paths in order.
-    throw InputError{InputError::Kind::unreadable,
-                     "moved here after its directory was listed; run this shard again"};
+    throw InputError{InputError::Kind::moved_in_shard};
   }
   if (wants_handle(file)) file.handle = handle_at(directory_.get(), bare_name);
   return file;

@@ -1,41 +1,53 @@
-// Why one input file has no digest. It is never a worker's fault, and the run goes on.
+// Why one input file has no digest. This is never a worker's fault, and the run goes on.
+//
+// The functions in io/ throw it; everywhere else it is a value. Code decides by the fields, and
+// calls text() only to print it.
 #pragma once
 
 #include <cerrno>
+#include <optional>
 #include <string>
-#include <system_error>
 
-#include "kernels/word.h"
+#include "model/ranges.h"
 
 namespace dragon {
 
-// Storage throws it; everywhere else it is a value.
 struct InputError {
   enum class Kind : u8 {
-    unreadable,
-    changed,  // Worth another try, from a fresh look at the file.
+    system,            // A system call failed with `error_number`.
+    no_root,           // The same, for the directory `detail`, from which the path starts.
+    changed,           // The file is not as it was listed. It is worth another stat and read.
+    replaced,          // Its type changed between readdir() and stat().
+    not_regular,       // A directory or a special file has taken its place.
+    symbolic_link,     // A symbolic link has taken its place.
+    not_block_device,  // It was listed as a block device.
+    wrong_size,        // It ends before or after the size that stat() gives.
+    unstable,          // Two reads of the unchanged file gave different bytes.
+    too_many_parts,    // It outgrew the size of S3 parts that was chosen for it.
+    moved_in_shard,    // It moved during a walk with --shard, and so would be out of order.
+    blank_in_name,     // It is absent, and the line of a list at `detail` has blanks at an end.
+    input_ended,       // The stream that held its bytes was cut short.
+    on_server,         // A server could not use a reference to it. The protocol gives no reason.
+    from_stream,       // dragon-split could not read it. The stream has only the text, `detail`.
   };
 
-  static InputError from_errno(int error_number) {
-    return {Kind::unreadable, std::generic_category().message(error_number)};
+  static InputError from_errno(int error_number, std::optional<ByteRange> range = {}) {
+    return {Kind::system, error_number, range};
   }
-
-  static InputError changed() { return {Kind::changed, "changed while it was being read"}; }
-
-  static InputError not_regular() { return {Kind::unreadable, "no longer a regular file"}; }
-  static InputError symbolic_link() { return {Kind::unreadable, "replaced by a symbolic link"}; }
 
   // Whether something other than a regular file has taken the file's place.
-  bool is_wrong_type() const {
-    return cause == not_regular().cause || cause == symbolic_link().cause;
-  }
-
+  bool is_wrong_type() const { return kind == Kind::not_regular || kind == Kind::symbolic_link; }
   bool is_absence() const {
-    return cause == from_errno(ENOENT).cause || cause == from_errno(ENOTDIR).cause;
+    return kind == Kind::system && (error_number == ENOENT || error_number == ENOTDIR);
   }
 
-  Kind kind = Kind::unreadable;
-  std::string cause;
+  // The cause, as it follows `path: ` in a message.
+  std::string text() const;
+
+  Kind kind = Kind::system;
+  int error_number = 0;
+  std::optional<ByteRange> range{};  // What the read that failed had asked for.
+  std::string detail{};
 };
 
 }  // namespace dragon

@@ -1,6 +1,7 @@
-// The byte ranges in which a file differs, gathered in order.
+// Byte ranges of one file, such as those that differ from a listing or those that are to be hashed.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,35 +9,30 @@
 
 namespace dragon {
 
+struct ByteRange {
+  bool operator==(const ByteRange&) const = default;
+
+  u64 begin = 0;
+  u64 end = 0;  // The first byte after it.
+};
+
+// Sorted, and neither overlapping nor touching.
 class ByteRanges {
  public:
-  void add(u64 begin, u64 end) {
-    constexpr size_t kRangesMax = 32;
-    if (!ranges_.empty() && (begin <= ranges_.back().second || ranges_.size() == kRangesMax)) {
-      is_coarse_ |= begin > ranges_.back().second;
-      ranges_.back().second = std::max(end, ranges_.back().second);
-    } else {
-      ranges_.emplace_back(begin, end);
-    }
-  }
+  // Ranges must be added in the order of their starts.
+  void add(u64 begin, u64 end);
 
+  const std::vector<ByteRange>& all() const { return ranges_; }
   bool empty() const { return ranges_.empty(); }
+  // The first range, or the rest of one, that lies at or after `offset`.
+  std::optional<ByteRange> first_from(u64 offset) const;
 
-  // The last byte of each is included: `bytes 0-4095, 8192-12287`.
-  std::string text() const {
-    std::string text = "bytes";
-    for (size_t i = 0; i < ranges_.size(); ++i) {
-      text += (i == 0                                  ? " "
-               : is_coarse_ && i + 1 == ranges_.size() ? ", and more within "
-                                                       : ", ") +
-              std::to_string(ranges_[i].first) + "-" + std::to_string(ranges_[i].second - 1);
-    }
-    return text;
-  }
+  // For a message: `bytes 0-4095, 8192-12287`, with the last byte of each. From the 32nd range on,
+  // only the span that holds them all is given.
+  std::string text() const;
 
  private:
-  std::vector<std::pair<u64, u64>> ranges_;
-  bool is_coarse_ = false;
+  std::vector<ByteRange> ranges_;
 };
 
 }  // namespace dragon

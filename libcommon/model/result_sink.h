@@ -9,6 +9,7 @@
 
 #include "kernels/algorithm.h"
 #include "model/file.h"
+#include "model/input_error.h"
 
 namespace dragon {
 
@@ -41,7 +42,7 @@ class ResultSink {
   // Provisional, until file_done() follows.
   virtual void chunks(const File& file, const ChunkRun& run) = 0;
   virtual void file_done(const File& file, const FileDigests& digests) = 0;
-  virtual void file_failed(const File& file, std::string_view cause) = 0;
+  virtual void file_failed(const File& file, const InputError& error) = 0;
 };
 
 }  // namespace dragon

@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/limits.h"
 #include "model/file.h"
+#include "model/input_error.h"
 
 namespace dragon {
 
@@ -39,7 +40,7 @@ struct Extent {
 // A file or directory that could not be read. If a file's extents are under way, it is that file.
 struct Failure {
   std::string path;
-  std::string cause;
+  InputError error;
   bool tried_again = false;  // The file follows once more, from its start.
 };
 

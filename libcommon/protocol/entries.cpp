@@ -37,7 +37,7 @@ void put_entry(Writer& out, const Failure& failure) {
   out.put(static_cast<u8>(EntryType::failure));
   out.put(failure.tried_again ? kTriedAgain : u8{0});
   out.put_text(failure.path);
-  out.put_text(failure.cause);
+  out.put_text(failure.error.text());
 }
 
 File get_file(Reader& in, u8 flags) {
@@ -56,7 +56,7 @@ File get_file(Reader& in, u8 flags) {
 
 Failure get_failure(Reader& in) {
   const bool tried_again = (in.get<u8>() & kTriedAgain) != 0;
-  return {in.get_text(), in.get_text(), tried_again};
+  return {in.get_text(), {InputError::Kind::from_stream, 0, {}, in.get_text()}, tried_again};
 }
 
 Extent get_extent(Reader& in, SharedBytes& inline_data) {

@@ -195,8 +195,7 @@ std::vector<SpanResult> get_results(Reader& in, const Task& task) {
   for (const Span& span : task.spans) {
     Reader fields = in.get_record();
     SpanResult& result = results.emplace_back();
-    if (fields.get<u8>() != 0)
-      result.input_error = {InputError::Kind::unreadable, "the server cannot use it"};
+    if (fields.get<u8>() != 0) result.input_error = InputError{InputError::Kind::on_server};
     for (size_t i = 0; !result.input_error && i < specs.size(); ++i)
       result.by_spec.push_back(get_pieces(fields, span, specs[i], i));
   }

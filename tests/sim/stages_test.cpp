@@ -174,11 +174,11 @@ TEST_CASE("a file that keeps changing is tried three times, and then has no dige
   for (; !assembler.empty(); assembler.report()) {
     ++tries;
     const Span stale = span;
-    assembler.accept(span, {InputError::changed()});
+    assembler.accept(span, {InputError{InputError::Kind::changed}});
     if (std::holds_alternative<Assembler::Reread>(assembler.take_requests().back())) {
       span.attempt = assembler.restart(span.attempt.file, file);
     }
-    assembler.accept(stale, {InputError{InputError::Kind::unreadable, "from an earlier attempt"}});
+    assembler.accept(stale, {InputError::from_errno(EIO)});
   }
   REQUIRE(tries == 3);
   REQUIRE(found.lines() ==

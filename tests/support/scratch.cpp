@@ -49,9 +49,9 @@ void Transcript::file_done(const File& file, const FileDigests& digests) {
   }
 }
 
-void Transcript::file_failed(const File& file, std::string_view cause) {
+void Transcript::file_failed(const File& file, const InputError& error) {
   for (auto& lines : pending_) lines.clear();
-  lines_.push_back(fmt::format("{} failed: {}", file.path, cause));
+  lines_.push_back(fmt::format("{} failed: {}", file.path, error.text()));
 }
 
 void Transcript::expect(const File& file, std::span<const u8> bytes) {

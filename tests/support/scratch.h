@@ -32,7 +32,7 @@ class Transcript final : public ResultSink {
 
   void chunks(const File& file, const ChunkRun& run) override;
   void file_done(const File& file, const FileDigests& digests) override;
-  void file_failed(const File& file, std::string_view cause) override;
+  void file_failed(const File& file, const InputError& error) override;
 
   // Adds what the oracles make of a file.
   void expect(const File& file, std::span<const u8> bytes);

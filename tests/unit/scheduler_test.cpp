@@ -187,7 +187,7 @@ TEST_CASE("a cross-check blames the worker, unless the file may have changed") {
   REQUIRE(!verdict_on(task_numbered(0), result_with(0, 1)).wrong_about);
   REQUIRE(verdict_on(task_numbered(0), result_with(0, 2)).wrong_about);
   for (const auto& verdict :
-       {verdict_on(task_numbered(0), {0, {{InputError::changed()}}}),
+       {verdict_on(task_numbered(0), {0, {{InputError{InputError::Kind::changed}}}}),
         verdict_on(task_numbered(0, {}, FileKind::block_device), result_with(0, 2))}) {
     REQUIRE(!verdict.wrong_about);
     REQUIRE(verdict.result.spans[0].input_error->kind == InputError::Kind::changed);

@@ -39,7 +39,7 @@ void Assembler::accept(const Span& span, SpanResult result) {
     const bool try_again = result.input_error->kind == InputError::Kind::changed &&
                            !record->chunks_reported &&
                            record->attempt + 1 < limits::kReadAttemptsMax;
-    if (!try_again) return fail(id, std::move(result.input_error->cause));
+    if (!try_again) return fail(id, std::move(*result.input_error));
     record->runs.clear();
     stop_reading(id, *record);
     requests_.emplace_back(Reread{id, record->file});
@@ -79,10 +79,10 @@ void Assembler::complete(FileId file, FileDigests digests) {
   stop_reading(file, record);
 }
 
-void Assembler::fail(FileId file, std::string cause) {
+void Assembler::fail(FileId file, InputError error) {
   Record* record = find(file);
   if (record == nullptr || !record->is_open()) return;
-  record->outcome = InputError{InputError::Kind::unreadable, std::move(cause)};
+  record->outcome = std::move(error);
   record->runs.clear();
   count_progress(*record, record->bytes_total, record->bytes_total);
   stop_reading(file, *record);
@@ -168,7 +168,7 @@ void Assembler::report_outcome(Record& record) {
   auto* digests = std::get_if<FileDigests>(&record.outcome);
   if (digests != nullptr) report_.file_done(*record.file, *digests);
   if (const auto* fault = std::get_if<InputError>(&record.outcome))
-    report_.file_failed(*record.file, fault->cause);
+    report_.file_failed(*record.file, *fault);
   if (record.link != LinkCache::Part::fills) return;
   // After a second attempt the digests are not those of the file that the other names listed.
   if (digests != nullptr && record.attempt == 0)

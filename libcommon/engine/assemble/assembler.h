@@ -43,7 +43,7 @@ class Assembler {
   FileAttempt restart(FileId file, FilePtr fresh);
   // For a file whose digests are known without reading it.
   void complete(FileId file, FileDigests digests);
-  void fail(FileId file, std::string cause);
+  void fail(FileId file, InputError error);
   // Forgets a file that its source will send again. Refused once any of its chunks is reported.
   bool withdraw(FileId file);
 

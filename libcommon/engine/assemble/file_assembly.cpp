@@ -90,10 +90,7 @@ std::variant<FileDigests, InputError> FileAssembly::finish() {
   for (auto& merger : mergers_) {
     auto* piece_merger = std::get_if<PieceMerger>(&merger);
     if (piece_merger != nullptr && !piece_merger->suits(digests.size)) {
-      return InputError{
-          InputError::Kind::unreadable,
-          "its size was not known in advance, and it has too many S3 parts of the default "
-          "size; give --part-size"};
+      return InputError{InputError::Kind::too_many_parts};
     }
     digests.by_spec.push_back(piece_merger != nullptr ? piece_merger->finish(digests.size)
                                                       : Digest{});

@@ -23,15 +23,15 @@ CrossCheck::Verdict CrossCheck::judge(TaskResult check) {
   for (size_t i = 0; i < held.task->spans.size(); ++i) {
     const Span& span = held.task->spans[i];
     SpanResult& truth = verdict.result.spans[i];
-    const std::optional<InputError>& claimed_fault = held.claim.spans[i].input_error;
-    if (claimed_fault && !truth.input_error)
-      verdict.unread = {span.file->path, claimed_fault->cause};
+    const std::optional<InputError>& claimed_error = held.claim.spans[i].input_error;
+    if (claimed_error && !truth.input_error) verdict.unread = {span.file->path, *claimed_error};
     // The CPU's reading has made sure that the file is still the one that was listed.
-    if (truth.input_error || claimed_fault) continue;
+    if (truth.input_error || claimed_error) continue;
     if (truth.by_spec == held.claim.spans[i].by_spec) {
       compared = true;
     } else if (!span.inline_data && span.file->kind == FileKind::block_device) {
-      truth = {InputError::changed()};  // Nothing else would show a write to a device.
+      truth = {
+          InputError{InputError::Kind::changed}};  // Nothing else would show a write to a device.
     } else {
       verdict.wrong_about = span.file;
     }

@@ -22,7 +22,7 @@ FileSource::FileSource(SplitSettings settings)
       walk_(root_, settings_.walk),
       pool_(inline_bytes_max(settings_.block_bytes)),
       splitter_(settings_.block_bytes, pool_) {
-  if (root_.fault()) throw UsageError("-C", root_.fault()->cause);
+  if (root_.error()) throw UsageError("-C", root_.error()->text());
   if (settings_.files_from)
     list_.emplace(*settings_.files_from, settings_.null_separated, cancellation_);
 }
@@ -75,8 +75,8 @@ void FileSource::start_listed(std::string path) {
   if (is_bare || settings_.null_separated || root_.real_path(path))
     return walk_.start(std::move(path));
   if (first != std::string::npos)
-    splitter_.add_failure({std::move(path), "it cannot be found, and " + list_->place() +
-                                                " starts or ends with a blank"});
+    splitter_.add_failure(
+        {std::move(path), {InputError::Kind::blank_in_name, ENOENT, {}, list_->place()}});
 }
 
 void FileSource::add(File file) {
@@ -103,13 +103,13 @@ void FileSource::read_more_inline() {
     splitter_.add_inline(inline_file.file, inline_file.offset, length, last);
     inline_file.offset += length;
     if (last) inline_file_.reset();
-  } catch (InputError& fault) {
-    const bool again = fault.kind == InputError::Kind::changed &&
+  } catch (InputError& error) {
+    const bool again = error.kind == InputError::Kind::changed &&
                        inline_file.file->kind == FileKind::regular &&
                        inline_file.attempt + 1 < limits::kReadAttemptsMax;
     // If none of it has been sent, nobody needs to know of a second try.
     if (!again || inline_file.offset != 0)
-      splitter_.add_failure({inline_file.file->path, std::move(fault.cause), again});
+      splitter_.add_failure({inline_file.file->path, std::move(error), again});
     if (!again) return inline_file_.reset();
     ++inline_file.attempt;
     inline_file.open.reset();

@@ -20,7 +20,7 @@ void Splitter::add_reference(FilePtr file) {
 }
 
 void Splitter::add_failure(Failure failure) {
-  const size_t text_bytes = failure.path.size() + failure.cause.size();
+  const size_t text_bytes = failure.path.size() + failure.error.text().size();
   add(std::move(failure), text_bytes, 0);
 }
 

@@ -128,8 +128,8 @@ void BatchBuilder::read_slice(Cursor& cursor, size_t bytes_max, std::span<u8> bu
       } else {
         reader_.read(*cursor.file, cursor.position, room);
       }
-    } catch (InputError& fault) {
-      cursor.result.input_error = std::move(fault);
+    } catch (InputError& error) {
+      cursor.result.input_error = std::move(error);
       cursor.file.reset();
       bytes = room = {};
     }
@@ -165,8 +165,8 @@ void BatchBuilder::stop_reading(Cursor& cursor) {
 void BatchBuilder::close_file(Cursor& cursor) {
   try {
     Reader::close(*std::exchange(cursor.file, {}));
-  } catch (InputError& fault) {
-    cursor.result.input_error = std::move(fault);
+  } catch (InputError& error) {
+    cursor.result.input_error = std::move(error);
   }
 }
 

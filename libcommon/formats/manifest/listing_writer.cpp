@@ -68,7 +68,7 @@ void ListingWriter::file_done(const File& file, const FileDigests& digests) {
   write_file_record(file, "ok", digests.size);
 }
 
-void ListingWriter::file_failed(const File& file, std::string_view /*cause*/) {
+void ListingWriter::file_failed(const File& file, const InputError& /*error*/) {
   write_file_record(file, "failed", file.identity.size);
 }
 

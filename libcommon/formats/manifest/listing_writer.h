@@ -16,7 +16,7 @@ class ListingWriter final : public ResultSink {
 
   void chunks(const File& file, const ChunkRun& run) override;
   void file_done(const File& file, const FileDigests& digests) override;
-  void file_failed(const File& file, std::string_view cause) override;
+  void file_failed(const File& file, const InputError& error) override;
 
   // Only once the input has come to its proper end.
   void finish();

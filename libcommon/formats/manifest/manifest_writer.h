@@ -15,7 +15,7 @@ class ManifestWriter final : public ResultSink {
 
   // A manifest has no chunks, and no line for a file that failed.
   void chunks(const File& /*file*/, const ChunkRun& /*run*/) override {}
-  void file_failed(const File& /*file*/, std::string_view /*cause*/) override {}
+  void file_failed(const File& /*file*/, const InputError& /*error*/) override {}
 
  private:
   void write_json(const File& file, const FileDigests& digests);

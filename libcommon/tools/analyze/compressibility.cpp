@@ -27,9 +27,10 @@ std::optional<Sizes> compress_chunk(Reader& reader, const Key& key,
     OpenFile file = reader.open(*place.file, 0, offset + plain.size());
     reader.read(file, offset, plain);
     Reader::close(std::move(file));
-  } catch (const InputError& fault) {
-    if (fault.kind == InputError::Kind::unreadable && !fault.is_absence())
-      log.message(place.file->path, fault.cause + "; it is left out of the sample for compression");
+  } catch (const InputError& error) {
+    if (error.kind != InputError::Kind::changed && !error.is_absence())
+      log.message(place.file->path,
+                  error.text() + "; it is left out of the sample for compression");
     return {};
   }
   // What does not fit in the size of the original is stored as it is.

@@ -39,7 +39,7 @@ class Analysis::FileSink final : public ResultSink {
     end_file();
   }
 
-  void file_failed(const File& /*file*/, std::string_view /*cause*/) override {
+  void file_failed(const File& /*file*/, const InputError& /*error*/) override {
     for (DedupEstimator& estimator : analysis_.estimators_) estimator.drop_file();
     ++analysis_.totals_.failures;
     end_file();

@@ -24,12 +24,10 @@ class ReadOutcome : public ResultSink {
               std::string(as_text(digests.by_spec[0].bytes())), std::move(found.content.ranges)},
              FileStat::of(file.identity).stamp};
   }
-  void file_failed(const File& /*file*/, std::string_view cause) override {
-    fault = {.cause = std::string(cause)};
-  }
+  void file_failed(const File& /*file*/, const InputError& error) override { this->error = error; }
 
   Observation found;
-  std::optional<InputError> fault;
+  std::optional<InputError> error;
 };
 
 class Auditor final : public ResultSink {
@@ -113,8 +111,8 @@ class Auditor final : public ResultSink {
     outcome_.file_done(file, digests);
     finish_reading(file);
   }
-  void file_failed(const File& file, std::string_view cause) override {
-    outcome_.file_failed(file, cause);
+  void file_failed(const File& file, const InputError& error) override {
+    outcome_.file_failed(file, error);
     finish_reading(file);
   }
 
@@ -138,7 +136,7 @@ class Auditor final : public ResultSink {
   // A file that cron has rewritten with the same content is no evidence of another time zone.
   void note_zone_shift(const Entry& entry, const ReadOutcome& outcome) {
     const Content& found = outcome.found.content;
-    if (outcome.fault || found.digest != entry.good.digest) return;
+    if (outcome.error || found.digest != entry.good.digest) return;
     const auto shift = zone_shift(entry.good.modified, found.modified);
     if (shift && shift->count() != 0 &&
         !may_be_later_write(entry, found.modified, milliseconds_now()))
@@ -147,7 +145,7 @@ class Auditor final : public ResultSink {
 
   // Nothing unless the file has been read, and has other content than the good one.
   static std::optional<Suspicion> suspicion_in(const Entry& entry, const ReadOutcome& outcome) {
-    if (outcome.fault || !has_other_content(entry, outcome.found.content)) return {};
+    if (outcome.error || !has_other_content(entry, outcome.found.content)) return {};
     return suspicion_of(entry, outcome.found.file_stat(), milliseconds_now());
   }
 
@@ -175,10 +173,10 @@ class Auditor final : public ResultSink {
   }
 
   FileStatus note(Entry& entry, const ReadOutcome& outcome) {
-    if (outcome.fault) {
-      return outcome.fault->is_absence() || outcome.fault->is_wrong_type()
+    if (outcome.error) {
+      return outcome.error->is_absence() || outcome.error->is_wrong_type()
                  ? note_absence(entry)
-                 : note_unreadable(entry, outcome.fault->cause);
+                 : note_unreadable(entry, outcome.error->text());
     }
     if (is_damaged(entry, outcome))
       return note_damage(entry, outcome.found, now_, ledger_.recipe()->specs[1].bytes);
@@ -196,18 +194,17 @@ class Auditor final : public ResultSink {
 
   void conclude(Entry entry, ReadOutcome outcome) {
     const std::string path = prefix_ + entry.path;
-    if (outcome.fault ||
+    if (outcome.error ||
         std::max(outcome.found.content.size, entry.good.size) >= limits::kRemoteTaskBytes)
       ledger_.journal().forget(path);
     if (is_damaged(entry, outcome)) {
       outcome = read_again(path).value_or(outcome);
-      if (!outcome.fault && outcome.found.content.digest == entry.good.digest)
-        outcome.fault = {.cause =
-                             "it gave wrong bytes once, and the right ones when it was read again"};
+      if (!outcome.error && outcome.found.content.digest == entry.good.digest)
+        outcome.error = InputError{InputError::Kind::unstable};
     }
     // A file that is being written has its turn again in the next run.
-    if (outcome.fault && outcome.fault->cause == InputError::changed().cause)
-      return events_.on_file_status(FileStatus::modified, entry.path, outcome.fault->cause);
+    if (outcome.error && outcome.error->kind == InputError::Kind::changed)
+      return events_.on_file_status(FileStatus::modified, entry.path, outcome.error->text());
 
     FileStatus seen = note(entry, outcome);
     std::string detail;

@@ -60,11 +60,12 @@ class LedgerReconciler {
 
   void note_failure(const Failure& failure) {
     if (failure.path.size() <= prefix_.size())
-      throw Error(settings_.root, failure.cause + "; nothing was changed");
-    if (InputError{.cause = failure.cause}.is_absence()) return;
+      throw Error(settings_.root, failure.error.text() + "; nothing was changed");
+    if (failure.error.is_absence()) return;
     const std::string path = failure.path.substr(prefix_.size());
-    unreadable_.emplace(path, failure.cause);
-    if (!ledger_.find(path)) events_.on_file_status(FileStatus::unreadable, path, failure.cause);
+    unreadable_.emplace(path, failure.error.text());
+    if (!ledger_.find(path))
+      events_.on_file_status(FileStatus::unreadable, path, failure.error.text());
   }
 
   // The first pass of the walk is in the same order as the ledger.

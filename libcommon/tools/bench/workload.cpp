@@ -35,7 +35,7 @@ struct Usage {
 class DiscardingSink final : public ResultSink {
   void chunks(const File& /*file*/, const ChunkRun& /*run*/) override {}
   void file_done(const File& /*file*/, const FileDigests& /*digests*/) override {}
-  void file_failed(const File& /*file*/, std::string_view /*cause*/) override {}
+  void file_failed(const File& /*file*/, const InputError& /*error*/) override {}
 };
 
 }  // namespace
@@ -90,8 +90,8 @@ class Workload::Check final : public ResultSink {
     found_.clear();
   }
 
-  void file_failed(const File& /*file*/, std::string_view cause) override {
-    throw Error("the benchmark's data", std::string(cause));
+  void file_failed(const File& /*file*/, const InputError& error) override {
+    throw Error("the benchmark's data", error.text());
   }
 
  private:

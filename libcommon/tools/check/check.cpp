@@ -29,7 +29,7 @@ class Checker final : public ResultSink {
         expectations_(settings, root_, chunks_, log),
         printer_(settings, output, log),
         detector_(settings.part_bytes) {
-    if (root_.fault()) throw UsageError("-C", root_.fault()->cause);
+    if (root_.error()) throw UsageError("-C", root_.error()->text());
   }
 
   Outcome run() {
@@ -132,8 +132,8 @@ class Checker final : public ResultSink {
     current().file_done(file, digests);
     conclude(file);
   }
-  void file_failed(const File& file, std::string_view cause) override {
-    current().file_failed(file, cause);
+  void file_failed(const File& file, const InputError& error) override {
+    current().file_failed(file, error);
     conclude(file);
   }
 
@@ -163,8 +163,8 @@ class Checker final : public ResultSink {
       if (expected_.chunks || !second.is_equal())
         reverify({.operands = {expected_.path}, .directory = settings_.directory}, recipe,
                  settings_.workers, second, log_);
-    } catch (const InputError& fault) {
-      second.file_failed(file, fault.cause);
+    } catch (const InputError& error) {
+      second.file_failed(file, error);
     }
     const auto is_computed = [&](std::string_view name) {
       return std::ranges::count(recipe_->specs, name,

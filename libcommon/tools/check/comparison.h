@@ -17,12 +17,12 @@ class Comparison final : public ResultSink {
 
   void chunks(const File& file, const ChunkRun& run) override;
   void file_done(const File& file, const FileDigests& digests) override;
-  void file_failed(const File& /*file*/, std::string_view cause) override { failure_ = cause; }
+  void file_failed(const File& /*file*/, const InputError& error) override { failure_ = error; }
 
   // Reads the file for the digests that have not matched, and might be legacy ones.
   void try_legacy(const Descriptor& file);
 
-  const std::optional<std::string>& failure() const { return failure_; }
+  const std::optional<InputError>& failure() const { return failure_; }
   bool is_equal() const;
   // For each digest, the algorithm in which it matched. Empty if none did.
   const std::vector<std::string_view>& matches() const { return matches_; }
@@ -35,7 +35,7 @@ class Comparison final : public ResultSink {
   const Recipe& recipe_;
   const ChunkStore& store_;
   std::vector<std::string_view> matches_;
-  std::optional<std::string> failure_;
+  std::optional<InputError> failure_;
   ByteRanges differences_;
   u64 chunks_used_ = 0;
   u64 expected_end_ = 0;

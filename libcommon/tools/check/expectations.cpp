@@ -188,8 +188,8 @@ std::string Expectations::locate(const std::string& name) {
   const auto exists = [&](const std::string& spelling) {
     try {
       return static_cast<bool>(root_.open(path_for(spelling), O_PATH | O_NOFOLLOW));
-    } catch (const InputError& fault) {
-      return !fault.is_absence();
+    } catch (const InputError& error) {
+      return !error.is_absence();
     }
   };
   const auto may_differ = [](char c) { return c == '\\' || static_cast<u8>(c) >= 0x80; };

@@ -10,12 +10,11 @@
 namespace dragon::check {
 
 void ResultPrinter::add(const Expectation& expected, const Comparison& result) {
-  const std::optional<std::string>& failure = result.failure();
-  if (failure && !(settings_.ignores_missing && !expected.may_be_cut &&
-                   InputError{.cause = *failure}.is_absence())) {
+  const std::optional<InputError>& failure = result.failure();
+  if (failure && !(settings_.ignores_missing && !expected.may_be_cut && failure->is_absence())) {
     ++counts_.unreadable;
     output_.flush();
-    log_.message(expected.name, *failure);
+    log_.message(expected.name, failure->text());
     print_line(expected.name, "FAILED open or read");
   } else if (result.is_equal()) {
     add_match(expected, result);
@@ -72,7 +71,7 @@ void ResultPrinter::end_manifest(const ManifestEnd& end) {
 
 void ResultPrinter::add(const Failure& failure) {
   ++failures_;
-  log_.message(failure.path, failure.cause);
+  log_.message(failure.path, failure.error.text());
 }
 
 void ResultPrinter::add_unlisted(const std::string& path) {

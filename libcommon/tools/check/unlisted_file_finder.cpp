@@ -13,10 +13,10 @@ UnlistedFileFinder::UnlistedFileFinder(const Root& root,
   for (const std::string& directory : directories) {
     try {
       root.open(directory, O_PATH | O_DIRECTORY);
-    } catch (const InputError& fault) {
+    } catch (const InputError& error) {
       throw UsageError(
           "--complete " + directory,
-          fault.cause + (root.is_current_directory() ? "" : " under -C; give . for all of that"));
+          error.text() + (root.is_current_directory() ? "" : " under -C; give . for all of that"));
     }
     directories_.emplace_back(directory,
                               tidy_directory(root.real_path(directory).value_or(directory)));

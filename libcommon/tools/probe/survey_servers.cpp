@@ -73,7 +73,7 @@ class Visit final : private net::Session::Listener {
   }
 
   void conclude(protocol::RequestId device, std::string fault) {
-    finding_.tests[static_cast<protocol::DeviceId>(device)] = std::move(fault);
+    finding_.tests[static_cast<protocol::DeviceId>(device)] = std::move(error);
     challenges_.erase(device);
     if (challenges_.empty()) finish();
   }

@@ -121,7 +121,7 @@ void RemoteConnection::on(protocol::ClientConnection::Answer answer) {
   for (size_t i = 0; i < result.spans.size(); ++i) {
     unusable[i] = result.spans[i].input_error && request.is_reference[i];
     blames_our_bytes |= result.spans[i].input_error && !request.is_reference[i];
-    if (request.faults[i]) result.spans[i] = {std::move(request.faults[i])};
+    if (request.input_errors[i]) result.spans[i] = {std::move(request.input_errors[i])};
   }
   // A server on this machine takes its time from the same processors.
   result.processor_time = (is_on_this_machine_ ? result.processor_time : Seconds()) +

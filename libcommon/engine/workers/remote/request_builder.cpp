@@ -122,14 +122,14 @@ EncodedRequest RequestBuilder::build(protocol::RequestId id, const RemoteTask& o
   }
 
   Parts parts({id, order.device, task, sources}, pool_, policy);
-  request.faults.resize(task.spans.size());
+  request.input_errors.resize(task.spans.size());
   for (size_t i = 0; i < task.spans.size(); ++i) {
     const Span& span = task.spans[i];
     if (span.inline_data) {
       for (const SharedBytes& piece : *span.inline_data) parts.add(piece);
     } else if (!request.is_reference[i]) {
       reader_.prefetch(task, span);
-      request.faults[i] = read(span, task.id, parts);
+      request.input_errors[i] = read(span, task.id, parts);
     }
   }
   reader_.release_read_slot();
@@ -168,14 +168,14 @@ std::optional<InputError> RequestBuilder::read(const Span& span, TaskId order, P
     }
     Reader::close(std::move(file));
     return {};
-  } catch (InputError& fault) {
+  } catch (InputError& error) {
     while (position < span.readable_end()) {
       const std::span<u8> room = parts.room(span.readable_end() - position);
       std::fill(room.begin(), room.end(), 0);
       position += room.size();
       parts.filled(room);
     }
-    return std::move(fault);
+    return std::move(error);
   }
 }
 

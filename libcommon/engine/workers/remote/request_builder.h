@@ -30,7 +30,7 @@ struct EncodedRequest {
   std::vector<protocol::Packet> frames;
   // For each span. One that could not be read is sent as zeros, and its result is ignored.
   std::vector<bool> is_reference;
-  std::vector<std::optional<InputError>> faults;
+  std::vector<std::optional<InputError>> input_errors;
   Seconds processor_time{};
 };
 
