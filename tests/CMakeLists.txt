@@ -85,7 +85,8 @@ if(NOT DRAGON_SANITIZE)
 endif()
 add_test(NAME units COMMAND unit-tests)
 
-dragon_test_objects(contract_cases contract/worker_test.cpp)
+dragon_test_objects(contract_cases contract/worker_test.cpp contract/failure_test.cpp)
+set_target_properties(contract_cases PROPERTIES UNITY_BUILD ${DRAGON_UNITY})
 dragon_test_program(contract-tests LIBRARIES contract_cases scratch gpu_stand_in)
 add_test(NAME contract COMMAND contract-tests)
 set_tests_properties(contract PROPERTIES TIMEOUT 300

@@ -5,9 +5,9 @@
 #include "cli/progress.h"
 #include "cli/stats.h"
 #include "cli/tool.h"
+#include "engine/journal.h"
 #include "engine/sources/size_prescan.h"
 #include "engine/sources/stream_source.h"
-#include "engine/stored_journal.h"
 #include "formats/manifest/listing_writer.h"
 #include "formats/manifest/manifest_writer.h"
 #include "options.h"
@@ -28,8 +28,7 @@ class HashRun {
       throw UsageError("--stats " + *settings.stats, "the digests go to the same file");
     refuse_overwriting_inputs();
     if (settings.resume) {
-      progress_file_.emplace(*settings.resume, Database::Kind::resume,
-                             audit::StoredJournal::kSchema, true);
+      progress_file_.emplace(*settings.resume, Database::Kind::resume, Journal::kSchema, true);
       journal_.emplace(*progress_file_, 0);
     }
     display_.make_way_for(output_);
@@ -84,19 +83,17 @@ class HashRun {
     return outcome;
   }
 
-  Outcome hash_into(ResultSink& report) {
+  Outcome hash_into(ResultSink& sink) {
     const std::unique_ptr<Source> source = open_source();
     std::optional<SizePrescan> prescan;
     if (display_.is_on()) prescan.emplace(*source);
-    Outcome outcome = run_pipeline({.source = prescan ? *prescan : *source,
-                                    .report = report,
-                                    .recipe = settings_.recipe,
-                                    .workers = settings_.workers,
-                                    .relocated_to = settings_.relocated_to,
-                                    .skip = std::bind_front(&HashRun::is_own, this),
-                                    .on_tick = [this](const Progress& progress) { tick(progress); },
-                                    .journal = journal()},
-                                   log_);
+    Outcome outcome = run_job({.source = prescan ? *prescan : *source,
+                               .sink = std::ref(sink),
+                               .recipe = settings_.recipe,
+                               .skip = std::bind_front(&HashRun::is_own, this),
+                               .on_tick = [this](const Progress& progress) { tick(progress); },
+                               .journal = journal()},
+                              settings_.workers, log_, settings_.relocated_to);
     outcome.refuse_if_only_outputs();
     return outcome;
   }
@@ -130,7 +127,7 @@ class HashRun {
   Output output_;
   std::optional<Output> stats_;
   std::optional<Database> progress_file_;
-  std::optional<audit::StoredJournal> journal_;
+  std::optional<Journal> journal_;
   Clock::time_point next_commit_;
   ProgressDisplay display_;
 };

@@ -2,6 +2,7 @@
 // the receiver grants, and that is what bounds the queue.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <utility>
@@ -22,17 +23,26 @@ class Mailbox {
     posted_.notify_one();
   }
 
-  // Everything posted so far, in order; nothing if the deadline comes first.
+  // Everything posted so far, in order; nothing if the deadline or close() comes first.
   std::vector<Message> take_all(Clock::time_point deadline) {
     std::unique_lock lock(mutex_);
-    posted_.wait_until(lock, deadline, [&] { return !messages_.empty(); });
+    posted_.wait_until(lock, deadline, [&] { return is_closed_ || !messages_.empty(); });
     return std::exchange(messages_, {});
   }
+
+  // Tells the receiver to stop.
+  void close() {
+    const std::lock_guard lock(mutex_);
+    is_closed_ = true;
+    posted_.notify_one();
+  }
+  bool is_closed() const { return is_closed_; }
 
  private:
   std::mutex mutex_;
   std::condition_variable posted_;
   std::vector<Message> messages_;
+  std::atomic<bool> is_closed_ = false;
 };
 
 }  // namespace dragon

@@ -31,6 +31,12 @@ std::string to_lower(std::string_view text);
 
 bool is_utf8(std::string_view text);
 
+// Whether `path` starts with `directory` and a slash. The root is the empty string.
+inline bool is_beneath(std::string_view path, std::string_view directory) {
+  return path.size() > directory.size() && path.starts_with(directory) &&
+         path[directory.size()] == '/';
+}
+
 // GNU coreutils' escapes: `\\`, `\n` and `\r`. Everything else passes unchanged.
 std::string escape_line(std::string_view text);
 // Also reads the `\xHH` of escape_controls().

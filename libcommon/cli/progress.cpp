@@ -102,9 +102,9 @@ void ProgressDisplay::finish() {
 }
 
 void ProgressDisplay::note_workers(const Progress& progress, Clock::time_point now) {
-  std::vector<WorkerRow> rows(progress.workers.size());
-  std::ranges::transform(progress.workers, rows.begin(), row_for);
-  for (const auto& [name, cause] : progress.absent)
+  std::vector<WorkerRow> rows(progress.pool.workers.size());
+  std::ranges::transform(progress.pool.workers, rows.begin(), row_for);
+  for (const auto& [name, cause] : progress.pool.absent)
     rows.push_back({.name = name, .state = WorkerRow::State::absent, .last_error = cause});
   workers_.update(std::move(rows), now);
   if (progress.bottleneck) looks_.push_front(*progress.bottleneck);

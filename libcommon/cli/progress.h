@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "cli/command_line.h"
-#include "engine/pipeline.h"
+#include "engine/run.h"
 #include "formats/worker_view.h"
 #include "io/output.h"
 

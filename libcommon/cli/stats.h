@@ -1,7 +1,7 @@
 // What --stats writes.
 #pragma once
 
-#include "engine/pipeline.h"
+#include "engine/run.h"
 
 namespace dragon {
 

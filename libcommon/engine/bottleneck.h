@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/dispatcher.h"
+#include "engine/status.h"
 
 namespace dragon {
 
@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 8> kBottleneckNames{
     "the output or the index"};
 
 struct LoadSample {
-  // Since the last look: the share of the loop's time that went into reporting, and the share of
+  // Since the last sample: the share of the time for which the sink was busy, and the share of
   // the threads' time that went into computing.
   double reporting = 0;
   double computing = 0;

@@ -2,45 +2,61 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "base/timeouts.h"
 
 namespace dragon {
 
-Dispatcher::Dispatcher(const WorkerSettings& settings, Term term, u64 seed, Log& log)
-    : term_(term),
+Dispatcher::Dispatcher(const DispatchSettings& settings, std::vector<Command>& commands)
+    : commands_(commands),
+      is_server_(settings.is_server),
       use_(settings.use),
       awaited_(settings.use),
-      log_(log),
       scheduler_(settings.policy),
-      cross_check_(settings.cross_check, seed) {}
+      cross_check_(settings.cross_check, settings.seed) {}
 
-std::optional<std::string> Dispatcher::why_withdrawn(WorkerId id) const {
-  if (id >= members_.size() || members_[id].stats.is_alive) return {};
-  return members_[id].stats.last_error;
+std::optional<TaskFailure> Dispatcher::refusal(WorkerId id, const Task& task) const {
+  using enum TaskFailure::Kind;
+  if (id >= members_.size() || stats_of(id).role != Role::regular)
+    return TaskFailure{worker_lost, "there is no such device"};
+  if (!stats_of(id).is_alive) return TaskFailure{worker_lost, stats_of(id).last_error};
+  if (!scheduler_.is_able(id, task)) return TaskFailure{unsupported, "the device cannot do that"};
+  return {};
+}
+
+void Dispatcher::add_task(TaskPtr task, std::optional<WorkerId> only) {
+  if (task->is_recheck) only = cpu_;
+  scheduler_.add_task(std::move(task), only);
+}
+
+void Dispatcher::cancel(JobId job) {
+  scheduler_.cancel(job);
+  cross_check_.cancel(job);
 }
 
 bool Dispatcher::dispatch(Clock::time_point now, u64 bytes_left) {
   if (first_server_joined_ && now - *first_server_joined_ >= timeouts().other_servers)
     awaited_.erase(WorkerKind::remote);
-  if (!ready() || members_.empty() || idle()) return false;
+  if (!ready() || members_.empty() || scheduler_.idle()) return false;
 
   const std::vector<Scheduler::Assignment> decisions = scheduler_.decide(now, bytes_left);
-  for (const auto& [id, task] : decisions) members_[id].worker->submit(task);
+  for (const auto& [id, task] : decisions)
+    commands_.emplace_back(command::RunTask{members_[id].worker, task});
   if (decisions.empty() && !expects_workers() && !scheduler_.has_regular_worker() &&
       scheduler_.state_of(cpu_).held() == 0) {
-    if (term_ == Term::run)
-      throw WorkerError("workers", "none is left, so the output is incomplete");
+    if (!is_server_) throw WorkerError("workers", "none is left, so the output is incomplete");
     scheduler_.abandon_waiting(last_withdrawn_);
   }
   return !decisions.empty();
 }
 
-std::optional<Dispatcher::Answer> Dispatcher::handle(WorkerEvent event, Clock::time_point now) {
+std::optional<TaskSuccess> Dispatcher::handle(WorkerEvent event, Clock::time_point now) {
   return std::visit(
-      [&]<class Event>(Event& kind) -> std::optional<Answer> {
-        if constexpr (std::is_same_v<Event, event::Finished>) {
+      [&]<class Kind>(Kind& kind) -> std::optional<TaskSuccess> {
+        if constexpr (std::is_same_v<Kind, event::Finished>) {
           return receive(kind, now);
         } else {
           note(kind, now);
@@ -50,25 +66,25 @@ std::optional<Dispatcher::Answer> Dispatcher::handle(WorkerEvent event, Clock::t
       event);
 }
 
-std::vector<WorkerStats> Dispatcher::stats() const {
-  std::vector<WorkerStats> stats;
+PoolStatus Dispatcher::status() const {
+  PoolStatus status{.absent = absent_, .retries = scheduler_.retries()};
   for (WorkerId id = 0; id < members_.size(); ++id) {
-    stats.push_back(members_[id].stats);
-    stats.back().bytes_sent = members_[id].worker->bytes_sent();
-    const WorkerState& worker_state = scheduler_.state_of(id);
-    stats.back().is_late = worker_state.is_overdue();
-    stats.back().queued = worker_state.held();
-    stats.back().queued_bytes = worker_state.held_bytes();
+    WorkerStats& stats = status.workers.emplace_back(members_[id].stats);
+    const WorkerState& state = scheduler_.state_of(id);
+    stats.bytes_sent = members_[id].worker->bytes_sent();
+    stats.is_late = state.is_overdue();
+    stats.queued = state.held();
+    stats.queued_bytes = state.held_bytes();
   }
-  return stats;
+  return status;
 }
 
-std::optional<Dispatcher::Answer> Dispatcher::receive(event::Finished& event,
-                                                      Clock::time_point now) {
+std::optional<TaskSuccess> Dispatcher::receive(event::Finished& event, Clock::time_point now) {
   const WorkerId id = ids_.at(event.worker);
   members_[id].stats.processor_time += event.result.processor_time;
   TaskPtr task = scheduler_.complete(id, event.result, now);
   if (!task) return {};
+  CHECK(event.result.spans.size() == task->spans.size());
 
   if (cross_check_.is_check(task->id)) {
     CrossCheck::Verdict verdict = cross_check_.judge(std::move(event.result));
@@ -77,7 +93,7 @@ std::optional<Dispatcher::Answer> Dispatcher::receive(event::Finished& event,
       count_error(verdict.suspect, verdict.unread->error.text(),
                   "; the CPU has read " + verdict.unread->path + " instead");
     }
-    // The credit goes to the suspect only if the CPU has merely confirmed its work.
+    // The statistics credit the checked worker only if the CPU has confirmed its result.
     return accept(verdict.wrong_about || verdict.unread ? id : verdict.suspect,
                   std::move(verdict.task), std::move(verdict.result));
   }
@@ -90,7 +106,8 @@ std::optional<Dispatcher::Answer> Dispatcher::receive(event::Finished& event,
   return accept(id, std::move(task), std::move(event.result));
 }
 
-Dispatcher::Answer Dispatcher::accept(WorkerId id, TaskPtr task, TaskResult result) {
+TaskSuccess Dispatcher::accept(WorkerId id, TaskPtr task, TaskResult result) {
+  if (task->is_recheck) return {std::move(task), std::move(result), id};
   WorkerStats& stats = members_[id].stats;
   ++stats.tasks;
   for (size_t i = 0; i < task->spans.size(); ++i) {
@@ -105,13 +122,13 @@ void Dispatcher::count_error(WorkerId id, const std::string& cause,
   WorkerStats& stats = members_[id].stats;
   ++stats.errors;
   if (std::exchange(stats.last_error, cause) != cause && stats.errors <= limits::kWorkerWarningsMax)
-    log_.message(stats.info.name, cause + consequence);
+    log({stats.info.name, cause + consequence});
 }
 
 void Dispatcher::ban_worker(WorkerId id, const File& file) {
   const std::string cause =
       "it returned a wrong digest" + (file.path.empty() ? "" : " for " + file.path);
-  if (term_ == Term::run && cross_check_.was_trusted(id)) {
+  if (!is_server_ && cross_check_.was_trusted(id)) {
     throw WrongResultsError(
         members_[id].stats.info.name,
         cause + ", and others of its results have been used; discard the output");
@@ -127,8 +144,8 @@ void Dispatcher::withdraw(WorkerId id, const std::string& cause) {
   stats.last_error = cause;
   last_withdrawn_ = id;
   scheduler_.remove_worker(id);
-  log_.message(stats.info.name,
-               cause + (scheduler_.has_regular_worker() ? "; its work goes to the others" : ""));
+  log({stats.info.name,
+       cause + (scheduler_.has_regular_worker() ? "; its work goes to the others" : "")});
 }
 
 void Dispatcher::note(const event::Joined& event, Clock::time_point now) {
@@ -149,7 +166,7 @@ void Dispatcher::note(const event::Joined& event, Clock::time_point now) {
                 [&](const auto& server) { return is_beneath(stats.info.name, server.first); });
   if (kind == WorkerKind::cpu) cpu_ = id;
   if (kind == WorkerKind::remote && !first_server_joined_) first_server_joined_ = now;
-  if (!is_new) log_.message(stats.info.name, "it is back", Log::Level::info);
+  if (!is_new) log({stats.info.name, "it is back", /*is_warning=*/false});
 }
 
 void Dispatcher::note(const event::Failed& event, Clock::time_point now) {
@@ -160,13 +177,13 @@ void Dispatcher::note(const event::Failed& event, Clock::time_point now) {
 
 void Dispatcher::note(const event::Lost& event, Clock::time_point /*now*/) {
   const WorkerId id = ids_.at(event.worker);
-  // Some tasks can run nowhere else.
+  // The CPU cannot be replaced: some tasks can run nowhere else.
   if (id == cpu_) throw WorkerError(members_[id].stats.info.name, event.cause);
   if (members_[id].stats.is_alive) withdraw(id, event.cause);
 }
 
 void Dispatcher::note(const event::Rejected& event, Clock::time_point /*now*/) {
-  log_.message(event.name, event.cause + "; it is not used");
+  log({event.name, event.cause + "; it is not used"});
   const auto is_its_device = [&](const Member& member) {
     return is_beneath(member.stats.info.name, event.name);
   };
@@ -174,7 +191,7 @@ void Dispatcher::note(const event::Rejected& event, Clock::time_point /*now*/) {
 }
 
 void Dispatcher::note(const event::Notice& event, Clock::time_point /*now*/) {
-  log_.message(event.subject, event.text);
+  log({event.subject, event.text});
 }
 
 void Dispatcher::note(const event::Fatal& event, Clock::time_point /*now*/) {
@@ -191,11 +208,11 @@ void Dispatcher::note(const event::SearchEnded& event, Clock::time_point /*now*/
   });
   expected_.erase(event.kind);
   // A gateway goes on looking for its servers, which may start after it does.
-  const bool may_come = term_ == Term::service && event.kind == WorkerKind::remote;
+  const bool may_come = is_server_ && event.kind == WorkerKind::remote;
   if (awaited_.erase(event.kind) != 0 && !found && !may_come)
-    throw WorkerError("--use " + std::string(dragon::name_of(event.kind)), event.absence);
-  if (term_ == Term::service && event.kind == WorkerKind::gpu && !found)
-    log_.message("No GPU", event.absence, Log::Level::info);
+    throw WorkerError("--use " + std::string(name_of(event.kind)), event.absence);
+  if (is_server_ && event.kind == WorkerKind::gpu && !found)
+    log({"No GPU", event.absence, /*is_warning=*/false});
 }
 
 }  // namespace dragon

@@ -1,26 +1,47 @@
-// Results that outlive a run, so that the next need not compute them again. The pipeline's thread
-// calls it, and an exception from it ends the run.
+// Results that are kept in a database, so that an interrupted run can be resumed. A span's result
+// is stored with everything that it depends on, its starting states included, and is used again
+// only if all of that is equal. Belongs to the database's thread.
 #pragma once
 
-#include "model/result_sink.h"
-#include "model/task.h"
+#include <set>
+
+#include "engine/messages.h"
+#include "io/database.h"
 
 namespace dragon {
 
 class Journal {
  public:
-  virtual ~Journal() = default;
+  static const std::string kSchema;
 
-  // Only if it has the result of every span, for files as they are listed now.
-  virtual std::optional<TaskResult> recall(const Task& task) = 0;
-  virtual void record(const Task& task, const TaskResult& result, const std::string& worker) = 0;
+  // Files smaller than `file_bytes_min` are simply read again.
+  Journal(Database& database, u64 file_bytes_min) : database_(database), policy_{file_bytes_min} {}
 
-  // A chain of a library's states cannot be stored, so such a file is known only once it is whole.
-  virtual std::optional<FileDigests> recall(const File& file, const Recipe& recipe) = 0;
-  virtual void record(const File& file, const Recipe& recipe, const FileDigests& digests) = 0;
+  JournalPolicy policy();
 
-  // It was caught returning wrong digests.
-  virtual void void_results_of(const std::string& worker) = 0;
+  // Nothing unless it has the result of every span.
+  std::optional<TaskResult> recall(const Task& task);
+  void record(const Task& task, const TaskResult& result, const std::string& worker);
+  // A library's state cannot be stored. A file that needs one is recorded only once it is whole.
+  std::optional<FileDigests> recall(const File& file, const Recipe& recipe);
+  void record(const File& file, const Recipe& recipe, const FileDigests& digests);
+
+  // For a worker that was caught returning wrong digests.
+  void void_results_of(const std::string& worker);
+  // Leaves out the start of each path, which may be spelled differently in the next run.
+  void keep_paths_from(size_t offset) { path_start_ = offset; }
+  void forget(const std::string& path);
+
+ private:
+  std::optional<std::string> answer_to(const File& file, i64 offset, i64 part,
+                                       const std::string& question);
+  void store(const File& file, i64 offset, i64 part, const std::string& question,
+             std::span<const u8> answer, const std::string& worker);
+
+  Database& database_;
+  JournalPolicy policy_;
+  size_t path_start_ = 0;
+  std::set<std::string> library_chains_;  // The paths of those that are under way.
 };
 
 }  // namespace dragon

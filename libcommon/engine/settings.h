@@ -46,24 +46,7 @@ struct WorkerSettings {
   // See StorageSettings.
   u64 rate = 0;
   bool is_direct = false;
-  bool reads_holes = false;
   std::optional<Discovery> discovery{};
-};
-
-// How --memory is shared out. The GPUs' pinned rings, if there are any, get as much again.
-struct MemoryPlan {
-  explicit MemoryPlan(u64 total)
-      : inline_bytes(total / 2),
-        unsent_bytes(total / 2),
-        record_bytes(total / 4),
-        result_bytes(total / 8),
-        link_cache_bytes(total / 4) {}
-
-  u64 inline_bytes;
-  u64 unsent_bytes;  // Read for servers. Carried bytes are sent from where they lie.
-  u64 record_bytes;  // Files that are between the source and the report.
-  u64 result_bytes;  // Results that wait for earlier ones.
-  u64 link_cache_bytes;
 };
 
 }  // namespace dragon

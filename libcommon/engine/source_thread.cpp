@@ -1,37 +1,93 @@
 #include "engine/source_thread.h"
 
+#include "base/error.h"
+#include "base/host.h"
+#include "base/thread.h"
+
 namespace dragon {
 
+SourceThread::SourceThread(const Run& run, const Storage& storage, Job& job)
+    : run_(run),
+      root_(storage.root()),
+      job_(job),
+      is_foreign_(!storage.settings().relocated &&
+                  !is_this_machine(run.source.header().host, run.source.header().machine_id)),
+      thread_(start_thread([this] { read_source(); })) {}
+
 SourceThread::~SourceThread() {
-  source_.cancel();
-  const std::lock_guard lock(mutex_);
-  stopping_ = true;
-  changed_.notify_one();
+  if (!thread_.joinable()) return;
+  job_.cancel_input();
+  run_.source.cancel();
 }
 
-void SourceThread::grant(size_t credits) {
-  {
-    const std::lock_guard lock(mutex_);
-    credits_ += credits;
-  }
-  changed_.notify_one();
+SourceThread::Summary SourceThread::finish() {
+  thread_.join();
+  if (error_) std::rethrow_exception(error_);
+  if (retried_ != Rest::none)
+    throw StreamError("standard input", "the stream lacks a file that it promised to send again");
+  return summary_;
 }
 
-void SourceThread::run() {
+void SourceThread::read_source() {
   try {
-    while (true) {
-      std::unique_lock lock(mutex_);
-      changed_.wait(lock, [&] { return credits_ != 0 || stopping_; });
-      if (stopping_) return;
-      --credits_;
-      lock.unlock();
-      std::optional<WorkBlock> block = source_.next();
-      if (!block) return inbox_.post(event::InputEnded{});
-      inbox_.post(event::Block{std::move(*block)});
+    while (job_.wait_for_room()) {
+      std::optional<WorkBlock> block = run_.source.next();
+      if (!block) break;
+      for (Entry& entry : block->entries) std::visit([&](auto& kind) { add(kind); }, entry);
+      block.reset();  // Or its buffer could still count as in use after the engine has freed it.
+      job_.flush();
     }
   } catch (...) {
-    inbox_.post(event::InputEnded{std::current_exception()});
+    error_ = std::current_exception();
   }
+  job_.close();
+}
+
+void SourceThread::add(Extent& extent) {
+  const bool is_inline = extent.inline_data.has_value();
+  if (!is_inline && is_foreign_) {
+    throw StreamError("standard input",
+                      "the stream refers to files on " + run_.source.header().host +
+                          "; make it with --inline, or say with -C where they are here");
+  }
+  if (extent.offset == 0) {
+    const bool is_wanted =
+        retried_ == Rest::none ? !is_skipped(*extent.file) : retried_ == Rest::submitted;
+    if (is_wanted) begin(std::move(extent.file), is_inline);
+    retried_ = Rest::none;
+    // A file by reference is planned whole from its first extent, so the others add nothing.
+    rest_ = is_wanted && is_inline ? Rest::submitted : Rest::ignored;
+  }
+  if (rest_ == Rest::submitted) job_.add(input::Data{std::move(*extent.inline_data), extent.last});
+  if (extent.last) rest_ = Rest::none;
+}
+
+void SourceThread::add(Failure& failure) {
+  if (rest_ == Rest::none) {
+    // The file failed before any of it was sent, and so it is not tried again.
+    failure.tried_again = false;
+    rest_ = retried_ == Rest::ignored ? Rest::ignored : Rest::submitted;
+    if (rest_ == Rest::submitted)
+      begin(std::make_shared<const File>(File{.path = std::move(failure.path)}), true);
+  }
+  if (rest_ == Rest::submitted)
+    job_.add(input::Abort{std::move(failure.error), failure.tried_again});
+  retried_ = failure.tried_again ? rest_ : Rest::none;
+  rest_ = Rest::none;
+}
+
+void SourceThread::begin(FilePtr file, bool is_inline) {
+  Submission submission{std::move(file), nullptr, run_.recipe};
+  if (run_.prepare) run_.prepare(submission);
+  job_.add(input::Begin{std::move(submission), is_inline});
+  if (retried_ == Rest::none) ++summary_.files;
+}
+
+bool SourceThread::is_skipped(const File& file) {
+  if (!run_.skip || is_foreign_ || !run_.skip(file, root_)) return false;
+  if (file.operand_bytes == file.path.size() && file.identity.size != 0)
+    summary_.skipped_operand = file.path;
+  return true;
 }
 
 }  // namespace dragon

@@ -1,36 +1,47 @@
-// The thread that reads a source. It reads one block for each credit that the loop grants, which is
-// the one place where a full pipeline holds back its producer.
+// The thread that reads a Source and submits its files to a Job, one block at a time and only while
+// the job has room.
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 
-#include "base/thread.h"
-#include "engine/events.h"
-#include "engine/sources/source.h"
+#include "engine/run.h"
 
 namespace dragon {
 
 class SourceThread {
  public:
-  SourceThread(Source& source, event::Inbox& inbox)
-      : source_(source), inbox_(inbox), thread_(start_thread([this] { run(); })) {}
+  struct Summary {
+    u64 files = 0;                               // Submitted, not counting further attempts at one.
+    std::optional<std::string> skipped_operand;  // As in Outcome.
+  };
+
+  SourceThread(const Run& run, const Storage& storage, Job& job);
   SourceThread(const SourceThread&) = delete;
   SourceThread& operator=(const SourceThread&) = delete;
   ~SourceThread();
 
-  void grant(size_t credits);
+  // For when the job is done. Throws the source's error, if it broke off.
+  Summary finish();
 
  private:
-  void run();
+  // What becomes of the further extents of the current file.
+  enum class Rest { none, submitted, ignored };
 
-  Source& source_;
-  event::Inbox& inbox_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  size_t credits_ = 0;
-  bool stopping_ = false;
+  void read_source();
+  void add(Extent& extent);
+  void add(Failure& failure);
+  void begin(FilePtr file, bool is_inline);
+  bool is_skipped(const File& file);
+
+  const Run& run_;
+  const Root& root_;
+  Job& job_;
+  bool is_foreign_;  // The source's references are to files on another machine.
+  Rest rest_ = Rest::none;
+  // Set if the next file is another attempt at the last one: what became of that one's extents.
+  Rest retried_ = Rest::none;
+  Summary summary_;
+  std::exception_ptr error_;
   std::jthread thread_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "engine/memory_plan.h"
 
 namespace dragon {
 

@@ -1,11 +1,20 @@
 // Starts the workers that the settings allow, and owns them. Belongs to one thread.
 #pragma once
 
+#include "base/mailbox.h"
 #include "engine/settings.h"
 #include "engine/workers/cpu/cpu_worker.h"
 #include "engine/workers/gpu/gpu.h"
 
 namespace dragon {
+
+// A mailbox that workers can post to.
+template <class Message>
+class Inbox final : public WorkerEvents, public Mailbox<Message> {
+ public:
+  void post(WorkerEvent event) override { Mailbox<Message>::post(std::move(event)); }
+  void send(Message message) { Mailbox<Message>::post(std::move(message)); }
+};
 
 class WorkerPool {
  public:

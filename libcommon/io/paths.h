@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.h"
 #include "io/status.h"
 
 namespace dragon {
@@ -80,12 +81,6 @@ bool is_same_file(const File& listed, const Root& root, int directory,
 using FileFilter = std::function<bool(const File&, const Root&)>;
 
 std::string current_directory();
-
-// Whether `path` starts with `directory` and a slash. The root is the empty string.
-inline bool is_beneath(std::string_view path, std::string_view directory) {
-  return path.size() > directory.size() && path.starts_with(directory) &&
-         path[directory.size()] == '/';
-}
 
 // Absolute, and without `.`, `..` or a final slash, as is_beneath() takes it. Links stay.
 std::string tidy_directory(const std::string& directory);

@@ -84,7 +84,7 @@ void Reader::prefetch(const Task& task, const Span& next) {
   }
 }
 
-OpenFile Reader::open(const File& file, u64 order, u64 end) {
+OpenFile Reader::open(const File& file, u64 order, u64 end, bool reads_holes) {
   const ActiveReader active(storage_.active_readers_);
   OpenFile opened;
   opened.listed_ = &file;
@@ -105,7 +105,7 @@ OpenFile Reader::open(const File& file, u64 order, u64 end) {
                           found.changed};
     }
     require_unchanged(opened, status);
-    if (may_have_holes(status) && !storage_.settings().reads_holes)
+    if (may_have_holes(status) && !reads_holes)
       opened.holes_.emplace(opened.descriptor_.get(), file.identity.size);
     ::posix_fadvise(opened.descriptor_.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
   }

@@ -28,8 +28,6 @@ struct StorageSettings {
   u64 rate = 0;
   // Whether reads bypass the page cache, neither taking from it nor adding to it.
   bool is_direct = false;
-  // Whether holes are read like data, and SEEK_DATA is not asked where they are.
-  bool reads_holes = false;
 };
 
 class Storage {
@@ -103,8 +101,8 @@ class Reader {
   // asks for many small files at once, so that one thread can keep the disk's queue full.
   void prefetch(const Task& task, const Span& next);
   // `order` is the file's place in line at the disk. Nothing past `end` will be read. `file` must
-  // outlive the result.
-  OpenFile open(const File& file, u64 order, u64 end = ~u64{0});
+  // outlive the result. With `reads_holes`, SEEK_DATA is not trusted and holes are read like data.
+  OpenFile open(const File& file, u64 order, u64 end = kEndless, bool reads_holes = false);
   // Fills `buffer`. Offsets only go up.
   void read(OpenFile& file, u64 offset, std::span<u8> buffer);
   // Maps the range instead, if it seems to be in the page cache.

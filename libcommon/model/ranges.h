@@ -1,6 +1,7 @@
 // Byte ranges of one file, such as those that differ from a listing or those that are to be hashed.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,5 +35,7 @@ class ByteRanges {
  private:
   std::vector<ByteRange> ranges_;
 };
+
+using RangesPtr = std::shared_ptr<const ByteRanges>;
 
 }  // namespace dragon

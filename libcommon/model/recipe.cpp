@@ -51,6 +51,15 @@ bool Recipe::lists_chunks() const {
                      [](const DigestSpec& spec) { return spec.lists_chunks(); });
 }
 
+RecipePtr RecipeCache::intern(Recipe recipe) {
+  for (const RecipePtr& known : recipes_) {
+    if (*known == recipe) return known;
+  }
+  constexpr size_t kRecipesMax = 64;
+  if (recipes_.size() == kRecipesMax) recipes_.erase(recipes_.begin());
+  return recipes_.emplace_back(std::make_shared<const Recipe>(std::move(recipe)));
+}
+
 std::vector<std::string_view> digest_names() {
   std::vector<std::string_view> names;
   for (const kernels::AlgorithmInfo& row : kernels::all_algorithms()) names.push_back(row.name);

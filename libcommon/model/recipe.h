@@ -1,4 +1,4 @@
-// What to compute. A recipe does not change during a run, and all threads share it.
+// What to compute. A recipe does not change once it is made, and all threads share it.
 #pragma once
 
 #include <limits>
@@ -49,14 +49,26 @@ struct DigestSpec {
   u64 bytes = 0;
 };
 
-// All the measures share one reading of the input.
+// The digests to compute from one read of a file.
 struct Recipe {
+  bool operator==(const Recipe&) const = default;
+
   bool lists_chunks() const;
 
   std::vector<DigestSpec> specs;
 };
 
 using RecipePtr = std::shared_ptr<const Recipe>;
+
+// Gives equal recipes the same address. Tasks are packed together, and share a thread's SIMD lanes,
+// only if their recipes have that. Belongs to one thread.
+class RecipeCache {
+ public:
+  RecipePtr intern(Recipe recipe);
+
+ private:
+  std::vector<RecipePtr> recipes_;  // The newest last.
+};
 
 // The names that -a takes, the default first.
 std::vector<std::string_view> digest_names();

@@ -1,15 +1,16 @@
-// Where the results of a run go: a manifest, a listing, an index. The pipeline's thread calls it,
-// file by file in input order, and an exception from it ends the run.
+// The results of hashing a file, and the interface of what takes them: a manifest, a listing, an
+// index. One thread calls a sink, file by file in input order. An exception from it ends the job.
 #pragma once
 
 #include <array>
 #include <span>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "kernels/algorithm.h"
-#include "model/file.h"
 #include "model/input_error.h"
+#include "model/submission.h"
 
 namespace dragon {
 
@@ -35,9 +36,27 @@ struct FileDigests {
   std::vector<Digest> by_spec;  // Empty digests for the measures that list chunks.
 };
 
+// A file with many chunks has several of these. Only the last has digests or an error.
+struct FileResult {
+  const FileDigests* digests() const { return std::get_if<FileDigests>(&outcome); }
+  const InputError* error() const { return std::get_if<InputError>(&outcome); }
+  bool is_last() const { return !std::holds_alternative<std::monostate>(outcome); }
+
+  Submission submission;  // If the file had changed and was read again, `file` is its new state.
+  std::vector<ChunkRun> runs;
+  std::variant<std::monostate, FileDigests, InputError> outcome{};
+};
+
 class ResultSink {
  public:
   virtual ~ResultSink() = default;
+
+  void operator()(const FileResult& result) {
+    const File& file = *result.submission.file;
+    for (const ChunkRun& run : result.runs) chunks(file, run);
+    if (const FileDigests* digests = result.digests()) file_done(file, *digests);
+    if (const InputError* error = result.error()) file_failed(file, *error);
+  }
 
   // Provisional, until file_done() follows.
   virtual void chunks(const File& file, const ChunkRun& run) = 0;

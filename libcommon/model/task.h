@@ -69,11 +69,13 @@ struct Requirements {
 };
 
 using TaskId = u64;
+using JobId = u64;
+
+// Every queue serves the lowest first. A job ranks its tasks by file and offset, and a server by
+// their fair-queuing tags.
+using TaskRank = std::pair<u64, u64>;
 
 struct Task {
-  // Tasks are served in this order, which is that of the output and of the disk.
-  auto place() const { return std::pair(spans.front().attempt.file, spans.front().offset); }
-
   TaskId id = 0;
   RecipePtr recipe;
   std::vector<Span> spans;
@@ -81,6 +83,11 @@ struct Task {
   Requirements requirements;
   // What is left of its chain after it, and cannot begin before it ends.
   u64 chain_bytes = 0;
+  TaskRank rank{};
+  std::optional<JobId> job{};  // Nothing for a task that a client has sent to a server.
+  // It reads a file again to confirm a mismatch. So it trusts as little as it can: only the local
+  // CPU runs it, and holes are read like data. It is left out of the workers' statistics.
+  bool is_recheck = false;
 };
 
 using TaskPtr = std::shared_ptr<const Task>;

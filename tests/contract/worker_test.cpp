@@ -2,15 +2,11 @@
 // runtime it is the test that runs on one.
 #include <fmt/core.h>
 
-#include "engine/pipeline.h"
-#include "engine/sources/file_source.h"
+#include "contract/workers.h"
 #include "support/catch.h"
-#include "support/server_process.h"
 
 namespace dragon::test {
 namespace {
-
-constexpr std::array kKinds{WorkerKind::cpu, WorkerKind::gpu, WorkerKind::remote};
 
 std::vector<Algorithm> algorithms_everywhere() {
   using enum Algorithm;
@@ -34,10 +30,8 @@ class Tree {
     FileSource source(split);
     Transcript found(recipe);
     Log log("test");
-    static const ServerProcess server;
-    WorkerSettings workers{{kind}, 3, memory_bytes, 0, 1024, levels_under_test().back()};
-    workers.servers = {server.settings()};
-    const Outcome outcome = run_pipeline({source, found, recipe, workers}, log);
+    const Outcome outcome =
+        run_job({source, std::ref(found), recipe}, only(kind, memory_bytes), log);
     REQUIRE((found.lines() == expected.lines()));
     u64 bytes = 0;
     for (const WorkerStats& worker : outcome.workers) {
@@ -51,10 +45,6 @@ class Tree {
   Scratch scratch_;
   std::vector<std::pair<FilePtr, Bytes>> files_;
 };
-
-RecipePtr recipe_of(std::vector<DigestSpec> specs) {
-  return std::make_shared<const Recipe>(Recipe{std::move(specs)});
-}
 
 }  // namespace
 

@@ -6,9 +6,7 @@
 
 #include "base/checksum.h"
 #include "base/log.h"
-#include "engine/assemble/assembler.h"
-#include "engine/pipeline.h"
-#include "engine/plan/planner.h"
+#include "engine/run.h"
 #include "engine/sources/stream_source.h"
 #include "engine/workers/cpu/cpu_worker.h"
 #include "formats/manifest/listing_writer.h"
@@ -18,6 +16,7 @@
 #include "protocol/discovery.h"
 #include "protocol/results.h"
 #include "protocol/server_connection.h"
+#include "support/simulated_engine.h"
 
 namespace dragon::fuzz {
 namespace {
@@ -67,27 +66,29 @@ std::vector<Recipe> recipes() {
           {{{xxh128, content_defined_chunks, 1024}}}};
 }
 
-// A client's planner and assembler, over one small file that is cut into many tasks.
-class ClientJob {
+// A client's job of one small file, which is cut into many tasks. Its one worker hands them out.
+class ClientJob final : Worker {
  public:
   explicit ClientJob(size_t number)
       : recipe_(std::make_shared<const Recipe>(recipes()[number % recipes().size()])),
-        planner_(recipe_, {2048, 2048, 1}),
-        assembler_(recipe_,
-                   recipe_->lists_chunks() ? static_cast<ResultSink&>(listing_) : manifest_, 0) {
+        engine_(
+            {}, {2048, 2048, 1}, MemoryPlan(kGiB),
+            std::ref(recipe_->lists_chunks() ? static_cast<ResultSink&>(listing_) : manifest_)) {
     Bytes content(recipe_->specs[0].is_content_defined() ? 40000 : 6001);
     for (size_t i = 0; i < content.size(); ++i)
       content[i] = i / 9000 % 2 == 1 ? 0 : static_cast<u8>(i * i % 251);
     const auto file =
         std::make_shared<const File>(File{.path = "f", .identity = {.size = content.size()}});
-    const FileId id = assembler_.open(file, true).file;
-    planner_.add({id, 0}, file, true);
-    planner_.supply(id, share(std::move(content)), true);
+    engine_.post(
+        event::Joined{this, {"cpu", WorkerKind::cpu, {AlgorithmSet().set(), true, 99, 99}}});
+    engine_.add(input::Begin{{file, nullptr, recipe_}, true});
+    engine_.add(input::Data{share(std::move(content)), true});
+    engine_.close();
+    engine_.advance({});
   }
 
   // Null unless there is something to do now.
   TaskPtr next() {
-    if (waiting_.empty()) waiting_ = planner_.plan(kEndless);
     if (waiting_.empty()) return nullptr;
     TaskPtr task = waiting_.back();
     waiting_.pop_back();
@@ -95,29 +96,21 @@ class ClientJob {
   }
 
   void accept(const Task& task, TaskResult result) {
-    for (size_t i = 0; i < task.spans.size(); ++i) {
-      planner_.complete(task.spans[i], result.spans[i]);
-      assembler_.accept(task.spans[i], std::move(result.spans[i]));
-    }
-    assembler_.report();
-    for (const Assembler::Request& request : assembler_.take_requests()) {
-      if (const auto* rescan = std::get_if<Rescan>(&request)) planner_.rescan(*rescan);
-      if (const auto* closed = std::get_if<Assembler::Closed>(&request))
-        planner_.drop(closed->file);
-      if (const auto* settled = std::get_if<Assembler::Consumed>(&request))
-        planner_.release(settled->file, settled->offset);
-    }
+    result.task = task.id;
+    engine_.post(event::Finished{this, std::move(result)});
+    engine_.advance({});
   }
 
-  bool is_done() const { return assembler_.empty(); }
+  bool is_done() const { return engine_.is_done(); }
 
  private:
+  void submit(TaskPtr task) override { waiting_.push_back(std::move(task)); }
+
   RecipePtr recipe_;
   Output nowhere_{"/dev/null"};
   ManifestWriter manifest_{recipe_, {}, nowhere_};
   ListingWriter listing_{recipe_->specs[0], {}, nowhere_};
-  Planner planner_;
-  Assembler assembler_;
+  test::SimulatedEngine engine_;
   std::vector<TaskPtr> waiting_;
 };
 
@@ -237,7 +230,7 @@ void stream(Input input) {
   const auto recipe = std::make_shared<const Recipe>(recipes()[input.size() % 2]);
   ManifestWriter writer(recipe, {.format = Format::jsonl}, nowhere);
   Log log("fuzz");
-  run_pipeline({source, writer, recipe, one_thread(), "."}, log);
+  run_job({source, std::ref(writer), recipe}, one_thread(), log, ".");
 }
 
 void discovery(Input input) {

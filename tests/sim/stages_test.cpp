@@ -1,81 +1,67 @@
-// The real planner, feeder and assembler on one thread, with results returned in a seeded disorder.
-#include "engine/assemble/assembler.h"
-#include "engine/plan/planner.h"
+// The real Coordinator and batch builder on one thread, with results returned in a seeded disorder.
 #include "engine/workers/batch_builder.h"
 #include "engine/workers/hashers.h"
 #include "support/catch.h"
 #include "support/scratch.h"
+#include "support/simulated_engine.h"
 
 namespace dragon::test {
 namespace {
 
-class Simulation {
+// It is its own worker.
+class Simulation final : Worker {
  public:
-  Simulation(Random& random, const RecipePtr& recipe, ResultSink& report)
+  Simulation(Random& random, SimulatedEngine::Sink sink)
       : random_(random),
-        planner_(recipe,
-                 {u64{65536} << between(random, 0, 2), u64{16384} << between(random, 0, 4), 2}),
-        assembler_(recipe, report, 1 << 20),
-        result_bytes_max_(between(random, 0, 1) * 1000000) {}
-
-  void add_reference(const FilePtr& file) {
-    planner_.add({assembler_.open(file, false).file, 0}, file, false);
+        engine_({}, {u64{65536} << between(random, 0, 2), u64{16384} << between(random, 0, 4), 2},
+                MemoryPlan(between(random, 0, 1) * 8 * kMiB), std::move(sink)) {
+    const size_t window = between(random, 1, 6);
+    engine_.post(event::Joined{
+        this, {"cpu", WorkerKind::cpu, {AlgorithmSet().set(), true, window, window}}});
   }
 
-  void add_inline(const FilePtr& file, const Bytes& bytes) {
-    const FileId id = assembler_.open(file, true).file;
-    planner_.add({id, 0}, file, true);
+  void add_reference(const Submission& submission) { engine_.add(input::Begin{submission}); }
+
+  void add_inline(const Submission& submission, const Bytes& bytes) {
+    engine_.add(input::Begin{submission, true});
     for (size_t at = 0, length = 1; length != 0; at += length) {
       length = std::min<size_t>(bytes.size() - at, between(random_, 1, 100000));
       // A copy, so that ASan notices if it is released too soon.
       const auto piece =
           std::make_shared<const Bytes>(bytes.data() + at, bytes.data() + at + length);
       const bool last = length == 0 || (at + length == bytes.size() && random_() % 2 == 0);
-      planner_.supply(id, {piece, *piece}, last);
+      engine_.add(input::Data{{piece, *piece}, last});
       while (random_() % 3 != 0 && step()) {
       }
       if (last) break;
     }
   }
 
-  void finish() {
+  JobStatus finish() {
+    engine_.close();
     while (step()) {
     }
-    REQUIRE(assembler_.empty());
-    REQUIRE(assembler_.bytes_done() == assembler_.bytes_total());
+    REQUIRE(engine_.is_done());
+    REQUIRE(engine_.status().bytes_done == engine_.status().bytes_total);
+    return engine_.status();
   }
 
   size_t rescans() const { return rescans_; }
 
  private:
+  void submit(TaskPtr task) override {
+    for (const Span& span : task->spans) rescans_ += span.rescan_spec ? 1 : 0;
+    running_.push_back(std::move(task));
+  }
+
   bool step() {
-    for (size_t wanted = between(random_, 1, 6); running_.size() < wanted;) {
-      const std::vector<TaskPtr> tasks = planner_.plan(assembler_.plan_limit(result_bytes_max_));
-      if (tasks.empty()) break;
-      running_.insert(running_.end(), tasks.begin(), tasks.end());
-    }
+    engine_.advance({});
     if (running_.empty()) return false;
     std::swap(running_[random_() % running_.size()], running_.back());
     const TaskPtr task = running_.back();
     running_.pop_back();
-
     if (random_() % 8 == 0) execute(task);  // As though its first worker had been lost.
-    TaskResult result = execute(task);
-    for (size_t i = 0; i < task->spans.size(); ++i) {
-      planner_.complete(task->spans[i], result.spans[i]);
-      assembler_.accept(task->spans[i], std::move(result.spans[i]));
-    }
-    assembler_.report();
-    for (const Assembler::Request& request : assembler_.take_requests()) {
-      if (const auto* consumed = std::get_if<Assembler::Consumed>(&request)) {
-        planner_.release(consumed->file, consumed->offset);
-      } else if (const auto* closed = std::get_if<Assembler::Closed>(&request)) {
-        planner_.drop(closed->file);
-      } else {
-        planner_.rescan(std::get<Rescan>(request));
-        ++rescans_;
-      }
-    }
+    engine_.post(event::Finished{this, execute(task)});
     return true;
   }
 
@@ -99,9 +85,7 @@ class Simulation {
   }
 
   Random& random_;
-  Planner planner_;
-  Assembler assembler_;
-  size_t result_bytes_max_;
+  SimulatedEngine engine_;
   Storage storage_{Root(), {}};
   Hashers hashers_{levels_under_test().back()};
   std::vector<TaskPtr> running_;
@@ -120,8 +104,8 @@ size_t rescans_for(const Bytes& bytes) {
   Transcript expected(cdc_recipe());
   expected.expect(*file, bytes);
   Transcript found(cdc_recipe());
-  Simulation simulation(random, cdc_recipe(), found);
-  simulation.add_reference(file);
+  Simulation simulation(random, std::ref(found));
+  simulation.add_reference({file, nullptr, cdc_recipe()});
   simulation.finish();
   REQUIRE((found.lines() == expected.lines()));
   return simulation.rescans();
@@ -137,25 +121,71 @@ TEST_CASE("the answer depends on nothing but the input and the recipe") {
   for (u64 seed = 0; seed < 150; ++seed) {
     CAPTURE(seed);
     Random random(seed);
-    const RecipePtr recipe = random_recipe(random, algorithms);
-    Transcript expected(recipe);
-    Transcript found(recipe);
-    Simulation simulation(random, recipe, found);
+    // Each file has one of two recipes, and a cookie that says which.
+    const std::array recipes{random_recipe(random, algorithms), random_recipe(random, algorithms)};
+    std::array expected{Transcript(recipes[0]), Transcript(recipes[1])};
+    std::array found = expected;
+    std::string order;
+    Simulation simulation(random, [&](const FileResult& result) {
+      found.at(std::any_cast<size_t>(result.submission.cookie))(result);
+      if (result.is_last()) order += result.submission.file->path.back();
+    });
     for (u64 count = between(random, 1, 5); count != 0; --count) {
       const Bytes bytes = patchy_bytes(
           random, count == 1 ? between(random, 0, 900000) : awkward_length(random, 300000));
-      const FilePtr file = scratch.write(std::to_string(count), bytes);
-      expected.expect(*file, bytes);
-      random() % 2 == 0 ? simulation.add_reference(file) : simulation.add_inline(file, bytes);
+      const size_t which = random() % 2;
+      const Submission submission{scratch.write(std::to_string(count), bytes), nullptr,
+                                  recipes.at(which), which};
+      expected.at(which).expect(*submission.file, bytes);
+      random() % 2 == 0 ? simulation.add_reference(submission)
+                        : simulation.add_inline(submission, bytes);
     }
     simulation.finish();
-    REQUIRE((found.lines() == expected.lines()));
+    REQUIRE((found[0].lines() == expected[0].lines() && found[1].lines() == expected[1].lines()));
+    REQUIRE(std::string("54321").ends_with(order));
     rescans += simulation.rescans();
   }
   REQUIRE(rescans > 20);
 }
 
-TEST_CASE("a long run of zeros needs a repair only where it ends, and other runs are still right") {
+TEST_CASE("a file that is submitted with ranges gives the chunks in them, and no others") {
+  const Scratch scratch;
+  for (u64 seed = 0; seed < 60; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    const DigestSpec spec{kernels::all_algorithms()[seed % kernels::kAlgorithmCount].id,
+                          CutMode::fixed_chunks, between(random, 5, 300) << between(random, 7, 10)};
+    const Bytes bytes = random_bytes(random, between(random, 0, 900000));
+    ByteRanges ranges;
+    std::vector<std::pair<u64, Bytes>> expected;
+    u64 expected_bytes = 0;
+    for (u64 at = 0; at < bytes.size() + spec.bytes; at += spec.bytes) {
+      if (random() % 2 == 0) continue;
+      ranges.add(at, at + spec.bytes);
+      if (at >= bytes.size()) continue;
+      const auto chunk = std::span(bytes).subspan(at, std::min(spec.bytes, bytes.size() - at));
+      expected.emplace_back(at, reference_digest(spec.algorithm, chunk));
+      expected_bytes += chunk.size();
+    }
+
+    std::vector<std::pair<u64, Bytes>> found;
+    Simulation simulation(random, [&](const FileResult& result) {
+      REQUIRE(result.error() == nullptr);
+      const size_t size = spec.info().digest_bytes;
+      for (const ChunkRun& run : result.runs) {
+        for (size_t i = 0; i < run.lengths.size(); ++i)
+          found.emplace_back(run.offset + i * spec.bytes,
+                             Bytes(&run.digests[i * size], &run.digests[i * size] + size));
+      }
+    });
+    simulation.add_reference({scratch.write("file", bytes), std::make_shared<ByteRanges>(ranges),
+                              std::make_shared<Recipe>(Recipe{{spec}})});
+    REQUIRE(simulation.finish().pool.workers.at(0).bytes == expected_bytes);
+    REQUIRE((found == expected));
+  }
+}
+
+TEST_CASE("a long run of zeros needs a rescan only where it ends, and other runs are still right") {
   Random random(4);
   Bytes bytes = random_bytes(random, 6000000);
   std::fill(bytes.begin() + 100001, bytes.end() - 100000, 0);
@@ -166,36 +196,35 @@ TEST_CASE("a long run of zeros needs a repair only where it ends, and other runs
 
 TEST_CASE("a file that keeps changing is tried three times, and then has no digest") {
   const auto recipe = std::make_shared<const Recipe>(Recipe{{DigestSpec{}}});
-  Transcript found(recipe);
-  Assembler assembler(recipe, found, 0);
+  Assembler assembler(0);
   const auto file = std::make_shared<const File>(File{.path = "busy"});
-  Span span{.attempt = {assembler.open(file, false).file, 0}, .file = file};
+  Span span{.attempt = {assembler.open({file, nullptr, recipe}, false).file, 0}, .file = file};
+  std::vector<FileResult> results;
   int tries = 0;
-  for (; !assembler.empty(); assembler.report()) {
+  for (; results.empty(); assembler.take_results(results)) {
     ++tries;
     const Span stale = span;
     assembler.accept(span, {InputError{InputError::Kind::changed}});
-    if (std::holds_alternative<Assembler::Reread>(assembler.take_requests().back())) {
-      span.attempt = assembler.restart(span.attempt.file, file);
-    }
+    if (std::holds_alternative<Assembler::Examine>(assembler.take_requests().back()))
+      span.attempt = assembler.examined(span.attempt.file, file).value();
     assembler.accept(stale, {InputError::from_errno(EIO)});
   }
   REQUIRE(tries == 3);
-  REQUIRE(found.lines() ==
-          std::vector<std::string>{"busy failed: changed while it was being read"});
+  REQUIRE(results.at(0).error()->kind == InputError::Kind::changed);
 }
 
 TEST_CASE("the link cache forgets the oldest file when it is full") {
-  LinkCache cache(std::make_shared<const Recipe>(Recipe{{DigestSpec{}}}), 4096);
+  const auto recipe = std::make_shared<const Recipe>(Recipe{{DigestSpec{}}});
+  LinkCache cache(4096);
   const auto linked = [](u64 inode) { return File{.identity = {.inode = inode}, .links = 2}; };
   for (u64 inode = 0; inode < 100; ++inode) {
-    REQUIRE(cache.admit(linked(inode)) == LinkCache::Part::fills);
+    REQUIRE(cache.admit(linked(inode), recipe) == LinkCache::Part::fills);
     cache.result(linked(inode)).digests = FileDigests{.size = inode};
     cache.leave(linked(inode));
   }
-  REQUIRE(cache.admit(linked(99)) == LinkCache::Part::waits);
+  REQUIRE(cache.admit(linked(99), recipe) == LinkCache::Part::waits);
   REQUIRE(cache.result(linked(99)).digests->size == 99);
-  REQUIRE(cache.admit(linked(0)) == LinkCache::Part::fills);
+  REQUIRE(cache.admit(linked(0), recipe) == LinkCache::Part::fills);
 }
 
 }  // namespace dragon::test

@@ -36,7 +36,8 @@ TaskPtr blank_task(TaskId id, u64 chain_bytes = 0) {
                                            {Span{.attempt = {id, 0}}},
                                            kTaskBytes,
                                            {.long_messages = chain_bytes != 0},
-                                           chain_bytes});
+                                           chain_bytes,
+                                           {id, 0}});
 }
 
 // Each task takes up to a tenth more or less time than its machine's speed says.

@@ -25,9 +25,10 @@ LAYERS = [
 ]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
 WITHOUT_IO = {"model", "protocol"} | STAGES - {"engine/workers"}
+COORDINATOR = r"engine/(coordinator|job_state|dispatcher|messages|status|memory_plan)\.(h|cpp)"
 IO_HEADERS = (
     r"(io|net)/.*|base/(descriptor|log|machine|mailbox|thread)\.h"
-    r"|uv\.h|unistd\.h|fcntl\.h|sys/.*|fstream|thread"
+    r"|uv\.h|unistd\.h|fcntl\.h|sys/.*|fstream|thread|mutex"
 )
 
 
@@ -73,8 +74,17 @@ def test_the_deciding_stages_do_no_io():
     assert [
         (name, header)
         for name, folder, header, _ in includes()
-        if folder in WITHOUT_IO and re.fullmatch(IO_HEADERS, header)
+        if (folder in WITHOUT_IO or re.fullmatch(COORDINATOR, name))
+        and re.fullmatch(IO_HEADERS, header)
     ] == []
+
+
+def test_the_coordinator_reads_no_clock_and_uses_nothing_of_the_engine():
+    ours = [(name, header) for name, _, header, _ in includes() if re.fullmatch(COORDINATOR, name)]
+    assert len(ours) > 10
+    for name, header in ours:
+        assert re.fullmatch(COORDINATOR, header) or not re.fullmatch(r"engine/\w+\.h", header)
+        assert "::now()" not in (SOURCE / "libcommon" / name).read_text()
 
 
 def test_cuda_stays_behind_its_boundary():

@@ -19,7 +19,7 @@ constexpr Clock::time_point kStart;
 TaskPtr task_numbered(TaskId id, Requirements requirements = {},
                       FileKind kind = FileKind::regular) {
   const Span span{.attempt = {id, 0}, .file = std::make_shared<const File>(File{.kind = kind})};
-  return std::make_shared<const Task>(Task{id, nullptr, {span}, 1000000, requirements});
+  return std::make_shared<const Task>(Task{id, nullptr, {span}, 1000000, requirements, 0, {id, 0}});
 }
 
 WorkerId only_decision(Scheduler& scheduler, Clock::time_point now = kStart) {
@@ -195,13 +195,11 @@ TEST_CASE("a cross-check blames the worker, unless the file may have changed") {
 }
 
 TEST_CASE("a GPU that cannot read a file gets an error, and the CPU the credit") {
-  struct Recorder final : Worker {
-    void submit(TaskPtr task) override { last = std::move(task); }
-    TaskPtr last;
+  struct Idle final : Worker {
+    void submit(TaskPtr /*task*/) override {}
   } cpu, gpu;
-  Log log("test");
-  log.use_levels(Log::Level::error);
-  Dispatcher dispatcher({.use = {WorkerKind::gpu}}, Dispatcher::Term::run, 0, log);
+  std::vector<Command> commands;
+  Dispatcher dispatcher({.use = {WorkerKind::gpu}}, commands);
   dispatcher.handle(event::Joined{&cpu, kCpu}, kStart);
   dispatcher.handle(event::Joined{&gpu, kGpu}, kStart);
   dispatcher.handle(event::SearchEnded{WorkerKind::gpu}, kStart);
@@ -210,23 +208,27 @@ TEST_CASE("a GPU that cannot read a file gets an error, and the CPU the credit")
   REQUIRE(
       !dispatcher.handle(event::Finished{&gpu, {0, {{InputError::from_errno(EFAULT)}}}}, kStart));
   dispatcher.dispatch(kStart, 0);
-  REQUIRE(dispatcher.handle(event::Finished{&cpu, result_with(cpu.last->id, 1)}, kStart));
-  const std::vector<WorkerStats> stats = dispatcher.stats();
+  const auto check = std::get<command::RunTask>(commands.back());
+  REQUIRE(check.worker == &cpu);
+  REQUIRE(dispatcher.handle(event::Finished{&cpu, result_with(check.task->id, 1)}, kStart));
+  const std::vector<WorkerStats> stats = dispatcher.status().workers;
   REQUIRE(std::tuple(stats[0].tasks, stats[1].tasks, stats[1].errors) == std::tuple(1, 0, 1));
 }
 
 TEST_CASE("tasks are small while servers matter, and cover the file whenever that changes") {
   for (const Algorithm algorithm : {Algorithm::blake3, Algorithm::sha256}) {
-    Planner planner(std::make_shared<const Recipe>(Recipe{{{algorithm}}}),
-                    {16 * kMiB, kMiB, 2, true});
-    planner.add({}, std::make_shared<const File>(File{.identity = {.size = kGiB + 5}}), false);
+    Planner planner([](const Recipe&) { return PlanSettings{16 * kMiB, kMiB, 2, true}; });
+    planner.add({},
+                {std::make_shared<const File>(File{.identity = {.size = kGiB + 5}}), nullptr,
+                 std::make_shared<const Recipe>(Recipe{{{algorithm}}})},
+                false);
     u64 end = 0;
-    for (bool is_narrow = true; end <= kGiB; is_narrow = !is_narrow) {
-      planner.cut_for_servers(is_narrow);
-      for (const TaskPtr& task : planner.plan(1)) {
-        const Span& span = task->spans.at(0);
+    for (bool is_small = true; end <= kGiB; is_small = !is_small) {
+      planner.cut_for_servers(is_small);
+      for (const Task& task : planner.plan(1)) {
+        const Span& span = task.spans.at(0);
         REQUIRE(span.offset == std::exchange(end, span.end()));
-        REQUIRE((span.reaches_file_end || (span.length <= limits::kRemoteLinkBytes) == is_narrow));
+        REQUIRE((span.reaches_file_end || (span.length <= limits::kRemoteLinkBytes) == is_small));
         if (!span.reaches_file_end)
           planner.complete(span, {.by_spec = {{.tail = kernels::ChainState{}}}});
       }

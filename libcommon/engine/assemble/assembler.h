@@ -1,6 +1,6 @@
-// Results in any order in; digests and chunks out, in input order. Every file has its place in line
-// before any of its work is given out, so the order of completion cannot reach the output.
-// No I/O. It belongs to the pipeline's thread.
+// Turns one job's span results, which arrive in any order, into file results in input order. A file
+// gets its place in that order before any of its tasks is planned, so the order of completion
+// cannot affect the output. No I/O. It belongs to the engine's thread.
 #pragma once
 
 #include <deque>
@@ -15,44 +15,47 @@ namespace dragon {
 
 class Assembler {
  public:
-  // What the assembler needs from the rest of the pipeline.
-  struct Consumed {  // No carried byte before `offset` is needed again.
+  // What the assembler asks its owner to do.
+  struct Consumed {  // Free the inline data before `offset`.
     FileId file;
     u64 offset;
   };
-  struct Closed {  // Nothing more is to be planned for this reading.
+  struct Closed {  // Plan nothing more for this attempt at the file.
     FileId file;
   };
-  struct Reread {  // Look at the file afresh, then call restart() or fail().
+  struct Examine {  // Stat the file again, and pass the answer to examined().
     FileId file;
     FilePtr listed;
   };
-  using Request = std::variant<Rescan, Consumed, Closed, Reread>;
+  using Request = std::variant<Rescan, Consumed, Closed, Examine>;
 
   // `link_cache_bytes` is 0 if the listed inodes may not be those that are read.
-  Assembler(RecipePtr recipe, ResultSink& report, size_t link_cache_bytes);
+  explicit Assembler(size_t link_cache_bytes) : links_(link_cache_bytes) {}
 
   struct Admission {
     FileId file;
-    bool needs_reading;  // Not so for a further name of a hard-linked file.
+    bool needs_reading;  // False for an extra hard link of a file that is read under another name.
   };
-  Admission open(FilePtr file, bool is_inline);
-  // Whether open() would take this for a further name.
-  bool has_seen(const File& file) const { return links_.knows(file); }
+  Admission open(Submission submission, bool is_inline);
+  // Valid until the file's last result is taken.
+  const Submission& submission(FileId file) const { return records_.at(file - first_).submission; }
+
   void accept(const Span& span, SpanResult result);
-  FileAttempt restart(FileId file, FilePtr fresh);
+  // Returns the new attempt, if the file is to be planned again.
+  std::optional<FileAttempt> examined(FileId file, std::variant<FilePtr, InputError> found);
   // For a file whose digests are known without reading it.
   void complete(FileId file, FileDigests digests);
   void fail(FileId file, InputError error);
-  // Forgets a file that its source will send again. Refused once any of its chunks is reported.
+  // Forgets a file that its source will send again. Refused once any of its chunks has been taken.
   bool withdraw(FileId file);
 
-  // Reports all that is next in line.
-  void report();
+  // Appends the results that are next in input order.
+  void take_results(std::vector<FileResult>& results);
   std::vector<Request> take_requests() { return std::exchange(requests_, {}); }
 
-  // New work is worth starting only for files before this, if results are to stay near `bytes_max`.
+  // To keep the waiting results near `bytes_max`, start new work only for files before this one.
   FileId plan_limit(size_t bytes_max) const;
+  // The memory of the open files, apart from their results.
   size_t record_bytes() const { return record_bytes_; }
   bool empty() const { return records_.empty(); }
 
@@ -61,36 +64,35 @@ class Assembler {
   u64 bytes_done() const { return bytes_done_; }
 
  private:
-  struct Withdrawn {};
-
   struct Record {
-    bool is_open() const { return std::holds_alternative<std::monostate>(outcome); }
+    bool is_open() const { return !is_withdrawn && outcome.index() == 0; }
 
-    FilePtr file;
-    FilePtr as_listed;
-    bool is_inline = false;
+    Submission submission;
+    FilePtr first_name;  // As it was listed, if it fills the link cache.
     LinkCache::Part link = LinkCache::Part::none;
-    bool being_read = false;
-    bool chunks_reported = false;
+    // For an extra hard link, which is never opened: whether a stat has found it as it was listed.
+    std::optional<bool> is_link_unchanged;
+    bool is_inline = false;
+    bool is_being_read = false;
+    bool is_withdrawn = false;
+    bool has_given_chunks = false;
     u32 attempt = 0;
     u64 bytes_total = 0;
     u64 bytes_done = 0;
     size_t result_bytes = 0;
     std::unique_ptr<FileAssembly> assembly;
     std::vector<ChunkRun> runs;
-    std::variant<std::monostate, FileDigests, InputError, Withdrawn> outcome;
+    decltype(FileResult::outcome) outcome;
   };
 
   Record* find(FileId file);
+  void finish_if_complete(FileId id, Record& record);
   void stop_reading(FileId id, Record& record);
   void count_progress(Record& record, u64 total, u64 done);
   void count_results(Record& record);
-  void copy_from_link(Record& record);
-  void report_chunks(Record& record);
-  void report_outcome(Record& record);
+  void copy_from_link_cache(Record& record);
+  void copy_to_link_cache(const Record& record);
 
-  RecipePtr recipe_;
-  ResultSink& report_;
   LinkCache links_;
   std::deque<Record> records_;
   FileId first_ = 0;
@@ -100,5 +102,9 @@ class Assembler {
   u64 bytes_total_ = 0;
   u64 bytes_done_ = 0;
 };
+
+// Estimates, for the memory budgets.
+size_t memory_of(const Submission& submission);
+size_t memory_of(const std::vector<ChunkRun>& runs);
 
 }  // namespace dragon

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "base/limits.h"
 
 namespace dragon {
@@ -18,8 +19,9 @@ void CdcMerger::add_scan(u64 offset, u64 length, Pieces pieces) {
 }
 
 void CdcMerger::add_rescan(u64 offset, Pieces pieces) {
+  CHECK(awaits_rescan_ && offset == position_);
   chunks_held_ += pieces.lengths.size();
-  scans_.push_front({0, std::move(pieces), 0, offset});
+  scans_.push_front({std::nullopt, std::move(pieces), 0, offset});
   awaits_rescan_ = false;
 }
 
@@ -31,14 +33,14 @@ std::optional<Rescan> CdcMerger::merge(std::vector<ChunkRun>& runs) {
     skip_chunks_behind(scan);
     if (scan.next_offset == position_) {
       take(scan, scan.pieces.lengths.size() - scan.next, run);
-      if (scan.span_end != 0) out_of_step_ = false;
+      if (scan.span_end) out_of_step_ = false;
     } else if (covers_blank_chunk(scan)) {
       take(scan, 1, run);
       out_of_step_ = false;
       continue;
-    } else if (position_ < scan.span_end) {
+    } else if (scan.span_end && position_ < *scan.span_end) {
       // In data that repeats, scans never fall into step, so a second repair goes all the way.
-      const u64 left = scan.span_end - position_;
+      const u64 left = *scan.span_end - position_;
       rescan = {{}, index_, position_, out_of_step_ ? left : std::min(left, short_rescan_bytes_)};
       awaits_rescan_ = out_of_step_ = true;
       break;
@@ -69,6 +71,7 @@ bool CdcMerger::covers_blank_chunk(const Scan& scan) const {
 }
 
 void CdcMerger::take(const Scan& scan, size_t count, ChunkRun& run) {
+  CHECK(scan.pieces.digests.size() == scan.pieces.lengths.size() * digest_bytes_);
   const auto lengths = std::span(scan.pieces.lengths).subspan(scan.next, count);
   const auto digests =
       std::span(scan.pieces.digests).subspan(scan.next * digest_bytes_, count * digest_bytes_);

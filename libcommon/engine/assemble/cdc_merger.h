@@ -30,7 +30,7 @@ class CdcMerger {
 
  private:
   struct Scan {
-    u64 span_end;
+    std::optional<u64> span_end;  // Nothing for a rescan.
     Pieces pieces;
     size_t next;      // The first chunk that may still be of use,
     u64 next_offset;  // and where it starts.

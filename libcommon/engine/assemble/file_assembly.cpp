@@ -1,6 +1,9 @@
 #include "engine/assemble/file_assembly.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "base/check.h"
 
 namespace dragon {
 namespace {
@@ -18,7 +21,9 @@ size_t memory_of(const std::vector<Pieces>& by_spec) {
 
 }  // namespace
 
-FileAssembly::FileAssembly(const Recipe& recipe, const File& file) {
+FileAssembly::FileAssembly(const Submission& submission) : ranges_(submission.ranges) {
+  const Recipe& recipe = *submission.recipe;
+  const File& file = *submission.file;
   mergers_.reserve(recipe.specs.size());
   for (const DigestSpec& spec : recipe.specs) {
     if (spec.is_content_defined()) {
@@ -28,15 +33,19 @@ FileAssembly::FileAssembly(const Recipe& recipe, const File& file) {
                             file.identity.size);
     }
   }
+  if (ranges_) size_ = file.identity.size;
+  skip_unwanted_bytes();
 }
 
 void FileAssembly::add(const Span& span, SpanResult result, std::vector<ChunkRun>& runs,
                        std::vector<Rescan>& rescans) {
+  CHECK(result.by_spec.size() == mergers_.size());
   if (span.reaches_file_end) size_ = span.readable_end();
   if (span.rescan_spec) {
     std::get<CdcMerger>(mergers_[*span.rescan_spec])
         .add_rescan(span.offset, std::move(result.by_spec[*span.rescan_spec]));
   } else if (span.offset != joined_bytes_) {
+    CHECK(span.offset > joined_bytes_ && !early_.contains(span.offset));
     early_bytes_ += memory_of(result.by_spec);
     early_.emplace(span.offset, Early{span.length, std::move(result.by_spec)});
   } else {
@@ -66,6 +75,15 @@ void FileAssembly::join(u64 length, std::vector<Pieces> by_spec, std::vector<Chu
     }
   }
   joined_bytes_ += length;
+  skip_unwanted_bytes();
+}
+
+void FileAssembly::skip_unwanted_bytes() {
+  if (!ranges_) return;
+  const std::optional<ByteRange> next = ranges_->first_from(joined_bytes_);
+  const u64 offset = std::min(next ? next->begin : kEndless, size_.value());
+  if (std::exchange(joined_bytes_, offset) == offset) return;
+  for (auto& merger : mergers_) std::get<PieceMerger>(merger).skip_to(offset);
 }
 
 u64 FileAssembly::finished_bytes() const {
@@ -86,6 +104,7 @@ size_t FileAssembly::bytes_held() const {
 }
 
 std::variant<FileDigests, InputError> FileAssembly::finish() {
+  CHECK(complete());
   FileDigests digests{.size = joined_bytes_};
   for (auto& merger : mergers_) {
     auto* piece_merger = std::get_if<PieceMerger>(&merger);

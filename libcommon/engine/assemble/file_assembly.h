@@ -12,7 +12,7 @@ namespace dragon {
 
 class FileAssembly {
  public:
-  FileAssembly(const Recipe& recipe, const File& file);
+  explicit FileAssembly(const Submission& submission);
 
   // New chunks go to `runs`, and the seams that need mending to `rescans`.
   void add(const Span& span, SpanResult result, std::vector<ChunkRun>& runs,
@@ -32,7 +32,9 @@ class FileAssembly {
   };
 
   void join(u64 length, std::vector<Pieces> by_spec, std::vector<ChunkRun>& runs);
+  void skip_unwanted_bytes();
 
+  RangesPtr ranges_;
   std::vector<std::variant<PieceMerger, CdcMerger>> mergers_;
   std::map<u64, Early> early_;  // By offset: results that came before their predecessors.
   size_t early_bytes_ = 0;

@@ -2,26 +2,26 @@
 
 namespace dragon {
 
-LinkCache::Part LinkCache::admit(const File& file) {
+LinkCache::Part LinkCache::admit(const File& file, const RecipePtr& recipe) {
   if (file.links < 2 || file.kind != FileKind::regular) return Part::none;
 
   const Key key = identity_key(file);
   if (const auto found = entries_.find(key); found != entries_.end()) {
     Entry& entry = found->second;
-    if (entry.identity != file.identity) return Part::none;
+    if (entry.identity != file.identity || entry.recipe != recipe) return Part::none;
     if (entry.names_present++ == 0) forgettable_.erase(entry.place);
     if (entry.names_to_come != 0) --entry.names_to_come;
     return Part::waits;
   }
 
-  const size_t bytes = bytes_needed(file, key);
+  const size_t bytes = bytes_needed(file, *recipe, key);
   if (bytes > bytes_max_) return Part::none;
   for (; bytes_ + bytes > bytes_max_; forgettable_.pop_front()) {
     if (forgettable_.empty()) return Part::none;
     forget(forgettable_.front());
   }
   bytes_ += bytes;
-  entries_.emplace(key, Entry{file.identity, bytes, file.links - 1, 1, {}, {}});
+  entries_.emplace(key, Entry{file.identity, recipe, bytes, file.links - 1, 1, {}, {}});
   return Part::fills;
 }
 
@@ -36,10 +36,10 @@ void LinkCache::leave(const File& file) {
   }
 }
 
-size_t LinkCache::bytes_needed(const File& file, const Key& key) const {
+size_t LinkCache::bytes_needed(const File& file, const Recipe& recipe, const Key& key) {
   constexpr size_t kNodeBytes = 128;  // In the map and in the list, which each have the key.
   size_t bytes = sizeof(Entry) + kNodeBytes + 2 * key.size();
-  for (const DigestSpec& spec : recipe_->specs) {
+  for (const DigestSpec& spec : recipe.specs) {
     bytes += sizeof(Digest);
     if (!spec.lists_chunks()) continue;
     bytes += sizeof(ChunkRun) +

@@ -21,15 +21,10 @@ class LinkCache {
   // What a name has to do with the cache.
   enum class Part { none, fills, waits };
 
-  LinkCache(RecipePtr recipe, size_t bytes_max)
-      : recipe_(std::move(recipe)), bytes_max_(bytes_max) {}
-
-  bool knows(const File& file) const {
-    return file.links > 1 && entries_.contains(identity_key(file));
-  }
+  explicit LinkCache(size_t bytes_max) : bytes_max_(bytes_max) {}
 
   // Names are admitted, and later leave, in input order.
-  Part admit(const File& file);
+  Part admit(const File& file, const RecipePtr& recipe);
   // For a name that fills or waits, until it leaves.
   Result& result(const File& file) { return entries_.at(identity_key(file)).result; }
   void leave(const File& file);
@@ -39,6 +34,7 @@ class LinkCache {
 
   struct Entry {
     FileIdentity identity;
+    RecipePtr recipe;
     size_t bytes;
     u32 names_to_come;
     u32 names_present;
@@ -46,10 +42,9 @@ class LinkCache {
     Result result;
   };
 
-  size_t bytes_needed(const File& file, const Key& key) const;
+  static size_t bytes_needed(const File& file, const Recipe& recipe, const Key& key);
   void forget(const Key& key);
 
-  RecipePtr recipe_;
   size_t bytes_max_;
   size_t bytes_ = 0;
   std::map<Key, Entry> entries_;

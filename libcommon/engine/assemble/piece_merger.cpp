@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "base/check.h"
+
 namespace dragon {
 
 void PieceMerger::add(Pieces pieces, u64 end, std::vector<ChunkRun>& runs) {
   const kernels::AlgorithmInfo& algorithm = spec_.info();
   std::vector<u8>& digests = pieces.digests;
   if (pieces.head) {
+    CHECK(open_);
     extend_open(std::move(*pieces.head));
     digests.insert(digests.begin(), algorithm.digest_bytes, 0);
     algorithm.finish(*open_, digests.data());
@@ -33,7 +36,14 @@ void PieceMerger::add(Pieces pieces, u64 end, std::vector<ChunkRun>& runs) {
   piece_count_ += count;
 }
 
+void PieceMerger::skip_to(u64 offset) {
+  CHECK(!open_);
+  piece_count_ = divide_up(offset, piece_bytes_);
+}
+
 Digest PieceMerger::finish(u64 file_bytes) {
+  const u64 pieces = spec_.cut_mode == CutMode::whole ? 1 : divide_up(file_bytes, piece_bytes_);
+  CHECK(!open_ && piece_count_ == pieces);
   // S3 takes a file smaller than a part in one request, and reports its plain digest. That of an
   // empty file is also the digest of no parts.
   const bool single_upload = spec_.cut_mode == CutMode::s3_parts && file_bytes < piece_bytes_;

@@ -17,6 +17,9 @@ class PieceMerger {
   // The next span, which ends at `end`. If the measure lists chunks, they go to `runs`.
   void add(Pieces pieces, u64 end, std::vector<ChunkRun>& runs);
 
+  // The chunks up to `offset` were not asked for.
+  void skip_to(u64 offset);
+
   // False if the size of the parts was chosen for a file of another size, as it is for a pipe.
   bool suits(u64 file_bytes) const { return spec_.piece_bytes(file_bytes) == piece_bytes_; }
   Digest finish(u64 file_bytes);

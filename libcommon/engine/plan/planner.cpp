@@ -1,22 +1,46 @@
 #include "engine/plan/planner.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
+#include "base/check.h"
 #include "base/limits.h"
 
 namespace dragon {
 
-void Planner::add(FileAttempt attempt, FilePtr file, bool is_inline) {
-  FileState state{.attempt = attempt, .layout = layout_for(*recipe_, settings_, *file, is_inline)};
+namespace {
+
+bool has_whole_chunks(const Submission& submission) {
+  return std::ranges::all_of(submission.recipe->specs, [&](const DigestSpec& spec) {
+    return spec.cut_mode == CutMode::fixed_chunks &&
+           std::ranges::all_of(submission.ranges->all(), [&](const ByteRange& range) {
+             return range.begin % spec.bytes == 0 &&
+                    (range.end % spec.bytes == 0 || range.end >= submission.file->identity.size);
+           });
+  });
+}
+
+}  // namespace
+
+u64 Planner::FileState::range_left(u64 offset) const {
+  return ranges ? ranges->first_from(offset).value().end - offset : kEndless;
+}
+
+u64 Planner::FileState::stripe_left(u64 offset) const {
+  return std::min(layout.stripe_bytes - offset % layout.stripe_bytes, range_left(offset));
+}
+
+void Planner::add(FileAttempt attempt, const Submission& submission, bool is_inline) {
+  const auto& [file, ranges, recipe, cookie] = submission;
+  CHECK(!ranges || (!is_inline && has_whole_chunks(submission)));
+  if (recipe != last_recipe_) settings_ = settings_for_(*(last_recipe_ = recipe));
+  FileState state{attempt, file, ranges, recipe, layout_for(*recipe, settings_, *file, is_inline)};
   if (is_inline) {
     state.inline_data.emplace();
   } else {
     state.known_bytes = file->identity.size;
     state.size_known = true;
   }
-  state.file = std::move(file);
   files_.emplace_hint(files_.end(), attempt.file, std::move(state));
   with_stripes_left_.insert(with_stripes_left_.end(), attempt.file);
 }
@@ -31,14 +55,15 @@ void Planner::supply(FileId file, const SharedBytes& bytes, bool last) {
 }
 
 void Planner::complete(const Span& span, const SpanResult& result) {
-  if (result.input_error) return;
+  const FileState* const state = state_of(span.attempt);
+  if (result.input_error || state == nullptr) return;
   std::vector<std::optional<Partial>> states;
   for (size_t i = 0; i < result.by_spec.size(); ++i) {
-    if (!result.by_spec[i].tail || !recipe_->specs[i].is_serial()) continue;
+    if (!result.by_spec[i].tail || !state->recipe->specs[i].is_serial()) continue;
     states.resize(result.by_spec.size());
     states[i] = result.by_spec[i].tail;
   }
-  if (!states.empty() && state_of(span.attempt) != nullptr) {
+  if (!states.empty()) {
     continuations_.push_back({span.attempt.file, span.end(), {}, std::move(states)});
   }
 }
@@ -62,47 +87,51 @@ void Planner::drop(FileId file) {
       [&](const Continuation& continuation) { return continuation.file == file; });
 }
 
-std::vector<TaskPtr> Planner::plan(FileId plan_limit) {
-  std::vector<TaskPtr> tasks;
-  // Short messages are packed apart from long ones, which not every worker takes.
-  std::array<Task, 2> packs;
-  const auto close = [&](Task& pack) {
-    if (pack.spans.empty()) return;
-    pack.id = next_task_++;
-    pack.recipe = recipe_;
-    tasks.push_back(std::make_shared<const Task>(std::exchange(pack, {})));
-  };
-
+std::vector<Task> Planner::plan(FileId plan_limit) {
+  std::vector<Task> tasks;
+  // The tasks that can take more spans. Each has one recipe, and either short messages or long
+  // ones, which not every worker takes.
+  std::vector<size_t> open_tasks;
   u64 bytes = 0;
   for (size_t count = 0; count < limits::kTaskSpansMax && bytes < settings_.block_bytes; ++count) {
-    std::optional<Span> span = next_continuation();
-    if (!span) span = next_stripe(plan_limit);
-    if (!span) break;
+    std::optional<Planned> next = next_continuation();
+    if (!next) next = next_stripe(plan_limit);
+    if (!next) break;
+    const FileState& state = *next->state;
+    Span& span = next->span;
 
-    const Requirements requirements = requirements_of(*recipe_, *span);
-    Task& pack = packs[requirements.long_messages ? 1 : 0];
-    u64 pack_bytes_max = requirements.long_messages ? limits::kLongPackBytes
-                         : span->inline_data        ? settings_.inline_task_bytes
-                                                    : settings_.block_bytes;
-    if (is_narrow_) pack_bytes_max = std::min(pack_bytes_max, limits::kRemoteTaskBytes);
-    // Spans of one file were cut in order to be spread, so they are not packed together again.
-    const bool alone = span->offset != 0 || !span->reaches_file_end;
-    if (alone || pack.bytes + span->length > pack_bytes_max) close(pack);
-    pack.requirements.add(requirements);
-    if (alone) pack.chain_bytes = chain_bytes_after(*span);
-    pack.bytes += span->length;
-    bytes += span->length;
-    pack.spans.push_back(std::move(*span));
-    if (alone) close(pack);
+    const Requirements requirements = requirements_of(*state.recipe, span);
+    u64 bytes_max = requirements.long_messages ? limits::kLongPackBytes
+                    : span.inline_data         ? settings_.inline_task_bytes
+                                               : settings_.block_bytes;
+    if (cuts_small()) bytes_max = std::min(bytes_max, limits::kRemoteTaskBytes);
+    // The spans of a large file were cut so as to be spread, so each is a task by itself.
+    const bool is_alone = span.offset != 0 || !span.reaches_file_end;
+    const auto open = std::ranges::find_if(open_tasks, [&](size_t i) {
+      return tasks[i].recipe == state.recipe &&
+             tasks[i].requirements.long_messages == requirements.long_messages;
+    });
+    size_t index = tasks.size();
+    if (open != open_tasks.end() && !is_alone && tasks[*open].bytes + span.length <= bytes_max) {
+      index = *open;
+    } else {
+      if (open != open_tasks.end()) open_tasks.erase(open);
+      if (!is_alone) open_tasks.push_back(index);
+      tasks.push_back({.recipe = state.recipe,
+                       .chain_bytes = is_alone ? chain_bytes_after(state, span) : 0,
+                       .rank = {span.attempt.file, span.offset}});
+    }
+    Task& task = tasks[index];
+    task.requirements.add(requirements);
+    task.bytes += span.length;
+    bytes += span.length;
+    task.spans.push_back(std::move(span));
   }
-  for (Task& pack : packs) close(pack);
   return tasks;
 }
 
-u64 Planner::chain_bytes_after(const Span& span) const {
-  const FileState& state = files_.at(span.attempt.file);
-  const u64 stripe_left = state.layout.stripe_bytes - span.offset % state.layout.stripe_bytes;
-  const u64 chain_bytes = std::min(stripe_left, state.known_bytes - span.offset);
+u64 Planner::chain_bytes_after(const FileState& state, const Span& span) {
+  const u64 chain_bytes = std::min(state.stripe_left(span.offset), state.known_bytes - span.offset);
   return span.rescan_spec ? 0 : chain_bytes - std::min(chain_bytes, span.length);
 }
 
@@ -136,16 +165,16 @@ std::optional<Span> Planner::cut(const FileState& state, u64 offset, u64 length,
 
 std::optional<Span> Planner::cut_link(const FileState& state, u64 offset) const {
   const Layout& layout = state.layout;
-  const u64 stripe_left = layout.stripe_bytes - offset % layout.stripe_bytes;
-  const u64 wide_bytes = is_narrow_ ? 0 : layout.wide_bytes;
-  // Strands do not depend on each other, so one span can take several.
+  const u64 stripe_left = state.stripe_left(offset);
+  const u64 wide_bytes = cuts_small() ? 0 : std::min(layout.wide_bytes, state.range_left(offset));
+  // Stripes do not depend on each other, so one span can take several.
   const u64 length = stripe_left == layout.stripe_bytes && stripe_left <= wide_bytes
                          ? wide_bytes / stripe_left * stripe_left
                          : std::min(std::max(layout.link_bytes, wide_bytes), stripe_left);
   return cut(state, offset, length, layout.overlap);
 }
 
-std::optional<Span> Planner::next_continuation() {
+std::optional<Planner::Planned> Planner::next_continuation() {
   for (auto continuation = continuations_.begin(); continuation != continuations_.end();
        ++continuation) {
     const FileState& state = files_.at(continuation->file);
@@ -156,23 +185,28 @@ std::optional<Span> Planner::next_continuation() {
     if (continuation->rescan) span->rescan_spec = continuation->rescan->spec;
     span->states = std::move(continuation->states);
     continuations_.erase(continuation);
-    return span;
+    return Planned{&state, std::move(*span)};
   }
   return {};
 }
 
-std::optional<Span> Planner::next_stripe(FileId plan_limit) {
+std::optional<Planner::Planned> Planner::next_stripe(FileId plan_limit) {
   while (!with_stripes_left_.empty() && *with_stripes_left_.begin() < plan_limit) {
     FileState& state = files_.at(*with_stripes_left_.begin());
-    // An empty file has one empty strand.
+    if (state.ranges) {
+      const std::optional<ByteRange> range = state.ranges->first_from(state.next_stripe);
+      state.next_stripe = range ? range->begin : kEndless;
+    }
+    // An empty file has one empty stripe.
     if (state.size_known && state.next_stripe >= std::max<u64>(state.known_bytes, 1)) {
       with_stripes_left_.erase(with_stripes_left_.begin());
       continue;
     }
     if (state.next_stripe > state.known_bytes) break;
     std::optional<Span> span = cut_link(state, state.next_stripe);
-    if (span) state.next_stripe += std::max(state.layout.stripe_bytes, span->length);
-    return span;
+    if (!span) break;
+    state.next_stripe += std::max(state.stripe_left(span->offset), span->length);
+    return Planned{&state, std::move(*span)};
   }
   return {};
 }

@@ -1,23 +1,26 @@
-// Files and a recipe in, tasks out. It plans only when asked, so a vast file costs no memory.
-// No I/O. It belongs to the pipeline's thread.
+// Cuts one job's files into tasks. It plans only when asked, so a vast file costs no memory.
+// No I/O. It belongs to the engine's thread.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <set>
 
 #include "engine/plan/layout.h"
+#include "model/submission.h"
 #include "model/task.h"
 
 namespace dragon {
 
 class Planner {
  public:
-  Planner(RecipePtr recipe, const PlanSettings& settings)
-      : recipe_(std::move(recipe)), settings_(settings), is_narrow_(settings.has_servers) {}
+  using SettingsFor = std::function<PlanSettings(const Recipe&)>;
 
-  // A file by reference is planned from its listed size. A carried one waits for supply().
-  void add(FileAttempt attempt, FilePtr file, bool is_inline);
+  explicit Planner(SettingsFor settings_for) : settings_for_(std::move(settings_for)) {}
+
+  // A file by reference is planned from its listed size. An inline one waits for supply().
+  void add(FileAttempt attempt, const Submission& submission, bool is_inline);
   void supply(FileId file, const SharedBytes& bytes, bool last);
 
   // Takes up the chain, if the span left one unfinished.
@@ -30,14 +33,21 @@ class Planner {
 
   // More tasks, or none for now. Chains and repairs come first; new strands are begun only in files
   // before `plan_limit`, which lets the caller stop results from piling up.
-  std::vector<TaskPtr> plan(FileId plan_limit);
+  // The caller gives the tasks their ids.
+  std::vector<Task> plan(FileId plan_limit);
   // Small tasks suit servers, and cost the CPU a few per cent.
-  void cut_for_servers(bool yes) { is_narrow_ = yes && settings_.has_servers; }
+  void cut_for_servers(bool yes) { prefers_small_tasks_ = yes; }
 
  private:
   struct FileState {
+    // How far the stripe goes on from `offset`, within the submitted ranges.
+    u64 stripe_left(u64 offset) const;
+    u64 range_left(u64 offset) const;
+
     FileAttempt attempt;
     FilePtr file;
+    RangesPtr ranges;
+    RecipePtr recipe;
     Layout layout;
     u64 next_stripe = 0;
     u64 known_bytes = 0;  // The size, or as much as has been supplied.
@@ -53,20 +63,26 @@ class Planner {
     std::vector<std::optional<Partial>> states;
   };
 
-  u64 chain_bytes_after(const Span& span) const;
+  struct Planned {
+    const FileState* state;
+    Span span;
+  };
+
+  static u64 chain_bytes_after(const FileState& state, const Span& span);
+  bool cuts_small() const { return prefers_small_tasks_ && settings_.has_servers; }
   FileState* state_of(FileAttempt attempt);
   static std::optional<Span> cut(const FileState& state, u64 offset, u64 length, u64 overlap);
   std::optional<Span> cut_link(const FileState& state, u64 offset) const;
-  std::optional<Span> next_continuation();
-  std::optional<Span> next_stripe(FileId plan_limit);
+  std::optional<Planned> next_continuation();
+  std::optional<Planned> next_stripe(FileId plan_limit);
 
-  RecipePtr recipe_;
-  PlanSettings settings_;
-  bool is_narrow_;
+  SettingsFor settings_for_;
+  RecipePtr last_recipe_;
+  PlanSettings settings_;  // For that recipe.
+  bool prefers_small_tasks_ = true;
   std::map<FileId, FileState> files_;
   std::set<FileId> with_stripes_left_;
   std::list<Continuation> continuations_;
-  TaskId next_task_ = 0;
 };
 
 }  // namespace dragon

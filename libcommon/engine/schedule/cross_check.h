@@ -37,6 +37,9 @@ class CrossCheck {
 
   bool is_check(TaskId task) const { return pending_.contains(task); }
   Verdict judge(TaskResult check);
+  void cancel(JobId job) {
+    std::erase_if(pending_, [&](const auto& entry) { return entry.second.task->job == job; });
+  }
 
  private:
   struct Record {

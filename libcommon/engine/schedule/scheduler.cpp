@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "base/limits.h"
 
 namespace dragon {
@@ -67,7 +68,9 @@ bool Scheduler::wants_tasks() const { return waiting_.size() < limits::kWaitingT
 
 void Scheduler::add_task(TaskPtr task, std::optional<WorkerId> only) {
   const TaskId id = task->id;
-  enqueue(tasks_.emplace(id, TaskState{std::move(task), only}).first->second);
+  const auto [entry, is_new] = tasks_.emplace(id, TaskState{std::move(task), only});
+  CHECK(is_new);
+  enqueue(entry->second);
 }
 
 TaskPtr Scheduler::complete(WorkerId id, const TaskResult& result, Clock::time_point now) {
@@ -86,6 +89,13 @@ bool Scheduler::fail(WorkerId id, TaskId task, RetryReason reason, Clock::time_p
   worker_state.give_back(task, now);
   retry_or_abandon(task, id, reason);
   return true;
+}
+
+void Scheduler::cancel(JobId job) {
+  for (auto& [id, state] : tasks_) {
+    if (state.task->job == job) dequeue(state);
+  }
+  std::erase_if(tasks_, [&](const auto& entry) { return entry.second.task->job == job; });
 }
 
 void Scheduler::abandon_waiting(WorkerId last) {
@@ -108,7 +118,7 @@ Clock::time_point Scheduler::next_review() const {
 }
 
 void Scheduler::enqueue(TaskState& state) {
-  if (!state.queue_entry) state.queue_entry = waiting_.emplace(state.task->place(), state.task->id);
+  if (!state.queue_entry) state.queue_entry = waiting_.emplace(state.task->rank, state.task->id);
 }
 
 void Scheduler::dequeue(TaskState& state) {

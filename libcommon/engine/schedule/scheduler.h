@@ -45,6 +45,8 @@ class Scheduler {
   TaskPtr complete(WorkerId id, const TaskResult& result, Clock::time_point now);
   // False if the worker did not hold it.
   bool fail(WorkerId id, TaskId task, RetryReason reason, Clock::time_point now);
+  // Forgets a job's tasks. Those that workers hold run on, and their answers are ignored.
+  void cancel(JobId job);
   // For when no worker is left that could take them.
   void abandon_waiting(WorkerId last);
   std::vector<Abandoned> take_abandoned() { return std::exchange(abandoned_, {}); }
@@ -60,7 +62,7 @@ class Scheduler {
   u64 retries() const { return retries_; }
 
  private:
-  using WaitQueue = std::multimap<std::pair<FileId, u64>, TaskId>;
+  using WaitQueue = std::multimap<TaskRank, TaskId>;
 
   // A task that has not been answered.
   struct TaskState {

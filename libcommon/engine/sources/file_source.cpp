@@ -41,7 +41,7 @@ std::optional<WorkBlock> FileSource::next() {
 void FileSource::cancel() {
   cancelled_ = true;
   cancellation_.cancel();
-  if (settings_.on_cancel) settings_.on_cancel();
+  if (settings_.more_operands != nullptr) settings_.more_operands->cancel();
 }
 
 // Takes one step. False when there is nothing left.
@@ -58,10 +58,15 @@ bool FileSource::advance() {
     walk_.start(settings_.operands[operands_used_++]);
   } else if (std::optional<std::string> path = list_ ? list_->next() : std::nullopt) {
     start_listed(std::move(*path));
-  } else if (auto operand = settings_.more_operands ? settings_.more_operands() : std::nullopt) {
-    walk_.start(std::move(*operand));
+  } else if (more_operands_ != nullptr) {
+    if (!splitter_.empty() && more_operands_->needs_results()) {
+      splitter_.flush();
+    } else if (std::optional<std::string> operand = more_operands_->next_operand()) {
+      walk_.start(std::move(*operand));
+    } else {
+      more_operands_ = nullptr;
+    }
   } else {
-    settings_.more_operands = nullptr;
     list_.reset();
     return walk_.start_second_pass();
   }

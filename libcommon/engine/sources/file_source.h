@@ -13,6 +13,19 @@
 
 namespace dragon {
 
+// Paths that come from a tool, one at a time.
+class OperandSource {
+ public:
+  virtual ~OperandSource() = default;
+
+  // Nothing at the end.
+  virtual std::optional<std::string> next_operand() = 0;
+  // Whether next_operand() will wait for the results of the operands so far.
+  virtual bool needs_results() { return false; }
+  // For any thread: makes next_operand() throw Cancellation::Cancelled instead of waiting.
+  virtual void cancel() {}
+};
+
 struct SplitSettings {
   std::vector<std::string> operands;
   std::optional<std::string> files_from;
@@ -23,9 +36,7 @@ struct SplitSettings {
   bool inline_only = false;
   // Files to leave out without a word. May be empty.
   FileFilter skip;
-  // Further operands, until it gives none, and what ends its wait for them. These may be empty too.
-  std::function<std::optional<std::string>()> more_operands;
-  std::function<void()> on_cancel;
+  OperandSource* more_operands = nullptr;
 };
 
 class FileSource final : public Source {
@@ -61,6 +72,7 @@ class FileSource final : public Source {
   Walk walk_;
   size_t operands_used_ = 0;
   std::optional<FileList> list_;
+  OperandSource* more_operands_ = settings_.more_operands;  // Null once it has ended.
   BufferPool pool_;
   Splitter splitter_;
   std::optional<InlineFile> inline_file_;

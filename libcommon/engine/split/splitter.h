@@ -26,6 +26,7 @@ class Splitter {
 
   // Lets take() have the block that is being filled.
   void flush();
+  bool empty() const { return filling_.entries.empty(); }
   std::optional<WorkBlock> take();
 
  private:

@@ -118,8 +118,9 @@ void BatchBuilder::read_slice(Cursor& cursor, size_t bytes_max, std::span<u8> bu
   if (!span.inline_data) {
     try {
       if (!cursor.file) {
-        reader_.prefetch(*cursor.task->task, span);
-        cursor.file = reader_.open(*span.file, cursor.task->task->id, span.readable_end());
+        const Task& task = *cursor.task->task;
+        reader_.prefetch(task, span);
+        cursor.file = reader_.open(*span.file, task.id, span.readable_end(), task.is_recheck);
         if (shape_.mapped_bytes != 0 && span.length >= limits::kMappedSpanBytesMin)
           reader_.try_mapping(*cursor.file, span.offset, span.readable_end());
       }

@@ -5,8 +5,8 @@ namespace dragon {
 void TaskQueue::push(TaskPtr task) {
   {
     const std::lock_guard lock(mutex_);
-    const auto place = task->place();
-    waiting_.emplace(place, std::move(task));
+    const TaskRank rank = task->rank;
+    waiting_.emplace(rank, std::move(task));
   }
   changed_.notify_one();
 }

@@ -34,7 +34,7 @@ class TaskQueue {
   std::atomic<bool> closed_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::multimap<std::pair<FileId, u64>, TaskPtr> waiting_;
+  std::multimap<TaskRank, TaskPtr> waiting_;
   size_t taken_ = 0;
 };
 

@@ -2,7 +2,7 @@
 // one thread, and failures throw Error.
 #pragma once
 
-#include "engine/pipeline.h"
+#include "engine/run.h"
 #include "engine/sources/file_source.h"
 #include "tools/analyze/catalogue.h"
 #include "tools/analyze/compressibility.h"

@@ -92,7 +92,7 @@ Outcome Analysis::read_files(SplitSettings split, const std::vector<DigestSpec>&
   const WorkerSettings& workers = settings_.workers;
   Storage storage(split.directory ? Root(*split.directory, Root::Absolute::as_they_are) : Root(),
                   {.rate = workers.rate, .is_direct = workers.is_direct});
-  FileSink report(*this, storage.root());
+  FileSink sink(*this, storage.root());
   FileSource source(std::move(split));
   std::optional<SizePrescan> prescan;
   if (hooks_.is_watched) prescan.emplace(source);
@@ -100,15 +100,14 @@ Outcome Analysis::read_files(SplitSettings split, const std::vector<DigestSpec>&
     if (hooks_.is_watched) estimators_.front().catch_up();
     hooks_.on_tick(progress);
   };
-  Outcome outcome = run_pipeline({.source = prescan ? static_cast<Source&>(*prescan) : source,
-                                  .report = report,
-                                  .recipe = std::make_shared<const Recipe>(std::move(recipe)),
-                                  .workers = workers,
-                                  .skip = hooks_.is_own,
-                                  .on_tick = on_tick},
-                                 log_);
+  Outcome outcome = run_job({.source = prescan ? static_cast<Source&>(*prescan) : source,
+                             .sink = std::ref(sink),
+                             .recipe = std::make_shared<const Recipe>(std::move(recipe)),
+                             .skip = hooks_.is_own,
+                             .on_tick = on_tick},
+                            workers, log_);
   for (size_t i = 0; i < specs.size(); ++i)
-    compressions_[i] = report.sample(i).measure(storage, workers.threads, log_);
+    compressions_[i] = sink.sample(i).measure(storage, workers.threads, log_);
   return outcome;
 }
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/timeouts.h"
-#include "engine/reverify.h"
+#include "engine/run.h"
 #include "tools/audit/ledger_reconciler.h"
 
 namespace dragon::audit {
@@ -30,7 +30,7 @@ class ReadOutcome : public ResultSink {
   std::optional<InputError> error;
 };
 
-class Auditor final : public ResultSink {
+class Auditor final : private OperandSource {
  public:
   Auditor(Ledger& ledger, const AuditSettings& settings, const AuditEvents& events, Log& log)
       : ledger_(ledger),
@@ -81,20 +81,21 @@ class Auditor final : public ResultSink {
 
   void read() {
     queue_.sort();
-    SplitSettings split{.walk = listed_files(), .block_bytes = settings_.block_bytes};
-    split.more_operands = [&]() -> std::optional<std::string> {
-      const std::optional<std::string> sort_key = queue_.next();
-      return sort_key ? std::optional(prefix_ + sort_key->substr(kSortKeyBytes)) : std::nullopt;
-    };
-    FileSource source(std::move(split));
-    Job job{.source = source,
-            .report = *this,
+    FileSource source(
+        {.walk = listed_files(), .block_bytes = settings_.block_bytes, .more_operands = this});
+    engine_.emplace(settings_.workers, algorithms_of(*ledger_.recipe()),
+                    storage_for(source.header(), settings_.workers), log_);
+    Run run{.source = source,
+            .sink =
+                [this](const FileResult& result) {
+                  outcome_(result);
+                  if (result.is_last()) finish_reading(*result.submission.file);
+                },
             .recipe = ledger_.recipe(),
-            .workers = settings_.workers,
             .logs_failures = false,
             .journal = &ledger_.journal()};
     Clock::time_point next_commit = Clock::now() + timeouts().commit;
-    job.on_tick = [&](Progress progress) {
+    run.on_tick = [&](Progress progress) {
       progress.bytes_total = std::max(bytes_queued_, progress.bytes_total);
       progress.total_is_final = true;
       events_.on_tick(progress);
@@ -103,17 +104,13 @@ class Auditor final : public ResultSink {
       ledger_.database().commit();
       next_commit = Clock::now() + timeouts().commit;
     };
-    run_pipeline(job, log_);
+    run_job(*engine_, run);
   }
 
-  void chunks(const File& file, const ChunkRun& run) override { outcome_.chunks(file, run); }
-  void file_done(const File& file, const FileDigests& digests) override {
-    outcome_.file_done(file, digests);
-    finish_reading(file);
-  }
-  void file_failed(const File& file, const InputError& error) override {
-    outcome_.file_failed(file, error);
-    finish_reading(file);
+  // On the source's thread.
+  std::optional<std::string> next_operand() override {
+    const std::optional<std::string> name = queue_.next();
+    return name ? std::optional(prefix_ + name->substr(kSortKeyBytes)) : std::nullopt;
   }
 
   void finish_reading(const File& file) {
@@ -160,10 +157,11 @@ class Auditor final : public ResultSink {
 
   // Returns nothing if --for expires first. The first reading alone then marks the file CORRUPT.
   std::optional<ReadOutcome> read_again(const std::string& path) {
+    if (settings_.is_time_up()) return {};
     ReadOutcome second;
     try {
-      reverify({.operands = {path}, .walk = listed_files()}, ledger_.recipe(), settings_.workers,
-               second, log_, [&](const Progress&) {
+      reverify(engine_.value(), {.operands = {path}, .walk = listed_files()}, ledger_.recipe(),
+               second, [&](const Progress&) {
                  if (settings_.is_time_up()) throw TimeIsUp();
                });
     } catch (const TimeIsUp&) {
@@ -227,6 +225,7 @@ class Auditor final : public ResultSink {
   Log& log_;
   std::string prefix_;
   i64 now_ = milliseconds_now();
+  std::optional<Engine> engine_;  // Started after the listing.
 
   // Each name is when the file was last verified, and its path. Files of one night stay in order.
   SpillFile spill_;

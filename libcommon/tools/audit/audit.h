@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "engine/pipeline.h"
+#include "engine/run.h"
 #include "io/walk.h"
 #include "tools/audit/rules.h"
 

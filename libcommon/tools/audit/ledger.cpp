@@ -40,7 +40,7 @@ Entry entry_in(const Database::Rows& row, bool with_ranges) {
 }  // namespace
 
 Ledger::Ledger(const std::string& path, const std::optional<DigestSpec>& algorithm, bool may_create)
-    : database_(path, Database::Kind::audit, kLedgerSchema + StoredJournal::kSchema, may_create),
+    : database_(path, Database::Kind::audit, kLedgerSchema + Journal::kSchema, may_create),
       journal_(database_, limits::kRemoteTaskBytes) {
   if (!database_.query("SELECT 1 FROM settings").next())
     database_.put("INSERT INTO settings VALUES (?, ?, ?)",

@@ -4,7 +4,7 @@
 #include <array>
 #include <functional>
 
-#include "engine/stored_journal.h"
+#include "engine/journal.h"
 #include "model/recipe.h"
 
 namespace dragon::audit {
@@ -45,7 +45,7 @@ class Ledger {
   Ledger(const std::string& path, const std::optional<DigestSpec>& algorithm, bool may_create);
 
   Database& database() { return database_; }
-  StoredJournal& journal() { return journal_; }
+  Journal& journal() { return journal_; }
   // The digest of the whole file, and the checks of its ranges.
   const RecipePtr& recipe() const { return recipe_; }
 
@@ -70,7 +70,7 @@ class Ledger {
 
  private:
   Database database_;
-  StoredJournal journal_;
+  Journal journal_;
   RecipePtr recipe_;
 };
 

@@ -32,12 +32,6 @@ struct Usage {
   long disk_reads;
 };
 
-class DiscardingSink final : public ResultSink {
-  void chunks(const File& /*file*/, const ChunkRun& /*run*/) override {}
-  void file_done(const File& /*file*/, const FileDigests& /*digests*/) override {}
-  void file_failed(const File& /*file*/, const InputError& /*error*/) override {}
-};
-
 }  // namespace
 
 class Workload::Copies final : public Source {
@@ -126,17 +120,14 @@ Figure Workload::measure(Place place, const Recipe& recipe, const WorkerSettings
     check_ = std::make_unique<Check>(place, recipe);
     // The right answers come from the portable kernels.
     Copies first(*this, place, place == Place::page_cache ? kFileCount : 1);
-    run_pipeline(
-        {first,
-         *check_,
-         shared,
-         {{WorkerKind::cpu}, workers.threads, workers.memory_bytes, 0, workers.descriptors_max}},
-        log_);
+    run_job({first, std::ref(*check_), shared},
+            {{WorkerKind::cpu}, workers.threads, workers.memory_bytes, 0, workers.descriptors_max},
+            log_);
   }
 
   return Figure::measure(length, [&](u64 bytes) {
     Copies copies(*this, place, divide_up<u64>(std::max<u64>(bytes, 1), kFileBytes));
-    const Outcome outcome = run_pipeline({copies, *check_, shared, workers}, log_);
+    const Outcome outcome = run_job({copies, std::ref(*check_), shared}, workers, log_);
     Sample sample{outcome.bytes, outcome.elapsed - outcome.startup};
     for (const WorkerStats& worker : outcome.workers)
       sample.processor_time += worker.processor_time;
@@ -156,8 +147,7 @@ Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettin
     FileSource source({.operands = paths, .skip = [](const File& file, const Root& /*root*/) {
                          return file.kind == FileKind::stream;
                        }});
-    DiscardingSink report;
-    Job job{source, report, std::make_shared<const Recipe>(), workers};
+    Run run{source, [](const FileResult& /*result*/) {}, std::make_shared<const Recipe>()};
     Usage start = Usage::now();
     u64 bytes_before = 0;
     const auto take_sample = [&](u64 bytes) {
@@ -167,13 +157,13 @@ Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettin
       start = end;
       bytes_before = bytes;
     };
-    job.on_tick = [&](const Progress& progress) {
+    run.on_tick = [&](const Progress& progress) {
       if (Clock::now() - start.time >= sample_length && progress.bytes_done > bytes_before)
         take_sample(progress.bytes_done);
       if (samples.size() == kSamples) throw Enough();
     };
     try {
-      const Outcome outcome = run_pipeline(job, log);
+      const Outcome outcome = run_job(run, workers, log);
       if (outcome.files == 0 && outcome.failures != 0)
         throw Error(paths.front(), "nothing could be read");
       if (bytes_before == 0) take_sample(outcome.bytes);

@@ -1,7 +1,7 @@
 // Random data, and timed runs of the real pipeline over it. Belongs to one thread.
 #pragma once
 
-#include "engine/pipeline.h"
+#include "engine/run.h"
 #include "io/spill_file.h"
 #include "tools/bench/figures.h"
 

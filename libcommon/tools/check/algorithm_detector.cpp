@@ -11,7 +11,7 @@ bool AlgorithmDetector::is_in_doubt(const Expectation& expected) const {
                              [&](const ExpectedDigest& wanted) { return !best_guess(wanted); });
 }
 
-void AlgorithmDetector::learn(const std::vector<std::string_view>& matches) {
+void AlgorithmDetector::learn(std::span<const std::string_view> matches) {
   for (const std::string_view name : matches) {
     std::erase(proven_, name);
     proven_.push_back(name);

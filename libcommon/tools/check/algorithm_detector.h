@@ -1,5 +1,5 @@
 // Which algorithms to compute for a line that names none. What a digest's length stands for is
-// learnt from the matches. Any thread may ask it while none is teaching it.
+// learnt from the matches. possible() does not depend on that, so any thread may call it.
 #pragma once
 
 #include "tools/check/expectation.h"
@@ -19,7 +19,7 @@ class AlgorithmDetector {
   }
   bool is_in_doubt(const Expectation& expected) const;
 
-  void learn(const std::vector<std::string_view>& matches);
+  void learn(std::span<const std::string_view> matches);
   // For when a manifest's name has been misleading.
   void distrust_hints() { trusts_hints_ = false; }
 

@@ -5,21 +5,16 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "base/error.h"
-#include "engine/reverify.h"
-#include "tools/check/algorithm_detector.h"
 #include "tools/check/comparison.h"
-#include "tools/check/expectations.h"
+#include "tools/check/manifest_source.h"
 #include "tools/check/result_printer.h"
-#include "tools/check/unlisted_file_finder.h"
 
 namespace dragon::check {
 namespace {
 
-// A run of the pipeline has one recipe, so a new run begins where the manifests need another. The
-// source's thread takes expectations and queues them; the pipeline's holds the results against
-// them.
-class Checker final : public ResultSink {
+class Checker {
  public:
   Checker(const Settings& settings, const Hooks& hooks, Output& output, Log& log)
       : settings_(settings),
@@ -27,8 +22,7 @@ class Checker final : public ResultSink {
         log_(log),
         root_(settings.directory ? Root(*settings.directory, Root::Absolute::as_they_are) : Root()),
         expectations_(settings, root_, chunks_, log),
-        printer_(settings, output, log),
-        detector_(settings.part_bytes) {
+        printer_(settings, output, log) {
     if (root_.error()) throw UsageError("-C", root_.error()->text());
   }
 
@@ -36,17 +30,13 @@ class Checker final : public ResultSink {
     WalkSettings walk = settings_.complete_walk;
     walk.excludes = under_directory(walk.excludes);
     UnlistedFileFinder unlisted(root_, under_directory(settings_.complete), std::move(walk));
-    while (const Expectations::Item* next = expectations_.peek()) {
-      if (const auto* expected = std::get_if<Expectation>(next)) {
-        run_from(*expected, unlisted);
-      } else {
-        queue_.push_back(expectations_.take());
-      }
-      close_manifests();
-    }
+    ManifestSource manifests(expectations_, unlisted, settings_.part_bytes);
+    Outcome outcome = manifests.peek() != nullptr ? check_files(manifests) : Outcome{};
+    CHECK(outcome.files + outcome.failures == manifests.file_count());
+    for (const ManifestEnd& end : manifests.take_ended()) printer_.end_manifest(end);
     report_unlisted(unlisted);
-    outcome_.failures = printer_.failures();
-    return outcome_;
+    outcome.failures = printer_.failures();
+    return outcome;
   }
 
  private:
@@ -57,141 +47,82 @@ class Checker final : public ResultSink {
     return paths;
   }
 
-  // While the algorithm is in doubt all are computed, in runs that start short so that this soon
-  // stops.
-  void run_from(const Expectation& first, UnlistedFileFinder& unlisted) {
-    constexpr u64 kGrowth = 8;
-    constexpr u64 kShortRunFiles = 64;
-    const bool was_in_doubt = std::exchange(in_doubt_, detector_.is_in_doubt(first));
-    trial_files_ = was_in_doubt && in_doubt_ ? trial_files_ * kGrowth : 1;
-    Recipe recipe{detector_.likely(first)};
-    // Lines that take turns among algorithms would otherwise need a run each.
-    if (recipe_ && !was_in_doubt && files_in_run_ < kShortRunFiles && !recipe.lists_chunks() &&
-        !recipe_->lists_chunks()) {
-      for (const DigestSpec& spec : recipe_->specs) {
-        if (std::ranges::count(recipe.specs, spec) == 0) recipe.specs.push_back(spec);
-      }
-    }
-    recipe_ = std::make_shared<const Recipe>(std::move(recipe));
-    files_in_run_ = 0;
-
+  Outcome check_files(ManifestSource& manifests) {
     // sha256sum reads a FIFO that a manifest names, but a walk of a directory never lists one.
-    SplitSettings split{
-        .directory = settings_.directory,
-        .walk = {.files_only = true, .refuses_special_files = !settings_.complete.empty()}};
-    split.more_operands = [&] { return next_path(unlisted); };
-    split.on_cancel = [&] {
-      if (!source_has_ended_) expectations_.cancel();
-    };
-    source_has_ended_ = false;
-    FileSource source(std::move(split));
-    Job job{.source = source,
-            .report = *this,
-            .recipe = recipe_,
-            .workers = settings_.workers,
-            .logs_failures = false,
-            .journal = hooks_.journal};
-    job.on_tick = [&](Progress progress) {
-      progress.bytes_done += outcome_.bytes;
-      progress.bytes_total += outcome_.bytes;
-      progress.files_done += outcome_.files;
-      hooks_.on_tick(progress);
-    };
-    outcome_.add(run_pipeline(job, log_));
-    if (guessed_wrong_.exchange(false)) next_detector_.distrust_hints();
-    detector_ = next_detector_;
+    FileSource source(
+        {.directory = settings_.directory,
+         .walk = {.files_only = true, .refuses_special_files = !settings_.complete.empty()},
+         .more_operands = &manifests});
+    Engine engine(settings_.workers, AlgorithmSet().set(),
+                  storage_for(source.header(), settings_.workers), log_);
+    return run_job(engine,
+                   {.source = source,
+                    .sink = [&](const FileResult& result) { take(result, engine, manifests); },
+                    .prepare = std::bind_front(&ManifestSource::prepare, &manifests),
+                    .on_tick = hooks_.on_tick,
+                    .logs_failures = false,
+                    .journal = hooks_.journal});
   }
 
-  // On the source's thread.
-  std::optional<std::string> next_path(UnlistedFileFinder& unlisted) {
-    while (Expectations::Item* next = expectations_.peek()) {
-      const auto* expected = std::get_if<Expectation>(next);
-      if (expected != nullptr && files_in_run_ != 0 && !suits_this_run(*expected)) break;
-      std::optional<std::string> path =
-          expected != nullptr ? std::optional(expected->path) : std::nullopt;
-      if (path) unlisted.note_listed(*path);
-      const std::lock_guard lock(mutex_);
-      queue_.push_back(expectations_.take());
-      files_in_run_ += path ? 1 : 0;
-      if (path) return path;
+  void take(const FileResult& result, Engine& engine, ManifestSource& manifests) {
+    const auto& [file, ranges, recipe, cookie] = result.submission;
+    if (!comparison_) {
+      const auto& entry = std::any_cast<const ListedEntry&>(cookie);
+      CHECK(entry.expected.path == file->path);
+      for (const ManifestEnd& end : entry.ended_before) printer_.end_manifest(end);
+      // A file with several results outlives the first.
+      if (!result.is_last()) long_expectation_ = entry.expected;
+      comparison_.emplace(result.is_last() ? entry.expected : long_expectation_, *recipe, chunks_);
     }
-    source_has_ended_ = true;
-    return {};
+    (*comparison_)(result);
+    if (!result.is_last()) return;
+
+    // A pipe cannot be read twice.
+    if (comparison_->is_equal() || comparison_->failure() || file->kind == FileKind::stream) {
+      record(*comparison_, manifests, false);
+    } else {
+      check_again(*file, *recipe, engine, manifests);
+    }
+    comparison_.reset();
   }
 
-  bool suits_this_run(const Expectation& expected) const {
-    const auto is_computed = [&](const DigestSpec& spec) {
-      return std::ranges::count(recipe_->specs, spec) != 0;
-    };
-    return !guessed_wrong_ && !(in_doubt_ && files_in_run_ >= trial_files_) &&
-           std::ranges::all_of(detector_.likely(expected), is_computed);
-  }
-
-  void chunks(const File& file, const ChunkRun& run) override { current().chunks(file, run); }
-  void file_done(const File& file, const FileDigests& digests) override {
-    current().file_done(file, digests);
-    conclude(file);
-  }
-  void file_failed(const File& file, const InputError& error) override {
-    current().file_failed(file, error);
-    conclude(file);
-  }
-
-  Comparison& current() {
-    if (comparison_) return *comparison_;
-    close_manifests();
-    const std::lock_guard lock(mutex_);
-    expected_ = std::get<Expectation>(std::move(queue_.front()));
-    queue_.pop_front();
-    return comparison_.emplace(expected_, *recipe_, chunks_);
-  }
-
-  // A mismatch may be a wrong guess at the algorithm, or another worker's mistake. A pipe cannot be
-  // read twice.
-  void conclude(const File& file) {
-    const bool can_reverify = !comparison_->failure() && file.kind != FileKind::stream;
-    if (comparison_->is_equal() || !can_reverify) return record(*comparison_);
-
-    const auto recipe = std::make_shared<const Recipe>(Recipe{detector_.possible(expected_)});
-    Comparison second(expected_, *recipe, chunks_);
+  // A mismatch may come from a wrong guess at the algorithm, or from another worker's mistake.
+  void check_again(const File& file, const Recipe& first_recipe, Engine& engine,
+                   ManifestSource& manifests) {
+    const Expectation& expected = comparison_.value().expected();
+    const auto recipe =
+        std::make_shared<const Recipe>(manifests.every_possible_algorithm(expected));
+    Comparison second(expected, *recipe, chunks_);
     const auto may_be_legacy = [](const ExpectedDigest& wanted) {
       return std::ranges::any_of(wanted.names, is_legacy);
     };
     try {
-      if (std::ranges::any_of(expected_.digests, may_be_legacy))
-        second.try_legacy(root_.open(expected_.path, O_RDONLY | O_NONBLOCK));
-      if (expected_.chunks || !second.is_equal())
-        reverify({.operands = {expected_.path}, .directory = settings_.directory}, recipe,
-                 settings_.workers, second, log_);
+      if (std::ranges::any_of(expected.digests, may_be_legacy))
+        second.try_legacy(root_.open(expected.path, O_RDONLY | O_NONBLOCK));
+      if (expected.chunks || !second.is_equal())
+        reverify(engine, {.operands = {expected.path}, .directory = settings_.directory}, recipe,
+                 second);
     } catch (const InputError& error) {
       second.file_failed(file, error);
     }
-    const auto is_computed = [&](std::string_view name) {
-      return std::ranges::count(recipe_->specs, name,
-                                [](const DigestSpec& m) { return name_of(m); }) != 0;
-    };
-    if (second.is_equal() && std::ranges::all_of(second.matches(), is_computed)) {
+    const bool was_computed = std::ranges::all_of(second.matches(), [&](std::string_view name) {
+      return std::ranges::count(first_recipe.specs, name,
+                                [](const DigestSpec& spec) { return name_of(spec); }) != 0;
+    });
+    if (second.is_equal() && was_computed) {
       log_.message(
-          expected_.name,
+          expected.name,
           "it matched only when it was read again; a worker, the memory or the disk is unreliable");
-    } else if (second.is_equal() && std::ranges::none_of(second.matches(), is_legacy)) {
-      guessed_wrong_ = true;
     }
-    record(second);
+    record(second, manifests,
+           second.is_equal() && !was_computed && std::ranges::none_of(second.matches(), is_legacy));
   }
 
-  void record(const Comparison& result) {
-    printer_.add(expected_, result);
-    if (result.is_equal()) next_detector_.learn(result.matches());
-    comparison_.reset();
-  }
-
-  void close_manifests() {
-    std::unique_lock lock(mutex_);
-    while (!queue_.empty() && std::holds_alternative<ManifestEnd>(queue_.front())) {
-      printer_.end_manifest(std::get<ManifestEnd>(queue_.front()));
-      queue_.pop_front();
-    }
+  void record(const Comparison& result, ManifestSource& manifests, bool was_guess_wrong) {
+    printer_.add(result.expected(), result);
+    manifests.learn(
+        result.is_equal() ? std::span(result.matches()) : std::span<const std::string_view>(),
+        was_guess_wrong);
   }
 
   bool is_manifest(const File& file) const {
@@ -225,23 +156,8 @@ class Checker final : public ResultSink {
   ChunkStore chunks_;
   Expectations expectations_;
   ResultPrinter printer_;
-
-  // These change only between runs.
-  RecipePtr recipe_;
-  AlgorithmDetector detector_;
-  bool in_doubt_ = false;
-  u64 trial_files_ = 1;
-
-  u64 files_in_run_ = 0;
-  std::atomic<bool> source_has_ended_ = false;
-  std::atomic<bool> guessed_wrong_ = false;
-  std::mutex mutex_;
-  std::deque<Expectations::Item> queue_;
-
-  Expectation expected_;
-  std::optional<Comparison> comparison_;
-  AlgorithmDetector next_detector_ = detector_;
-  Outcome outcome_;
+  std::optional<Comparison> comparison_;  // Of the file whose results are arriving.
+  Expectation long_expectation_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "engine/pipeline.h"
+#include "engine/run.h"
 #include "io/output.h"
 #include "io/walk.h"
 
@@ -30,7 +30,7 @@ struct Settings {
   WorkerSettings workers;
 };
 
-// What the caller adds to each run of the pipeline.
+// What the caller adds to the job.
 struct Hooks {
   Journal* journal = nullptr;
   std::function<void(const Progress&)> on_tick;

@@ -22,6 +22,7 @@ class Comparison final : public ResultSink {
   // Reads the file for the digests that have not matched, and might be legacy ones.
   void try_legacy(const Descriptor& file);
 
+  const Expectation& expected() const { return expected_; }
   const std::optional<InputError>& failure() const { return failure_; }
   bool is_equal() const;
   // For each digest, the algorithm in which it matched. Empty if none did.

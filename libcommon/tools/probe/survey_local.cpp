@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/version.h"
-#include "engine/events.h"
 #include "engine/worker_pool.h"
 #include "tools/probe/challenge.h"
 #include "tools/probe/survey.h"
@@ -26,8 +25,8 @@ class LocalVisit {
   Finding run() {
     const Clock::time_point deadline = Clock::now() + questions_.deadline;
     do {
-      for (event::Event& event : inbox_->take_all(deadline))
-        std::visit([&](const auto& kind) { note(kind); }, std::get<WorkerEvent>(event));
+      for (const WorkerEvent& event : inbox_->take_all(deadline))
+        std::visit([&](const auto& kind) { note(kind); }, event);
     } while ((awaits_gpus_ || !challenges_.empty()) && Clock::now() < deadline);
     if (awaits_gpus_)
       finding_.connection_error = {protocol::ConnectionError::Kind::timed_out,
@@ -78,7 +77,7 @@ class LocalVisit {
 
   const WorkerSettings& settings_;
   const Questions& questions_;
-  std::shared_ptr<event::Inbox> inbox_ = std::make_shared<event::Inbox>();
+  std::shared_ptr<Inbox<WorkerEvent>> inbox_ = std::make_shared<Inbox<WorkerEvent>>();
   WorkerPool workers_;
   Finding finding_{.name = "local"};
   std::map<const Worker*, protocol::DeviceId> ids_;

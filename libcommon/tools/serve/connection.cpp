@@ -263,11 +263,7 @@ void Connection::on(protocol::Request& request) {
       if (const auto self = weak.lock()) self->answer(id, outcome, lease);
     });
   };
-  RequestQueue& request_queue = context_.request_queue;
-  request_queue.loop().post([&request_queue, request = std::move(request), client = client_,
-                             reply = std::move(reply)]() mutable {
-    request_queue.submit(std::move(request), *client, std::move(reply));
-  });
+  context_.request_queue.submit(std::move(request), *client_, std::move(reply));
 }
 
 void Connection::answer(protocol::RequestId id, const RequestQueue::Outcome& outcome,

@@ -3,127 +3,68 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/random.h"
 
 namespace dragon::serve {
-
-// A GPU's threads may outlive the dispatcher, and the loop.
-class RequestQueue::Events final : public WorkerEvents,
-                                   public std::enable_shared_from_this<Events> {
- public:
-  explicit Events(RequestQueue& request_queue) : request_queue_(&request_queue) {}
-
-  void post(WorkerEvent event) override {
-    const std::lock_guard lock(mutex_);
-    if (request_queue_ == nullptr) return;
-    request_queue_->loop_.post([self = shared_from_this(), event = std::move(event)]() mutable {
-      if (self->request_queue_ != nullptr) self->request_queue_->handle(std::move(event));
-    });
-  }
-
-  void detach() {
-    const std::lock_guard lock(mutex_);
-    request_queue_ = nullptr;
-  }
-
- private:
-  std::mutex mutex_;
-  RequestQueue* request_queue_;
-};
 
 RequestQueue::RequestQueue(net::Loop& loop, const WorkerSettings& settings, ServerState& state,
                            Log& log, std::function<void()> on_change)
     : loop_(loop),
       state_(state),
-      memory_bytes_(2 * state.budget().share_bytes()),
       on_change_(std::move(on_change)),
-      events_(std::make_shared<Events>(*this)),
-      workers_(settings, protocol::network_algorithms(),
-               std::make_shared<Storage>(Root(), StorageSettings{settings.readers, true, true}),
-               events_),
-      dispatcher_(settings, Dispatcher::Term::service, random_number(), log),
-      review_(loop, [this] { dispatch(); }),
-      publication_(loop, [this] { publish(); }) {
-  workers_.start_gpus_once();
-  publication_.every(limits::kTick);
-  // This comes after whatever the providers have said while starting.
-  loop.post([this] {
-    has_started_ = true;
-    announce_changes();
-  });
-}
+      engine_(settings, protocol::network_algorithms(),
+              std::make_shared<Storage>(Root(), StorageSettings{settings.readers, true, true}), log,
+              Engine::ServerHooks{std::bind_front(&RequestQueue::answer, this),
+                                  std::bind_front(&RequestQueue::publish, this),
+                                  [&loop](const std::exception_ptr& error) {
+                                    loop.post([error] { std::rethrow_exception(error); });
+                                  }}) {}
 
-RequestQueue::~RequestQueue() { events_->detach(); }
-
-// Start-time fair queuing: a task's tag is how many bytes its client has had, over the weight of
-// its priority, and every queue on the way to a device is in the order of Task::place().
+// Start-time fair queuing: a task's tag is the number of bytes that its client has been served,
+// divided by the weight of its priority. Tasks run in the order of their tags.
 void RequestQueue::submit(protocol::Request request, Client& client, Reply reply) {
-  Task& task = request.task;
-  const std::optional<WorkerId> device = request.device == protocol::kAnyDevice
-                                             ? std::nullopt
-                                             : std::optional<WorkerId>(request.device);
-  if (device && !dispatcher_.offers(*device))
-    return reply(protocol::ErrorMessage{
-        protocol::ErrorCode::device_lost,
-        dispatcher_.why_withdrawn(*device).value_or("there is no such device"), request.id});
-  if (device && !dispatcher_.is_able(*device, task))
-    return reply(protocol::ErrorMessage{protocol::ErrorCode::refused, "the device cannot do that",
-                                        request.id});
-
   constexpr u64 kSpanOverheadBytes = 4 * kKiB;
-  const u64 tag = std::max(client.finish_tag, virtual_time_);
   constexpr std::array<u64, 3> kWeights{1, 4, 16};
+  Task& task = request.task;
+  std::unique_lock lock(mutex_);
+  const u64 tag = std::max(client.finish_tag, virtual_time_);
   client.finish_tag = tag + (task.requirements.bytes + task.spans.size() * kSpanOverheadBytes) /
                                 kWeights.at(static_cast<size_t>(client.priority.load()));
-  task.id = next_task_++;
-  task.recipe = intern(task.recipe);
-  task.spans.front().attempt.file = tag;
-  pending_.emplace(task.id, Pending{request.id, tag, std::move(reply)});
-  dispatcher_.add_task(std::make_shared<const Task>(std::move(task)), device);
-  dispatch();
+  task.recipe = recipes_.intern(*task.recipe);
+  lock.unlock();
+
+  task.rank = {tag, 0};
+  ++state_.metrics().requests_unanswered;
+  engine_.submit(
+      {std::move(task),
+       request.device == protocol::kAnyDevice ? std::optional<WorkerId>() : request.device,
+       Pending{request.id, tag, std::move(reply)}});
 }
 
-void RequestQueue::handle(WorkerEvent event) {
-  std::optional<Dispatcher::Answer> answer = dispatcher_.handle(std::move(event), Clock::now());
-  announce_changes();
-
-  if (answer) {
-    const Pending pending = std::move(pending_.extract(answer->task->id).mapped());
+void RequestQueue::answer(command::AnswerTask answer) {
+  --state_.metrics().requests_unanswered;
+  auto pending = std::any_cast<Pending>(std::move(answer.cookie));
+  if (auto* success = std::get_if<TaskSuccess>(&answer.outcome)) {
+    std::unique_lock lock(mutex_);
     virtual_time_ = std::max(virtual_time_, pending.tag);
-    pending.reply(Success{static_cast<protocol::DeviceId>(answer->worker), answer->task->recipe,
-                          std::move(answer->result)});
+    lock.unlock();
+    // The request's data is freed first, since the reply releases the memory that was reserved.
+    RecipePtr recipe = std::exchange(success->task, {})->recipe;
+    return pending.reply(Success{static_cast<protocol::DeviceId>(success->worker),
+                                 std::move(recipe), std::move(success->result)});
   }
-  dispatch();
+  const auto& [kind, cause] = std::get<TaskFailure>(answer.outcome);
+  const protocol::ErrorMessage error{
+      kind == TaskFailure::Kind::worker_lost   ? protocol::ErrorCode::device_lost
+      : kind == TaskFailure::Kind::unsupported ? protocol::ErrorCode::refused
+                                               : protocol::ErrorCode::failed,
+      cause, pending.request};
+  // Through the loop, so that it follows the news of a lost device.
+  loop_.post([reply = std::move(pending.reply), error] { reply(error); });
 }
 
-void RequestQueue::announce_changes() {
-  const bool is_ready =
-      state_.is_ready() || (has_started_ && dispatcher_.ready() && !dispatcher_.expects_workers());
-  if (!is_ready ||
-      std::exchange(changes_announced_, dispatcher_.changes()) == dispatcher_.changes())
-    return;
-  publish();
-  on_change_();
-}
-
-void RequestQueue::dispatch() {
-  const Clock::time_point now = Clock::now();
-  // More may always come, so no worker is too slow to be used.
-  dispatcher_.dispatch(now, kEndless);
-  for (const Scheduler::Abandoned& abandoned : dispatcher_.take_abandoned()) {
-    const Pending pending = std::move(pending_.extract(abandoned.task->id).mapped());
-    pending.reply(protocol::ErrorMessage{
-        abandoned.reason == RetryReason::worker_lost ? protocol::ErrorCode::device_lost
-                                                     : protocol::ErrorCode::failed,
-        dispatcher_.stats().at(abandoned.worker).last_error, pending.request});
-  }
-  if (dispatcher_.next_review() != Clock::time_point::max())
-    review_.once(dispatcher_.next_review() - now);
-}
-
-void RequestQueue::publish() {
+void RequestQueue::publish(const PoolStatus& status, bool has_changed) {
   std::vector<protocol::DeviceStatus> devices;
-  const std::vector<WorkerStats> workers = dispatcher_.stats();
+  const std::vector<WorkerStats>& workers = status.workers;
   for (WorkerId id = 0; id < std::min(workers.size(), limits::kDevicesMax); ++id) {
     const WorkerStats& worker = workers[id];
     if (worker.role != Role::regular) continue;
@@ -132,7 +73,7 @@ void RequestQueue::publish() {
                                   .name = worker.info.name,
                                   .fault = worker.is_alive ? "" : worker.last_error,
                                   .abilities = worker.info.abilities,
-                                  .memory_bytes = memory_bytes_,
+                                  .memory_bytes = 2 * state_.budget().share_bytes(),
                                   .memory_bytes_used = state_.budget().bytes_in_use(),
                                   .queued = static_cast<u32>(worker.queued),
                                   .bytes_done = worker.bytes,
@@ -155,23 +96,12 @@ void RequestQueue::publish() {
     devices.push_back(std::move(device));
   }
   std::vector<std::string> warnings;
-  for (const auto& [name, cause] : dispatcher_.absent()) {
+  for (const auto& [name, cause] : status.absent) {
     if (warnings.size() < limits::kConfigListItemsMax)
       warnings.emplace_back(Error(name, cause).what());
   }
   state_.publish(std::move(devices), std::move(warnings));
-  state_.metrics().requests_unanswered = pending_.size();
-}
-
-// Tasks share a thread's lanes only if they share the very same recipe.
-RecipePtr RequestQueue::intern(const RecipePtr& recipe) {
-  std::erase_if(recipes_, [](const RecipePtr& known) { return known.use_count() == 1; });
-  for (const RecipePtr& known : recipes_) {
-    if (known->specs == recipe->specs) return known;
-  }
-  constexpr size_t kRecipesMax = 64;
-  if (recipes_.size() < kRecipesMax) recipes_.push_back(recipe);
-  return recipe;
+  if (has_changed) loop_.post(on_change_);
 }
 
 }  // namespace dragon::serve

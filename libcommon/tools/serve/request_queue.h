@@ -1,10 +1,8 @@
-// Runs clients' requests on this machine's workers, or a gateway's servers, through the same crew
-// and scheduler as any other run, and shares the bytes out among the clients. It belongs to the
-// main loop's thread.
+// Submits clients' requests to the server's Engine, in an order that shares the workers fairly
+// among the clients, and publishes the state of the devices. Any thread may use it.
 #pragma once
 
-#include "engine/dispatcher.h"
-#include "engine/worker_pool.h"
+#include "engine/engine.h"
 #include "protocol/request.h"
 #include "tools/serve/gpu_sensors.h"
 #include "tools/serve/server_state.h"
@@ -21,48 +19,35 @@ class RequestQueue {
   using Outcome = std::variant<Success, protocol::ErrorMessage>;
   using Reply = std::function<void(Outcome)>;
 
-  // `on_change` is called when it has become ready, and when a device comes or goes after that.
+  // `on_change` runs on `loop` when the workers have started, and whenever a device comes or goes
+  // after that. If the engine fails, its error is thrown on `loop`.
   RequestQueue(net::Loop& loop, const WorkerSettings& settings, ServerState& state, Log& log,
                std::function<void()> on_change);
-  RequestQueue(const RequestQueue&) = delete;
-  RequestQueue& operator=(const RequestQueue&) = delete;
-  ~RequestQueue();
 
-  net::Loop& loop() const { return loop_; }
-  // `reply` is called once, on this thread.
+  // `reply` is called once, on any thread.
   void submit(protocol::Request request, Client& client, Reply reply);
 
  private:
-  class Events;
-
+  // The cookie of each task.
   struct Pending {
     protocol::RequestId request;
     u64 tag;
     Reply reply;
   };
 
-  void handle(WorkerEvent event);
-  void announce_changes();
-  void dispatch();
-  void publish();
-  RecipePtr intern(const RecipePtr& recipe);
+  void answer(command::AnswerTask answer);
+  void publish(const PoolStatus& status, bool has_changed);
 
   net::Loop& loop_;
   ServerState& state_;
-  u64 memory_bytes_;
   std::function<void()> on_change_;
-  std::shared_ptr<Events> events_;
-  std::unordered_map<TaskId, Pending> pending_;
-  WorkerPool workers_;
-  Dispatcher dispatcher_;
-  net::Timer review_;
-  net::Timer publication_;
-  std::map<WorkerId, GpuSensors> sensors_;
-  std::vector<RecipePtr> recipes_;
-  TaskId next_task_ = 0;
+  std::map<WorkerId, GpuSensors> sensors_;  // Only the engine's thread uses them.
+
+  std::mutex mutex_;  // Guards the next two, and Client::finish_tag.
+  RecipeCache recipes_;
   u64 virtual_time_ = 0;
-  bool has_started_ = false;
-  u64 changes_announced_ = 0;
+
+  Engine engine_;
 };
 
 }  // namespace dragon::serve

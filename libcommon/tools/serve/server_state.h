@@ -16,7 +16,7 @@ struct Client {
   Budget::AccountPtr account = std::make_shared<Budget::Account>();
   std::atomic<bool> is_slow = false;  // Its last request was long in arriving.
   std::atomic<protocol::Priority> priority = protocol::Priority::normal;
-  u64 finish_tag = 0;  // The dispatcher's.
+  u64 finish_tag = 0;  // For fair queuing in RequestQueue.
 };
 
 class ServerState {

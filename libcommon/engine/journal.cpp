@@ -1,4 +1,4 @@
-#include "engine/stored_journal.h"
+#include "engine/journal.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "protocol/entries.h"
 #include "protocol/results.h"
 
-namespace dragon::audit {
+namespace dragon {
 namespace {
 
 // Otherwise the part is the index of the measure that a span repairs.
@@ -41,20 +41,23 @@ std::string question_about(const File& file, const Recipe& recipe, const Span* s
 
 }  // namespace
 
-const std::string StoredJournal::kSchema = R"(
+const std::string Journal::kSchema = R"(
   CREATE TABLE results (
     path BLOB NOT NULL, offset INTEGER NOT NULL, part INTEGER NOT NULL,
     question BLOB NOT NULL, answer BLOB NOT NULL, worker BLOB NOT NULL, checksum INTEGER NOT NULL,
     PRIMARY KEY (path, offset, part));)";
 
-std::optional<TaskResult> StoredJournal::recall(const Task& task) {
-  if (task.requirements.library_state) return {};
+JournalPolicy Journal::policy() {
+  policy_.has_results = database_.query("SELECT 1 FROM results LIMIT 1").next();
+  return policy_;
+}
+
+std::optional<TaskResult> Journal::recall(const Task& task) {
   std::string answers;
   for (const Span& span : task.spans) {
     const std::optional<std::string> answer =
-        keeps(span) ? answer_to(*span.file, static_cast<i64>(span.offset), part_of(span),
-                                question_about(*span.file, *task.recipe, &span))
-                    : std::nullopt;
+        answer_to(*span.file, static_cast<i64>(span.offset), part_of(span),
+                  question_about(*span.file, *task.recipe, &span));
     if (!answer) return {};
     answers += *answer;
   }
@@ -66,10 +69,10 @@ std::optional<TaskResult> StoredJournal::recall(const Task& task) {
   }
 }
 
-void StoredJournal::record(const Task& task, const TaskResult& result, const std::string& worker) {
+void Journal::record(const Task& task, const TaskResult& result, const std::string& worker) {
   for (size_t i = 0; i < task.spans.size(); ++i) {
     const Span& span = task.spans[i];
-    if (!keeps(span) || result.spans[i].input_error) continue;
+    if (!policy_.keeps(span) || result.spans[i].input_error) continue;
     if (task.requirements.library_state) {
       if (span.offset != 0 && !task.recipe->lists_chunks()) library_chains_.insert(span.file->path);
       continue;
@@ -81,13 +84,9 @@ void StoredJournal::record(const Task& task, const TaskResult& result, const std
   }
 }
 
-std::optional<FileDigests> StoredJournal::recall(const File& file, const Recipe& recipe) {
-  const bool may_chain = std::ranges::any_of(recipe.specs, [](const DigestSpec& spec) {
-    return spec.info().parallelism == Parallelism::library;
-  });
+std::optional<FileDigests> Journal::recall(const File& file, const Recipe& recipe) {
   const std::optional<std::string> answer =
-      may_chain ? answer_to(file, 0, kWholeFile, question_about(file, recipe, nullptr))
-                : std::nullopt;
+      answer_to(file, 0, kWholeFile, question_about(file, recipe, nullptr));
   if (!answer) return {};
   try {
     protocol::Reader in(as_bytes(*answer));
@@ -104,7 +103,7 @@ std::optional<FileDigests> StoredJournal::recall(const File& file, const Recipe&
 }
 
 // Such a chain never leaves the local CPU.
-void StoredJournal::record(const File& file, const Recipe& recipe, const FileDigests& digests) {
+void Journal::record(const File& file, const Recipe& recipe, const FileDigests& digests) {
   if (library_chains_.erase(file.path) == 0) return;
   protocol::Writer answer;
   for (const Digest& digest : digests.by_spec) {
@@ -114,29 +113,27 @@ void StoredJournal::record(const File& file, const Recipe& recipe, const FileDig
   store(file, 0, kWholeFile, question_about(file, recipe, nullptr), answer.bytes(), "cpu");
 }
 
-void StoredJournal::void_results_of(const std::string& worker) {
+void Journal::void_results_of(const std::string& worker) {
   database_.run("DELETE FROM results WHERE worker = ?", worker);
   database_.commit();
 }
 
-void StoredJournal::forget(const std::string& path) {
+void Journal::forget(const std::string& path) {
   database_.run("DELETE FROM results WHERE path = ?", path.substr(path_start_));
 }
 
-std::optional<std::string> StoredJournal::answer_to(const File& file, i64 offset, i64 part,
-                                                    const std::string& question) {
-  if (!was_empty_) was_empty_ = !database_.query("SELECT 1 FROM results LIMIT 1").next();
-  if (*was_empty_) return {};
+std::optional<std::string> Journal::answer_to(const File& file, i64 offset, i64 part,
+                                              const std::string& question) {
   Database::Rows rows = database_.query(
       "SELECT * FROM results WHERE path = ? AND offset = ? AND part = ? AND question = ?",
       file.path.substr(path_start_), offset, part, question);
   return rows.next() && rows.is_intact() ? std::optional(rows.bytes(4)) : std::nullopt;
 }
 
-void StoredJournal::store(const File& file, i64 offset, i64 part, const std::string& question,
-                          std::span<const u8> answer, const std::string& worker) {
+void Journal::store(const File& file, i64 offset, i64 part, const std::string& question,
+                    std::span<const u8> answer, const std::string& worker) {
   database_.put("REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?)", file.path.substr(path_start_),
                 offset, part, question, as_text(answer), worker);
 }
 
-}  // namespace dragon::audit
+}  // namespace dragon

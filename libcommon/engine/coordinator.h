@@ -1,0 +1,63 @@
+// Makes all of an engine's decisions: what to plan, who runs it, and what is delivered when. It
+// takes events and the time, and returns commands, so it has no I/O, clock or threads. The Engine
+// runs it on a real thread, and the simulations on a fake clock:
+//
+//   loop: handle() each event; advance(); carry out take_commands(); wait until next_wakeup()
+#pragma once
+
+#include "engine/dispatcher.h"
+#include "engine/job_state.h"
+
+namespace dragon {
+
+class Coordinator {
+ public:
+  Coordinator(const DispatchSettings& settings, Clock::time_point now);
+  Coordinator(const Coordinator&) = delete;
+  Coordinator& operator=(const Coordinator&) = delete;
+  ~Coordinator() = default;
+
+  // These throw WorkerError if no job can be finished. Only take_commands() may be called after
+  // that.
+  void handle(Event event, Clock::time_point now);
+  void advance(Clock::time_point now);
+
+  std::vector<Command> take_commands() { return std::exchange(commands_, {}); }
+  // When to call advance() even if no event comes.
+  Clock::time_point next_wakeup() const;
+
+  bool has_job(JobId job) const { return jobs_.contains(job); }
+  // How many event::Inputs the job's producer may have sent by now.
+  u64 batches_allowed(JobId job, size_t inline_bytes_in_use) const;
+  JobStatus status_of(JobId job, size_t inline_bytes_in_use) const;
+  const Dispatcher& dispatcher() const { return dispatcher_; }
+
+ private:
+  void on(WorkerEvent& event);
+  void on(event::JobOpened& event);
+  void on(event::Inputs& event);
+  void on(event::Receipt& event);
+  void on(event::FileExamined& event);
+  void on(event::JobClosed& event);
+  void on(event::TaskSubmitted& event);
+  JobState* find(JobId job);
+  void plan();
+  void run(const std::vector<TaskPtr>& tasks);
+  void fail_abandoned_tasks();
+  void answer(TaskId task, std::variant<TaskSuccess, TaskFailure> outcome);
+  bool waits_for_absent_workers() const;
+  u64 bytes_left() const;
+
+  std::vector<Command> commands_;
+  Dispatcher dispatcher_;
+  bool is_server_;
+  std::map<JobId, JobState, std::greater<>> jobs_;  // The newest first.
+  std::unordered_map<TaskId, std::any> cookies_;    // Of the submitted tasks.
+  TaskId next_task_ = 0;
+  Clock::time_point now_;
+  Clock::time_point earliest_end_;
+  std::optional<Clock::time_point> first_planned_;
+  bool has_started_gpus_ = false;
+};
+
+}  // namespace dragon

@@ -1,0 +1,133 @@
+#include "engine/engine.h"
+
+#include "base/random.h"
+#include "base/thread.h"
+
+namespace dragon {
+
+Engine::Engine(WorkerSettings settings, const AlgorithmSet& algorithms,
+               std::shared_ptr<Storage> storage, Log& log, std::optional<ServerHooks> server)
+    : settings_(std::move(settings)),
+      storage_(std::move(storage)),
+      log_(log),
+      server_(std::move(server)),
+      workers_(settings_, algorithms, storage_, inbox_),
+      coordinator_({settings_.use, settings_.policy, settings_.cross_check, server_.has_value(),
+                    random_number()},
+                   Clock::now()),
+      opener_(storage_->root()) {
+  if (server_) workers_.start_gpus_once();
+  thread_ = start_thread([this] { run(); });
+}
+
+Engine::~Engine() {
+  storage_->stop_throttling();
+  inbox_->close();
+}
+
+JobId Engine::open_job(JobSettings settings, OpenJob job) {
+  const std::lock_guard lock(mutex_);
+  if (error_) std::rethrow_exception(error_);
+  inbox_->send(event::JobOpened{next_job_, std::move(settings)});
+  jobs_.emplace(next_job_, std::move(job));
+  return next_job_++;
+}
+
+void Engine::close_job(JobId job) {
+  const std::lock_guard lock(mutex_);
+  jobs_.erase(job);
+  inbox_->send(event::JobClosed{job});
+}
+
+void Engine::run() {
+  try {
+    for (Clock::time_point next_tick = Clock::now() + limits::kTick; !inbox_->is_closed();)
+      step(next_tick);
+  } catch (...) {
+    fail(std::current_exception());
+  }
+}
+
+void Engine::step(Clock::time_point& next_tick) {
+  std::vector<Event> events = inbox_->take_all(std::min(next_tick, coordinator_.next_wakeup()));
+  if (inbox_->is_closed()) return;
+  const Clock::time_point now = Clock::now();
+  for (Event& event : events) coordinator_.handle(std::move(event), now);
+  coordinator_.advance(now);
+
+  const bool is_tick = now >= next_tick;
+  if (is_tick) next_tick = now + limits::kTick;
+  // A client should hear that a device is lost before it hears that its requests have failed.
+  if (server_) tell_server(is_tick);
+  for (Command& command : coordinator_.take_commands())
+    std::visit([&](auto& kind) { execute(kind); }, command);
+  tell_jobs(is_tick);
+}
+
+void Engine::fail(const std::exception_ptr& error) {
+  // The last warnings often explain the error.
+  for (Command& command : coordinator_.take_commands()) {
+    if (auto* message = std::get_if<command::LogMessage>(&command)) execute(*message);
+  }
+  if (server_) server_->on_failure(error);
+  const std::lock_guard lock(mutex_);
+  error_ = error;
+  for (const auto& [id, job] : jobs_)
+    job.channel->put([&](JobChannel::Contents& contents) { contents.error = error; });
+}
+
+void Engine::tell_server(bool is_tick) {
+  const Dispatcher& dispatcher = coordinator_.dispatcher();
+  if (!changes_told_ && (!dispatcher.ready() || dispatcher.expects_workers())) return;
+  const bool has_changed =
+      std::exchange(changes_told_, dispatcher.changes()) != dispatcher.changes();
+  if (has_changed || is_tick) server_->on_status(dispatcher.status(), has_changed);
+}
+
+void Engine::tell_jobs(bool is_tick) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [id, job] : jobs_) {
+    if (!coordinator_.has_job(id)) continue;
+    const size_t inline_bytes = job.inline_bytes_in_use();
+    job.channel->allow_batches(coordinator_.batches_allowed(id, inline_bytes));
+    if (!is_tick) continue;
+    JobStatus status = coordinator_.status_of(id, inline_bytes);
+    job.channel->put([&](JobChannel::Contents& contents) { contents.status = std::move(status); });
+  }
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): one of a set of overloads
+void Engine::execute(command::RunTask& command) { command.worker->submit(std::move(command.task)); }
+
+void Engine::execute(command::StartGpus& /*command*/) { workers_.start_gpus_once(); }
+
+void Engine::execute(command::LogMessage& command) {
+  log_.message(command.subject, command.text,
+               command.is_warning ? Log::Level::warning : Log::Level::info);
+}
+
+void Engine::execute(command::ExamineFile& command) {
+  event::FileExamined answer{command.job, command.file};
+  try {
+    answer.found = std::make_shared<const File>(opener_.examine_again(*command.listed));
+  } catch (InputError& error) {
+    answer.found = std::move(error);
+  }
+  inbox_->send(std::move(answer));
+}
+
+void Engine::execute(command::Deliver& command) {
+  const std::lock_guard lock(mutex_);
+  const auto job = jobs_.find(command.job);
+  if (job == jobs_.end()) return;
+  job->second.channel->put([&](JobChannel::Contents& contents) {
+    if (command.delivery.is_last) contents.status = coordinator_.status_of(command.job, 0);
+    contents.deliveries.push_back(std::move(command.delivery));
+  });
+}
+
+void Engine::execute(command::AnswerTask& command) {
+  server_.value().on_answer(std::move(command));
+}
+
+}  // namespace dragon

@@ -1,0 +1,58 @@
+// A sequence of files for an Engine to hash, whose results come back in the same order. One thread,
+// the producer, submits the files. Another, or the same one afterwards, takes the results.
+// Destroying a job cancels what is left of it, and the engine's other jobs go on.
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/journal.h"
+
+namespace dragon {
+
+class Job {
+ public:
+  struct Options {
+    u64 block_bytes = limits::kBlockBytesDefault;
+    Journal* journal = nullptr;  // Used only inside deliver().
+    bool is_recheck = false;     // See Task::is_recheck.
+    // The memory of the producer's inline data that is still in use. The engine's thread calls it.
+    std::function<size_t()> inline_bytes_in_use = [] { return 0; };
+  };
+
+  Job(Engine& engine, const Options& options);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job() { engine_.close_job(id_); }
+
+  // For the producer. Nothing reaches the engine before flush() or close(), and none of these
+  // waits.
+  void submit(FilePtr file, RangesPtr ranges, RecipePtr recipe, std::any cookie = {}) {
+    add(input::Begin{{std::move(file), std::move(ranges), std::move(recipe), std::move(cookie)}});
+  }
+  void add(Input input) { batch_.push_back(std::move(input)); }
+  void flush();
+  void close() { engine_.inbox_->send(event::Inputs{id_, std::move(batch_), true}); }
+
+  // A producer that calls this before each batch stays within the memory budget. It returns false
+  // once any thread has called cancel_input().
+  bool wait_for_room() { return channel_.wait_for_allowance(batches_sent_); }
+  void cancel_input() { channel_.cancel_input(); }
+
+  // Passes on results, and about every limits::kTick the status, until the job is closed and done.
+  // Returns the final status. Throws Error if the engine fails, after the results before that.
+  JobStatus deliver(const std::function<void(const FileResult&)>& on_result,
+                    const std::function<void(const JobStatus&)>& on_status);
+
+ private:
+  void use_journal(Delivery& delivery);
+  bool is_as_listed(const File& listed);
+
+  Engine& engine_;
+  Journal* journal_;
+  Opener opener_;
+  JobChannel channel_;
+  JobId id_;
+  std::vector<Input> batch_;
+  u64 batches_sent_ = 0;
+};
+
+}  // namespace dragon

@@ -1,0 +1,70 @@
+// The way from the engine's thread to the two threads of one job: deliveries and status for the
+// sink, and permission to send more input for the producer. The Coordinator's budgets bound what it
+// holds.
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+
+#include "engine/messages.h"
+#include "engine/status.h"
+
+namespace dragon {
+
+class JobChannel {
+ public:
+  struct Contents {
+    bool empty() const { return deliveries.empty() && !status && !error; }
+
+    std::vector<Delivery> deliveries;
+    std::optional<JobStatus> status;  // Only the latest is kept.
+    std::exception_ptr error;         // The engine has failed, after those deliveries.
+  };
+
+  template <class Change>
+  void put(Change change) {
+    {
+      const std::lock_guard lock(mutex_);
+      change(contents_);
+    }
+    filled_.notify_one();
+  }
+
+  // Waits until there is something.
+  Contents take() {
+    std::unique_lock lock(mutex_);
+    filled_.wait(lock, [&] { return !contents_.empty(); });
+    return std::exchange(contents_, {});
+  }
+
+  void allow_batches(u64 count) {
+    std::unique_lock lock(mutex_);
+    const bool is_more = count > std::exchange(batches_allowed_, count);
+    lock.unlock();
+    if (is_more) allowed_.notify_one();
+  }
+
+  // Waits until more than `count` batches are allowed. False if the input is cancelled first.
+  bool wait_for_allowance(u64 count) {
+    std::unique_lock lock(mutex_);
+    allowed_.wait(lock, [&] { return is_cancelled_ || batches_allowed_ > count; });
+    return !is_cancelled_;
+  }
+
+  void cancel_input() {
+    const std::lock_guard lock(mutex_);
+    is_cancelled_ = true;
+    allowed_.notify_one();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable filled_;
+  std::condition_variable allowed_;
+  Contents contents_;
+  u64 batches_allowed_ = 1;
+  bool is_cancelled_ = false;
+};
+
+}  // namespace dragon

@@ -1,0 +1,67 @@
+// Runs a job from a Source into a sink, which is all that most tools need of an Engine.
+#pragma once
+
+#include "engine/bottleneck.h"
+#include "engine/job.h"
+#include "engine/sources/file_source.h"
+
+namespace dragon {
+
+struct Progress {
+  u64 bytes_done = 0;
+  u64 bytes_total = 0;  // So far as it is known.
+  bool total_is_final = false;
+  u64 files_done = 0;
+  std::optional<Bottleneck> bottleneck{};
+  PoolStatus pool{};
+};
+
+struct Run {
+  Source& source;
+  std::function<void(const FileResult&)> sink;
+  RecipePtr recipe;
+  // The next three may be empty. The source's thread calls the first two, for each file in order.
+  FileFilter skip{};                               // Files to leave out without a word.
+  std::function<void(Submission&)> prepare{};      // Sets a file's own recipe or cookie.
+  std::function<void(const Progress&)> on_tick{};  // About every limits::kTick, and at the end.
+  bool logs_failures = true;
+  Journal* journal = nullptr;
+  bool is_recheck = false;  // See Task::is_recheck.
+};
+
+struct Outcome {
+  // Throws UsageError if the only input was the output, which would be replaced by an empty report.
+  void refuse_if_only_outputs() const;
+
+  u64 files = 0;  // With a digest.
+  u64 bytes = 0;  // In those files.
+  u64 failures = 0;
+  // A file, not empty, that was named as an operand, yet left out by Run::skip.
+  std::optional<std::string> skipped_operand;
+  // Tasks that were given out again, and files that were read again.
+  u64 retries = 0;
+  Seconds elapsed{};
+  Seconds startup{};  // The part of that spent waiting for workers that were asked for.
+  std::vector<WorkerStats> workers;
+  std::vector<Storage::DiskSummary> disks;
+};
+
+// The storage from which a source's files are read. With `relocated_to`, they are looked for in
+// that directory, and not where the source says. Throws UsageError if it cannot be opened.
+std::shared_ptr<Storage> storage_for(const StreamHeader& source, const WorkerSettings& workers,
+                                     const std::optional<std::string>& relocated_to = {});
+
+// The source is read on a new thread, and the sink runs on the calling one. Throws Error if the run
+// cannot be finished. If the source broke off, the sink has by then had all that came before.
+Outcome run_job(Engine& engine, const Run& run);
+
+// The same, for a tool that has only one job and so needs no engine of its own.
+Outcome run_job(const Run& run, const WorkerSettings& workers, Log& log,
+                const std::optional<std::string>& relocated_to = {});
+
+// Reads a file again, before a mismatch is reported. `file` has it as its one operand. The sink of
+// another job may call this.
+void reverify(Engine& engine, SplitSettings file, const RecipePtr& recipe, ResultSink& sink,
+              const std::function<void(const Progress&)>& on_tick = {});
+
+}  // namespace dragon
