@@ -18,8 +18,11 @@ function(dragon_instruction_set name)
   endif()
 endfunction()
 
-set(lanes blake3/lanes.cpp md5/lanes.cpp sha256/lanes.cpp xxh3/lanes.cpp)
-list(TRANSFORM lanes PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+# In any algorithm's folder, lanes.cpp is compiled for each SIMD level and device.cu by nvcc.
+file(GLOB lanes CONFIGURE_DEPENDS */lanes.cpp)
+file(GLOB device CONFIGURE_DEPENDS */device.cu)
+file(GLOB_RECURSE plain CONFIGURE_DEPENDS *.cpp)
+list(FILTER plain EXCLUDE REGEX "/(lanes|instructions|fold)[.]cpp$")
 set(DRAGON_LANE_SOURCES ${lanes} PARENT_SCOPE)
 
 dragon_instruction_set(lanes_portable LEVEL portable SOURCES ${lanes})
@@ -46,27 +49,13 @@ else()
 endif()
 set(DRAGON_INSTRUCTION_SETS ${instruction_sets} PARENT_SCOPE)
 
-add_library(dragon_kernels STATIC
-  algorithm.cpp
-  blake3/blake3.cpp
-  blake3/fragment.cpp
-  crc/crc.cpp
-  fastcdc/scanner.cpp
-  lanes/chain_hasher.cpp
-  lanes/simd_level.cpp
-  md5/md5.cpp
-  openssl/openssl.cpp
-  sha256/sha256.cpp
-  xxh3/xxh3.cpp)
+add_library(dragon_kernels STATIC ${plain})
 foreach(objects lanes_portable ${instruction_sets})
   target_sources(dragon_kernels PRIVATE $<TARGET_OBJECTS:${objects}>)
 endforeach()
 target_include_directories(dragon_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(dragon_kernels PUBLIC OpenSSL::Crypto)
 
-set(device blake3/device.cu crc/device.cu fastcdc/device.cu md5/device.cu sha256/device.cu
-    xxh3/device.cu)
-list(TRANSFORM device PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(DRAGON_DEVICE_SOURCES ${device} PARENT_SCOPE)
 if(DRAGON_HAS_CUDA)
   add_library(dragon_device_kernels STATIC ${device})

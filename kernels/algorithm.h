@@ -1,31 +1,27 @@
-// The table of hash algorithms, and the one interface through which all of them take bytes.
-// The table is constant. A Hasher belongs to one thread.
+// The description of a hash algorithm, and the one interface through which all of them take bytes.
+// The descriptions are constant. A Hasher belongs to one thread.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
 
+#include "kernels/algorithm_table.h"
 #include "kernels/lanes/simd_level.h"
 #include "kernels/partial.h"
 #include "kernels/word.h"
 
 namespace dragon::kernels {
 
-// The values travel on the wire: add at the end.
-enum class Algorithm : u8 {
-  blake3,
-  sha256,
-  md5,
-  xxh128,
-  xxh3,
-  crc32,
-  crc32c,
-  crc64nvme,
-  sha1,
-  sha512,
-};
-constexpr size_t kAlgorithmCount = 10;
+#define DRAGON_ROW(name) name,
+enum class Algorithm : u8 { DRAGON_ALGORITHMS(DRAGON_ROW, DRAGON_ROW) };
+#undef DRAGON_ROW
+
+#define DRAGON_ROW(name) Algorithm::name,
+constexpr size_t kAlgorithmCount = std::array{DRAGON_ALGORITHMS(DRAGON_ROW, DRAGON_ROW)}.size();
+#undef DRAGON_ROW
+
 constexpr size_t kDigestBytesMax = 64;
 
 // How one message can be spread over time and workers.
@@ -52,6 +48,19 @@ class Hasher {
   virtual void hash(std::span<const Segment> segments) = 0;
 };
 
+// For a mergeable algorithm on a GPU, when a segment is only part of its message.
+struct DeviceSteps {
+  static constexpr size_t kOutputBytes = 32;
+  using AddMessage = std::function<void(std::span<const u8> bytes, u64 offset)>;
+
+  // Cuts the segment into the messages that the device is to hash, if any.
+  void (*split)(const Segment& segment, const AddMessage& add) = nullptr;
+  // Extends the segment's partial by the outputs of those messages, and returns their number.
+  size_t (*absorb)(const Segment& segment, const u8* outputs) = nullptr;
+  bool needs_scratch = false;  // See cuda::Batch.
+};
+
+// The defaults suit an algorithm whose state is a library's.
 struct AlgorithmInfo {
   Algorithm id;
   std::string_view name;
@@ -61,14 +70,25 @@ struct AlgorithmInfo {
 
   std::unique_ptr<Hasher> (*make_hasher)(SimdLevel level);
   // How many messages a hasher must have at once to reach its full speed.
-  size_t (*messages_wanted)(SimdLevel level);
+  size_t (*messages_wanted)(SimdLevel level) = [](SimdLevel /*level*/) { return size_t{1}; };
   // An empty range that starts at `offset`, which is 0 unless the algorithm is mergeable.
-  Partial (*begin)(u64 offset);
+  Partial (*begin)(u64 offset) = [](u64 /*offset*/) { return Partial{LibraryState{}}; };
   // Extends `partial` by the range that follows it. Mergeable algorithms only.
-  void (*merge)(Partial& partial, const Partial& next);
+  void (*merge)(Partial& partial, const Partial& next) = nullptr;
   // The digest of a message, all of which is in `partial`.
-  void (*finish)(const Partial& partial, u8* digest);
+  void (*finish)(const Partial& partial, u8* digest) = [](const Partial& partial, u8* digest) {
+    std::get<LibraryState>(partial).stream->finish(digest);
+  };
+
+  bool outruns_memory = false;  // One core hashes faster than it can read from main memory.
+  bool runs_on_servers = true;
+  DeviceSteps device{};
 };
+
+// Each algorithm's folder defines its own.
+#define DRAGON_ROW(name) AlgorithmInfo describe_##name();
+DRAGON_ALGORITHMS(DRAGON_ROW, DRAGON_ROW)
+#undef DRAGON_ROW
 
 const AlgorithmInfo& info(Algorithm algorithm);
 std::span<const AlgorithmInfo> all_algorithms();

@@ -1,8 +1,7 @@
-#include "kernels/blake3/blake3.h"
-
 #include <algorithm>
 #include <vector>
 
+#include "kernels/algorithm.h"
 #include "kernels/blake3/lanes.h"
 #include "kernels/blake3/rounds.h"
 
@@ -120,16 +119,38 @@ class LaneHasher final : public Hasher {
   std::vector<NodeJob> short_jobs_;
 };
 
-}  // namespace
-
-std::unique_ptr<Hasher> make_hasher(SimdLevel level) { return std::make_unique<LaneHasher>(level); }
-
-Partial begin(u64 offset) { return Fragment(offset); }
-
-void merge(Partial& partial, const Partial& next) {
-  std::get<Fragment>(partial).append(std::get<Fragment>(next));
+void split_for_device(const Segment& segment, const DeviceSteps::AddMessage& add) {
+  for (const auto& [offset, bytes] : subtrees_within(segment.offset, segment.bytes.size()))
+    add(segment.bytes.subspan(offset - segment.offset, bytes), offset);
 }
 
-void finish(const Partial& partial, u8* digest) { std::get<Fragment>(partial).finish(digest); }
+size_t absorb_from_device(const Segment& segment, const u8* outputs) {
+  std::vector<ChainingValue> cvs(subtrees_within(segment.offset, segment.bytes.size()).size());
+  for (size_t i = 0; i < cvs.size(); ++i)
+    std::copy_n(outputs + i * DeviceSteps::kOutputBytes, cvs[i].size(), cvs[i].begin());
+  std::get<Fragment>(*segment.partial).append(segment.bytes, cvs.data());
+  return cvs.size();
+}
 
+}  // namespace
 }  // namespace dragon::kernels::blake3
+
+dragon::kernels::AlgorithmInfo dragon::kernels::describe_blake3() {
+  using blake3::Fragment;
+  return {.id = Algorithm::blake3,
+          .name = "blake3",
+          .tag = "BLAKE3",
+          .digest_bytes = 32,
+          .parallelism = Parallelism::mergeable,
+          .make_hasher = [](SimdLevel level) -> std::unique_ptr<Hasher> {
+            return std::make_unique<blake3::LaneHasher>(level);
+          },
+          .begin = [](u64 offset) { return Partial{Fragment(offset)}; },
+          .merge =
+              [](Partial& partial, const Partial& next) {
+                std::get<Fragment>(partial).append(std::get<Fragment>(next));
+              },
+          .finish = [](const Partial& partial,
+                       u8* digest) { std::get<Fragment>(partial).finish(digest); },
+          .device = {blake3::split_for_device, blake3::absorb_from_device, true}};
+}

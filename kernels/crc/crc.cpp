@@ -97,10 +97,6 @@ u64 Calculator::extend(u64 crc, std::span<const u8> bytes) const {
   return remainder ^ all_ones(variant_);
 }
 
-std::unique_ptr<Hasher> make_hasher(Variant variant, SimdLevel level) {
-  return std::make_unique<CrcHasher>(variant, level);
-}
-
 void merge(Variant variant, Fragment& fragment, const Fragment& next) {
   fragment.value =
       shift_bytes(tables_of(variant), polynomial(variant), fragment.value, next.bytes) ^ next.value;
@@ -117,4 +113,51 @@ u64 read_digest(Variant variant, const u8* digest) {
   return crc;
 }
 
+namespace {
+
+template <Variant V>
+AlgorithmInfo describe(Algorithm id, std::string_view name, std::string_view tag) {
+  const auto split = [](const Segment& segment, const DeviceSteps::AddMessage& add) {
+    add(segment.bytes, 0);
+  };
+  const auto absorb = [](const Segment& segment, const u8* output) -> size_t {
+    merge(V, std::get<Fragment>(*segment.partial), {read_digest(V, output), segment.bytes.size()});
+    return 1;
+  };
+  return {.id = id,
+          .name = name,
+          .tag = tag,
+          .digest_bytes = digest_bytes(V),
+          .parallelism = Parallelism::mergeable,
+          .make_hasher = [](SimdLevel level) -> std::unique_ptr<Hasher> {
+            return std::make_unique<CrcHasher>(V, level);
+          },
+          .begin = [](u64 /*offset*/) { return Partial{Fragment{}}; },
+          .merge =
+              [](Partial& partial, const Partial& next) {
+                merge(V, std::get<Fragment>(partial), std::get<Fragment>(next));
+              },
+          .finish = [](const Partial& partial,
+                       u8* digest) { write_digest(V, std::get<Fragment>(partial).value, digest); },
+          .outruns_memory = true,
+          .device = {split, absorb}};
+}
+
+}  // namespace
 }  // namespace dragon::kernels::crc
+
+namespace dragon::kernels {
+
+AlgorithmInfo describe_crc32() {
+  return crc::describe<crc::Variant::crc32>(Algorithm::crc32, "crc32", "CRC32");
+}
+
+AlgorithmInfo describe_crc32c() {
+  return crc::describe<crc::Variant::crc32c>(Algorithm::crc32c, "crc32c", "CRC32C");
+}
+
+AlgorithmInfo describe_crc64nvme() {
+  return crc::describe<crc::Variant::crc64nvme>(Algorithm::crc64nvme, "crc64nvme", "CRC64NVME");
+}
+
+}  // namespace dragon::kernels

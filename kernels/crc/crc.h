@@ -27,7 +27,6 @@ class Calculator {
   FoldConstants constants_;
 };
 
-std::unique_ptr<Hasher> make_hasher(Variant variant, SimdLevel level);
 void merge(Variant variant, Fragment& fragment, const Fragment& next);
 
 // Digests are big-endian, as every tool and object store shows them.

@@ -36,12 +36,24 @@ __global__ void crc_leaves(Batch batch, crc::Variant variant) {
     atomicXor(&batch.outputs[index].words[1], static_cast<u32>(big_endian >> 32));
 }
 
-}  // namespace
-
 void launch_crc(crc::Variant variant, const Batch& batch, cudaStream_t stream) {
   check(cudaMemsetAsync(batch.outputs, 0, batch.message_count * sizeof(Output), stream),
         "clearing device memory");
   launch(crc_leaves, batch.leaf_count, stream, batch, variant);
+}
+
+}  // namespace
+
+void launch_crc32(const Batch& batch, cudaStream_t stream) {
+  launch_crc(crc::Variant::crc32, batch, stream);
+}
+
+void launch_crc32c(const Batch& batch, cudaStream_t stream) {
+  launch_crc(crc::Variant::crc32c, batch, stream);
+}
+
+void launch_crc64nvme(const Batch& batch, cudaStream_t stream) {
+  launch_crc(crc::Variant::crc64nvme, batch, stream);
 }
 
 }  // namespace dragon::kernels::cuda

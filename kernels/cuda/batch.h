@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 
+#include "kernels/algorithm_table.h"
 #include "kernels/crc/polynomial.h"
 #include "kernels/fastcdc/parameters.h"
 #include "kernels/word.h"
@@ -51,12 +52,11 @@ struct Batch {
 };
 
 // Each of these queues kernels on `stream` and returns without waiting.
-void launch_blake3(const Batch& batch, cudaStream_t stream);
-void launch_sha256(const Batch& batch, cudaStream_t stream);
-void launch_md5(const Batch& batch, cudaStream_t stream);
-void launch_xxh3_64(const Batch& batch, cudaStream_t stream);
-void launch_xxh3_128(const Batch& batch, cudaStream_t stream);
-void launch_crc(crc::Variant variant, const Batch& batch, cudaStream_t stream);
+#define DRAGON_ROW(name) void launch_##name(const Batch& batch, cudaStream_t stream);
+#define DRAGON_NO_ROW(name)
+DRAGON_ALGORITHMS(DRAGON_ROW, DRAGON_NO_ROW)
+#undef DRAGON_NO_ROW
+#undef DRAGON_ROW
 
 // Writes a byte of fastcdc::Hints for each cell of `data`.
 void launch_fastcdc_scan(const u8* data, u32 cell_count, const fastcdc::Parameters& parameters,

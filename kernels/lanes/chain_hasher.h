@@ -47,4 +47,24 @@ const KernelChoice& fastest_kernels(SimdLevel level) {
   });
 }
 
+template <const ChainFormat& Format, auto Candidates>
+AlgorithmInfo describe_chain(Algorithm id, std::string_view name, std::string_view tag) {
+  return {
+      .id = id,
+      .name = name,
+      .tag = tag,
+      .digest_bytes = Format.digest_words * sizeof(u32),
+      .parallelism = Parallelism::serial,
+      .make_hasher =
+          [](SimdLevel level) {
+            return make_chain_hasher(Format, fastest_kernels<Candidates>(level));
+          },
+      .messages_wanted = [](SimdLevel level) -> size_t {
+        return fastest_kernels<Candidates>(level).for_messages(kBlockKernelLanesMax).lanes;
+      },
+      .begin = [](u64 /*offset*/) { return Partial{ChainState{.words = Format.initial_words}}; },
+      .finish = [](const Partial& partial,
+                   u8* digest) { finish_chain(Format, std::get<ChainState>(partial), digest); }};
+}
+
 }  // namespace dragon::kernels

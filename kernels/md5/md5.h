@@ -1,4 +1,4 @@
-// MD5's row of the algorithm table.
+// The kernels that MD5 chooses from, so that the tests can check every one of them.
 #pragma once
 
 #include "kernels/algorithm.h"
@@ -6,12 +6,6 @@
 
 namespace dragon::kernels::md5 {
 
-std::unique_ptr<Hasher> make_hasher(SimdLevel level);
-size_t messages_wanted(SimdLevel level);
-Partial begin(u64 offset);
-void finish(const Partial& partial, u8* digest);
-
-// What make_hasher() chooses from, so that tests can hold every kernel to account.
 extern const ChainFormat kFormat;
 std::vector<BlockKernel> candidate_kernels(SimdLevel level);
 

@@ -46,16 +46,24 @@ class StreamHasher final : public Hasher {
   }
 };
 
+template <class StreamType>
+AlgorithmInfo describe(Algorithm id, std::string_view name, std::string_view tag,
+                       size_t digest_bytes) {
+  return {.id = id,
+          .name = name,
+          .tag = tag,
+          .digest_bytes = digest_bytes,
+          .parallelism = Parallelism::library,
+          .make_hasher = [](SimdLevel /*level*/) -> std::unique_ptr<Hasher> {
+            return std::make_unique<StreamHasher<StreamType>>();
+          },
+          .runs_on_servers = false};
+}
+
+using Sha1 = Stream<SHA_CTX, SHA1_Init, SHA1_Update, SHA1_Final>;
+using Sha512 = Stream<SHA512_CTX, SHA512_Init, SHA512_Update, SHA512_Final>;
+
 }  // namespace
-
-std::unique_ptr<Hasher> make_sha1_hasher(SimdLevel /*level*/) {
-  return std::make_unique<StreamHasher<Stream<SHA_CTX, SHA1_Init, SHA1_Update, SHA1_Final>>>();
-}
-
-std::unique_ptr<Hasher> make_sha512_hasher(SimdLevel /*level*/) {
-  return std::make_unique<
-      StreamHasher<Stream<SHA512_CTX, SHA512_Init, SHA512_Update, SHA512_Final>>>();
-}
 
 void md5_blocks(u32* const* states, const u8* const* inputs, size_t blocks) {
   u32* const words = states[0];
@@ -75,3 +83,16 @@ void sha256_blocks(u32* const* states, const u8* const* inputs, size_t blocks) {
 }
 
 }  // namespace dragon::kernels::openssl
+
+namespace dragon::kernels {
+
+AlgorithmInfo describe_sha1() {
+  return openssl::describe<openssl::Sha1>(Algorithm::sha1, "sha1", "SHA1", SHA_DIGEST_LENGTH);
+}
+
+AlgorithmInfo describe_sha512() {
+  return openssl::describe<openssl::Sha512>(Algorithm::sha512, "sha512", "SHA512",
+                                            SHA512_DIGEST_LENGTH);
+}
+
+}  // namespace dragon::kernels

@@ -5,9 +5,6 @@
 
 namespace dragon::kernels::openssl {
 
-std::unique_ptr<Hasher> make_sha1_hasher(SimdLevel level);
-std::unique_ptr<Hasher> make_sha512_hasher(SimdLevel level);
-
 // Block kernels with one lane.
 void md5_blocks(u32* const* states, const u8* const* inputs, size_t blocks);
 void sha256_blocks(u32* const* states, const u8* const* inputs, size_t blocks);

@@ -22,18 +22,9 @@ std::vector<BlockKernel> candidate_kernels(SimdLevel level) {
   return kernels;
 }
 
-std::unique_ptr<Hasher> make_hasher(SimdLevel level) {
-  return make_chain_hasher(kFormat, fastest_kernels<candidate_kernels>(level));
-}
-
-size_t messages_wanted(SimdLevel level) {
-  return fastest_kernels<candidate_kernels>(level).for_messages(kBlockKernelLanesMax).lanes;
-}
-
-Partial begin(u64 /*offset*/) { return ChainState{.words = kFormat.initial_words}; }
-
-void finish(const Partial& partial, u8* digest) {
-  finish_chain(kFormat, std::get<ChainState>(partial), digest);
-}
-
 }  // namespace dragon::kernels::sha256
+
+dragon::kernels::AlgorithmInfo dragon::kernels::describe_sha256() {
+  return describe_chain<sha256::kFormat, sha256::candidate_kernels>(Algorithm::sha256, "sha256",
+                                                                    "SHA256");
+}

@@ -189,11 +189,11 @@ __global__ void xxh3_messages(Batch batch) {
 
 }  // namespace
 
-void launch_xxh3_64(const Batch& batch, cudaStream_t stream) {
+void launch_xxh3(const Batch& batch, cudaStream_t stream) {
   launch(xxh3_messages<false>, batch.message_count, stream, batch);
 }
 
-void launch_xxh3_128(const Batch& batch, cudaStream_t stream) {
+void launch_xxh128(const Batch& batch, cudaStream_t stream) {
   launch(xxh3_messages<true>, batch.message_count, stream, batch);
 }
 

@@ -1,5 +1,4 @@
-#include "kernels/xxh3/xxh3.h"
-
+#include "kernels/algorithm.h"
 #include "kernels/xxh3/lanes.h"
 
 namespace dragon::kernels::xxh3 {
@@ -46,14 +45,27 @@ class LibraryHasher final : public Hasher {
   bool wide_;
 };
 
+template <bool Wide>
+AlgorithmInfo describe(Algorithm id, std::string_view name, std::string_view tag) {
+  return {.id = id,
+          .name = name,
+          .tag = tag,
+          .digest_bytes = Wide ? 16 : 8,
+          .parallelism = Parallelism::library,
+          .make_hasher = [](SimdLevel level) -> std::unique_ptr<Hasher> {
+            return std::make_unique<LibraryHasher>(level, Wide);
+          },
+          .outruns_memory = true};
+}
+
 }  // namespace
-
-std::unique_ptr<Hasher> make_hasher_64(SimdLevel level) {
-  return std::make_unique<LibraryHasher>(level, false);
-}
-
-std::unique_ptr<Hasher> make_hasher_128(SimdLevel level) {
-  return std::make_unique<LibraryHasher>(level, true);
-}
-
 }  // namespace dragon::kernels::xxh3
+
+namespace dragon::kernels {
+
+AlgorithmInfo describe_xxh3() { return xxh3::describe<false>(Algorithm::xxh3, "xxh3", "XXH3"); }
+AlgorithmInfo describe_xxh128() {
+  return xxh3::describe<true>(Algorithm::xxh128, "xxh128", "XXH128");
+}
+
+}  // namespace dragon::kernels

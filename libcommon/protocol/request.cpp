@@ -118,10 +118,10 @@ Span get_span(Reader in, const Recipe& recipe, bool& is_repetition) {
 }  // namespace
 
 AlgorithmSet network_algorithms() {
-  return AlgorithmSet()
-      .set()
-      .reset(static_cast<size_t>(Algorithm::sha1))
-      .reset(static_cast<size_t>(Algorithm::sha512));
+  AlgorithmSet algorithms;
+  for (const kernels::AlgorithmInfo& row : kernels::all_algorithms())
+    algorithms[static_cast<size_t>(row.id)] = row.runs_on_servers;
+  return algorithms;
 }
 
 RequestEncoder::RequestEncoder(RequestId id, DeviceId device, const Task& task,

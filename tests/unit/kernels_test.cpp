@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/blake3/blake3.h"
 #include "kernels/crc/crc.h"
 #include "kernels/fastcdc/scanner.h"
 #include "kernels/md5/md5.h"
@@ -179,12 +178,12 @@ TEST_CASE("BLAKE3's leaf counter carries past 32 bits") {
     }
     Partial found = start;
     const Segment segment{bytes, nullptr, &found, at};
-    blake3::make_hasher(level)->hash({&segment, 1});
+    info(Algorithm::blake3).make_hasher(level)->hash({&segment, 1});
 
     Bytes expected_digest(32);
     Bytes found_digest(32);
     expected.finish(expected_digest.data());
-    blake3::finish(found, found_digest.data());
+    info(Algorithm::blake3).finish(found, found_digest.data());
     REQUIRE(found_digest == expected_digest);
   }
 }

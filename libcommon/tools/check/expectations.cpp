@@ -15,16 +15,25 @@
 namespace dragon::check {
 namespace {
 
-// All that a line may be in. Of those of one length, the likelier comes first.
-constexpr std::array<std::string_view, 15> kNames{
-    "sha256", "blake3", "dropbox",   "md5",  "xxh128", "sha1",   "sha512",  "crc32",
-    "crc32c", "xxh32",  "crc64nvme", "xxh3", "xxh64",  "s3etag", "s3sha256"};
+// Every algorithm that a line may be in. Among those of one length, the likelier comes first, and
+// one that is not ranked here comes last.
+const std::vector<std::string_view>& known_names() {
+  static const std::vector<std::string_view> known = [] {
+    std::vector<std::string_view> names{"sha256", "blake3", "dropbox",   "md5",  "xxh128", "crc32",
+                                        "crc32c", "xxh32",  "crc64nvme", "xxh3", "xxh64"};
+    for (const std::string_view name : digest_names()) {
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+    return names;
+  }();
+  return known;
+}
 
 std::string hint_in(const std::string& file_name) {
   const std::string name = to_lower(file_name);
   if (name.starts_with("b3") || name.find(".b3") != std::string::npos) return "blake3";
   std::string_view longest;
-  for (const std::string_view known : kNames) {
+  for (const std::string_view known : known_names()) {
     if (name.find(known) != std::string::npos && known.size() > longest.size()) longest = known;
   }
   return std::string(longest);
@@ -152,7 +161,7 @@ void Expectations::complain(const ManifestReader::Complaint& complaint) {
 
 std::vector<std::string_view> Expectations::names_for(const Claim& claim) const {
   std::vector<std::string_view> names;
-  for (const std::string_view name : kNames) {
+  for (const std::string_view name : known_names()) {
     const bool is_s3 = name.starts_with("s3");
     const bool was_chosen =
         std::ranges::count(settings_.algorithms, name,

@@ -1,17 +1,17 @@
 #include "tools/check/manifest_name.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
+#include "kernels/algorithm.h"
 
 namespace dragon::check {
 
 std::vector<std::string> algorithms_named_by(const std::string& file_name) {
-  // Not `dropbox`, which in a name more likely says where the files are from.
-  constexpr std::array<std::string_view, 14> kAlgorithms{
-      "blake3", "md5",    "sha1",      "sha224", "sha256", "sha384", "sha512",
-      "crc32",  "crc32c", "crc64nvme", "xxh3",   "xxh32",  "xxh64",  "xxh128"};
+  // Not the composites: `dropbox` in a name more likely says where the files are from.
+  std::vector<std::string_view> algorithms{"sha224", "sha384", "xxh32", "xxh64"};
+  for (const kernels::AlgorithmInfo& row : kernels::all_algorithms())
+    algorithms.push_back(row.name);
   std::string name = to_lower(file_name);
   if (const size_t at = name.find("sha-"); at != std::string::npos) name.erase(at + 3, 1);
 
@@ -28,7 +28,7 @@ std::vector<std::string> algorithms_named_by(const std::string& file_name) {
     // On its own, b3 could be a disk or a bucket.
     const bool is_extension = start != name.begin() && start[-1] == '.';
     if (word == "b3" && (has_suffix || is_extension)) word = "blake3";
-    if (std::ranges::count(kAlgorithms, word) != 0) named.push_back(std::move(word));
+    if (std::ranges::count(algorithms, word) != 0) named.push_back(std::move(word));
     if (end == name.end()) break;
   }
   return named;

@@ -15,9 +15,7 @@ namespace {
 // A slow kernel hides the wait for main memory. One that outruns memory is better off with a copy,
 // unless the page cache has large pages.
 bool gains_from_mapping(const DigestSpec& spec) {
-  using enum Algorithm;
-  constexpr std::array kFast{xxh128, xxh3, crc32, crc32c, crc64nvme};
-  return spec.is_content_defined() || std::ranges::count(kFast, spec.algorithm) == 0;
+  return spec.is_content_defined() || !spec.info().outruns_memory;
 }
 
 // Short pieces of one span fill the lanes by themselves, if a round is a multiple of that many.

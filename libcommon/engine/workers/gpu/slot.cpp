@@ -3,76 +3,27 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <functional>
 
+#include "base/check.h"
 #include "kernels/crc/crc.h"
 
 namespace dragon::gpu {
 namespace {
 
-namespace blake3 = kernels::blake3;
 namespace crc = kernels::crc;
 namespace cuda = kernels::cuda;
 namespace fastcdc = kernels::fastcdc;
 using kernels::Segment;
 
-// Hands a segment to `add` as the messages that the device is to hash, if any.
-using AddMessage = std::function<void(std::span<const u8> bytes, u64 offset)>;
+static_assert(sizeof(cuda::Output) == kernels::DeviceSteps::kOutputBytes);
 
-struct DeviceAlgorithm {
-  Algorithm id;
-  void (*launch)(const cuda::Batch& batch, cudaStream_t stream);
-  // For a mergeable algorithm: cuts part of a message into what the device hashes, and extends the
-  // partial by the outputs, returning how many those were.
-  void (*split)(const Segment& segment, const AddMessage& add) = nullptr;
-  size_t (*absorb)(const Segment& segment, const cuda::Output* outputs) = nullptr;
-};
-
-void split_blake3(const Segment& segment, const AddMessage& add) {
-  for (const auto& [offset, bytes] :
-       blake3::subtrees_within(segment.offset, segment.bytes.size())) {
-    add(segment.bytes.subspan(offset - segment.offset, bytes), offset);
-  }
-}
-
-size_t absorb_blake3(const Segment& segment, const cuda::Output* outputs) {
-  std::vector<blake3::ChainingValue> cvs(
-      blake3::subtrees_within(segment.offset, segment.bytes.size()).size());
-  for (blake3::ChainingValue& cv : cvs) std::memcpy(cv.data(), outputs++, cv.size());
-  std::get<blake3::Fragment>(*segment.partial).append(segment.bytes, cvs.data());
-  return cvs.size();
-}
-
-template <crc::Variant Variant>
-constexpr DeviceAlgorithm crc_row(Algorithm id) {
-  return {id,
-          [](const cuda::Batch& batch, cudaStream_t stream) { launch_crc(Variant, batch, stream); },
-          [](const Segment& segment, const AddMessage& add) { add(segment.bytes, 0); },
-          [](const Segment& segment, const cuda::Output* outputs) -> size_t {
-            const u64 value = crc::read_digest(Variant, reinterpret_cast<const u8*>(outputs));
-            crc::merge(Variant, std::get<crc::Fragment>(*segment.partial),
-                       {value, segment.bytes.size()});
-            return 1;
-          }};
-}
-
-constexpr std::array<DeviceAlgorithm, 8> kTable{{
-    {Algorithm::blake3, cuda::launch_blake3, split_blake3, absorb_blake3},
-    {Algorithm::sha256, cuda::launch_sha256},
-    {Algorithm::md5, cuda::launch_md5},
-    {Algorithm::xxh128, cuda::launch_xxh3_128},
-    {Algorithm::xxh3, cuda::launch_xxh3_64},
-    crc_row<crc::Variant::crc32>(Algorithm::crc32),
-    crc_row<crc::Variant::crc32c>(Algorithm::crc32c),
-    crc_row<crc::Variant::crc64nvme>(Algorithm::crc64nvme),
-}};
-
-const DeviceAlgorithm& row_of(Algorithm algorithm) {
-  for (const DeviceAlgorithm& row : kTable) {
-    if (row.id == algorithm) return row;
-  }
-  throw std::logic_error("a task asks for an algorithm that no GPU offers");
-}
+// By algorithm. Null for those that have no device kernel.
+#define DRAGON_ROW(name) cuda::launch_##name,
+#define DRAGON_NO_ROW(name) nullptr,
+constexpr std::array<void (*)(const cuda::Batch&, cudaStream_t), kernels::kAlgorithmCount>
+    kLaunchers{DRAGON_ALGORITHMS(DRAGON_ROW, DRAGON_NO_ROW)};
+#undef DRAGON_NO_ROW
+#undef DRAGON_ROW
 
 // Room for a slot of small files, so that the usual run never allocates after its start.
 constexpr size_t kMessagesAtFirst = 4096;
@@ -81,7 +32,7 @@ constexpr size_t kMessagesAtFirst = 4096;
 
 AlgorithmSet device_algorithms() {
   AlgorithmSet algorithms;
-  for (const DeviceAlgorithm& row : kTable) algorithms.set(static_cast<size_t>(row.id));
+  for (size_t i = 0; i < kLaunchers.size(); ++i) algorithms[i] = kLaunchers[i] != nullptr;
   return algorithms;
 }
 
@@ -129,7 +80,7 @@ fastcdc::Hints Slot::scan(u32 average) {
 }
 
 void Slot::launch(size_t spec, Algorithm algorithm, std::span<const Segment> segments) {
-  const DeviceAlgorithm& row = row_of(algorithm);
+  const kernels::DeviceSteps& steps = kernels::info(algorithm).device;
   cuda::Batch batch{.data = data_.device.data(), .constants = constants_.get()};
   messages_.clear();
   const auto add = [&](std::span<const u8> bytes, u64 offset, bool whole = false) {
@@ -143,8 +94,8 @@ void Slot::launch(size_t spec, Algorithm algorithm, std::span<const Segment> seg
   for (const Segment& segment : segments) {
     if (segment.digest != nullptr) {
       add(segment.bytes, 0, true);
-    } else if (row.split != nullptr) {
-      row.split(segment, add);
+    } else if (steps.split != nullptr) {
+      steps.split(segment, add);
     }
   }
 
@@ -153,7 +104,7 @@ void Slot::launch(size_t spec, Algorithm algorithm, std::span<const Segment> seg
   SpecMemory& memory = specs_[spec];
   memory.messages.reserve(std::max(messages_.size(), kMessagesAtFirst));
   memory.outputs.reserve(std::max(messages_.size(), kMessagesAtFirst));
-  if (algorithm == Algorithm::blake3) {
+  if (steps.needs_scratch) {
     memory.scratch.reserve(
         std::max<size_t>(batch.leaf_count, bytes_ / cuda::kLeafBytes + kMessagesAtFirst));
   }
@@ -164,7 +115,8 @@ void Slot::launch(size_t spec, Algorithm algorithm, std::span<const Segment> seg
   batch.message_count = static_cast<u32>(messages_.size());
 
   memory.messages.upload(messages_.size(), stream_.get());
-  row.launch(batch, stream_.get());
+  CHECK(kLaunchers.at(static_cast<size_t>(algorithm)) != nullptr);
+  kLaunchers[static_cast<size_t>(algorithm)](batch, stream_.get());
   memory.outputs.download(messages_.size(), stream_.get());
 }
 
@@ -176,15 +128,15 @@ void Slot::wait() const { cuda::check(cudaEventSynchronize(done_.get()), "runnin
 
 void Slot::collect(size_t spec, Algorithm algorithm, std::span<const Segment> segments,
                    Hashers& host) {
-  const DeviceAlgorithm& row = row_of(algorithm);
+  const kernels::DeviceSteps& steps = kernels::info(algorithm).device;
   const size_t digest_bytes = kernels::info(algorithm).digest_bytes;
   const cuda::Output* output = specs_[spec].outputs.host.data();
   std::vector<Segment> left_over;
   for (const Segment& segment : segments) {
     if (segment.digest != nullptr) {
       std::memcpy(segment.digest, output++, digest_bytes);
-    } else if (row.absorb != nullptr) {
-      output += row.absorb(segment, output);
+    } else if (steps.absorb != nullptr) {
+      output += steps.absorb(segment, reinterpret_cast<const u8*>(output));
     } else {
       left_over.push_back(segment);
     }
