@@ -33,9 +33,10 @@ if(NOT DRAGON_STATIC_LIBRARIES)
   set_source_files_properties(tools/serve/metrics_endpoint.cpp PROPERTIES
     COMPILE_DEFINITIONS DRAGON_HAS_HTTP SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
+set(cuda_status "$<IF:$<BOOL:${DRAGON_HAS_CUDA}>,built in$<COMMA> ${nvcc_version},not built in>")
 # CLI11 runs once, and would take a quarter of the whole build to optimise.
 set_source_files_properties(cli/command_line.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+  COMPILE_DEFINITIONS DRAGON_CUDA_STATUS="${cuda_status}" COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 # Compiling a folder at a time takes a third as long, since its files share most of their templates.
 set_target_properties(dragon_common PROPERTIES UNITY_BUILD ${DRAGON_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(source ${sources})

@@ -1,6 +1,7 @@
 // Starting threads. A failure throws a SystemError that says what was being done.
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <thread>
 
@@ -25,6 +26,15 @@ auto start_async(Work work) try {
   return std::async(std::launch::async, std::move(work));
 } catch (const std::system_error& error) {
   throw thread_failure(error);
+}
+
+// Once this is set, the process must end without running destructors or exit handlers.
+inline std::atomic<bool> has_abandoned_threads = false;
+
+// For a thread that is stuck and cannot be joined.
+inline void abandon_thread(std::jthread& thread) {
+  has_abandoned_threads = true;
+  thread.detach();
 }
 
 }  // namespace dragon

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/version.h"
-#include "engine/workers/gpu/gpu.h"
 #include "io/output.h"
 
 namespace dragon {
@@ -152,8 +151,7 @@ std::optional<std::vector<std::string>> CommandLine::parse(int argc, const char*
                       parser_->options_help, text.examples));
   } else if (version) {
     print(fmt::format("{} {}\nSIMD: {}\nCUDA: {}\n", text.tool, dragon::version(),
-                      name_of(chosen_simd_level()),
-                      cuda_version() ? "built in, " + *cuda_version() : "not built in"));
+                      name_of(chosen_simd_level()), DRAGON_CUDA_STATUS));
   }
   return help || version ? std::nullopt : std::optional(std::move(operands));
 }

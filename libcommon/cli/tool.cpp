@@ -7,8 +7,8 @@
 #include <cstdlib>
 
 #include "base/signal_cleanup.h"
+#include "base/thread.h"
 #include "base/timeouts.h"
-#include "engine/workers/gpu/gpu.h"
 
 namespace dragon {
 namespace {
@@ -42,7 +42,7 @@ int run_tool(const std::string& name, const std::function<ExitCode(Log&)>& work,
   } catch (const std::exception& error) {
     log.message(error.what(), Log::Level::error);
   }
-  if (gpu_threads_left_behind()) std::_Exit(static_cast<int>(code));
+  if (has_abandoned_threads) std::_Exit(static_cast<int>(code));
   return static_cast<int>(code);
 }
 

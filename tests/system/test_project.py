@@ -94,6 +94,12 @@ def test_cuda_stays_behind_its_boundary():
             assert name != "engine/workers/gpu/gpu.h"
 
 
+def test_dragon_split_does_not_link_cuda():
+    symbols = out("nm", "--demangle", TOOLS["dragon-split"]).decode()
+    assert "dragon::Walk::next" in symbols
+    assert re.findall(r"cuda[A-Z]\w+|start_gpus", symbols) == []
+
+
 def test_code_for_one_instruction_set_shares_no_symbol_with_other_code():
     folders = [
         folder

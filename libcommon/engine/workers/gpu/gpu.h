@@ -27,9 +27,6 @@ struct GpuSettings {
   kernels::SimdLevel level = kernels::SimdLevel::portable;
 };
 
-// The version of the CUDA runtime that is built in, if one is.
-std::optional<std::string> cuda_version();
-
 // Returns at once. Each device joins when it has passed its known-answer test.
 std::unique_ptr<WorkerGroup> start_gpus(const GpuSettings& settings,
                                         std::shared_ptr<Storage> storage,
@@ -50,10 +47,5 @@ struct GpuBenchmark {
 // Warns of one that cannot be set up, and throws WorkerError if one fails after that.
 std::string benchmark_gpus(const std::vector<int>& device_ids, const Recipe& recipe, Log& log,
                            const std::function<void(const GpuBenchmark&)>& use);
-
-// A call into the driver cannot be interrupted, so a provider that is destroyed during start-up, or
-// with a hung device, leaves its threads behind. The process must then end without running
-// destructors or exit handlers.
-bool gpu_threads_left_behind();
 
 }  // namespace dragon

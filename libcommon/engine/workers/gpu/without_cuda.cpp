@@ -8,8 +8,6 @@ constexpr const char* kAbsence = "this build has no CUDA; build it again with nv
 
 }  // namespace
 
-std::optional<std::string> cuda_version() { return {}; }
-
 // NOLINTBEGIN(performance-unnecessary-value-param): the real one keeps them
 std::unique_ptr<WorkerGroup> start_gpus(const GpuSettings& settings,
                                         std::shared_ptr<Storage> /*storage*/,
@@ -25,7 +23,5 @@ std::string benchmark_gpus(const std::vector<int>& /*device_ids*/, const Recipe&
                            Log& /*log*/, const std::function<void(const GpuBenchmark&)>& /*use*/) {
   return kAbsence;
 }
-
-bool gpu_threads_left_behind() { return false; }
 
 }  // namespace dragon

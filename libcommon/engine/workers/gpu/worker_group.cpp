@@ -15,8 +15,6 @@
 namespace dragon {
 namespace {
 
-std::atomic<bool> threads_left_behind = false;
-
 // Shared by the provider and its threads, which may outlive it.
 class DeviceSupervisor {
  public:
@@ -151,8 +149,8 @@ class GpuGroup final : public WorkerGroup {
 
   ~GpuGroup() override {
     if (supervisor_->stop()) return;
-    threads_left_behind = true;
-    thread_.detach();
+    // A call into the driver cannot be interrupted.
+    abandon_thread(thread_);
   }
 
  private:
@@ -162,15 +160,11 @@ class GpuGroup final : public WorkerGroup {
 
 }  // namespace
 
-std::optional<std::string> cuda_version() { return gpu::version_text(CUDART_VERSION); }
-
 std::unique_ptr<WorkerGroup> start_gpus(const GpuSettings& settings,
                                         std::shared_ptr<Storage> storage,
                                         std::shared_ptr<WorkerEvents> events) {
   return std::make_unique<GpuGroup>(
       std::make_shared<DeviceSupervisor>(settings, std::move(storage), std::move(events)));
 }
-
-bool gpu_threads_left_behind() { return threads_left_behind; }
 
 }  // namespace dragon
