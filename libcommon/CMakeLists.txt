@@ -20,8 +20,8 @@ target_include_directories(dragon_common SYSTEM PRIVATE ${CLI11_INCLUDE_DIR} ${X
 target_link_libraries(dragon_common
   PUBLIC dragon_kernels Threads::Threads
          $<IF:$<BOOL:${DRAGON_STATIC_LIBRARIES}>,fmt::fmt-header-only,fmt::fmt>
-         ${UV_LIBRARY}
-  PRIVATE nlohmann_json::nlohmann_json OpenSSL::SSL ${LZ4_LIBRARY} ${YAML_LIBRARY} ${SQLITE_LIBRARY}
+         ${UV_LIBRARY} nlohmann_json::nlohmann_json
+  PRIVATE OpenSSL::SSL ${LZ4_LIBRARY} ${YAML_LIBRARY} ${SQLITE_LIBRARY}
           ${UTF8PROC_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 if(DRAGON_FUZZ)
   target_compile_options(dragon_common PRIVATE -fsanitize=fuzzer-no-link)

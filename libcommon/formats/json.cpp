@@ -10,10 +10,20 @@
 
 namespace dragon {
 
+namespace {
+
+std::string dump(const nlohmann::ordered_json& value) {
+  constexpr auto kReplace = nlohmann::ordered_json::error_handler_t::replace;
+  std::string text = value.dump(-1, ' ', false, kReplace);
+  // JSON lets DEL and the C1 controls through. If there are any, everything but ASCII is escaped.
+  return escape_controls(text).size() == text.size() ? text : value.dump(-1, ' ', true, kReplace);
+}
+
+}  // namespace
+
 std::string json_string(std::string_view text) {
-  // JSON would let DEL and the C1 controls through. Where there are some, write ASCII alone.
-  const bool only_ascii = escape_controls(text).size() != text.size();
-  return nlohmann::json(text).dump(-1, ' ', only_ascii, nlohmann::json::error_handler_t::replace);
+  return nlohmann::ordered_json(text).dump(-1, ' ', escape_controls(text).size() != text.size(),
+                                           nlohmann::ordered_json::error_handler_t::replace);
 }
 
 std::string json_path_members(const std::string& path) {
@@ -32,36 +42,61 @@ std::string json_time(const Timestamp& time) {
                      time.nanoseconds);
 }
 
-// Without an exponent, which a shell script would stumble over.
-Json::Json(double number) {
-  if (!std::isfinite(number)) return;
-  text_ = fmt::format("{:.9f}", number);
-  text_.erase(std::max(text_.find_last_not_of('0'), text_.find('.') + 1) + 1);
+Json::Json() : value_(std::make_unique<nlohmann::ordered_json>()) {}
+Json::Json(const Json& other) : Json() { *value_ = *other.value_; }
+Json::~Json() = default;
+
+Json& Json::operator=(const Json& other) {
+  if (this != &other) *value_ = *other.value_;
+  return *this;
 }
+
+// Digits after the ninth decimal would be noise.
+Json::Json(double number) : Json() {
+  constexpr double kScale = 1e9;
+  set(std::abs(number) < 1e6 ? std::round(number * kScale) / kScale : number);
+}
+
+template <class Value>
+void Json::set(Value value) {
+  *value_ = value;
+}
+template void Json::set(bool);
+template void Json::set(i64);
+template void Json::set(u64);
+template void Json::set(std::string_view);
 
 Json Json::object() {
   Json empty;
-  empty.text_ = "{}";
+  *empty.value_ = nlohmann::ordered_json::object();
+  return empty;
+}
+
+Json Json::list() {
+  Json empty;
+  *empty.value_ = nlohmann::ordered_json::array();
   return empty;
 }
 
 Json& Json::add(std::string_view name, const Json& value) {
-  append(json_string(name) + ":" + value.text_);
+  (*value_)[std::string(name)] = *value.value_;
   return *this;
 }
 
 Json& Json::add_path(const std::string& path) {
-  append(json_path_members(path));
-  return *this;
+  add("path", path);
+  return is_utf8(path) ? *this : add("path_base64", to_base64(as_bytes(path)));
 }
 
-std::string Json::with_open_list(std::string_view name) const {
-  const std::string closed = Json(*this).add(name, std::vector<Json>()).text_;
-  return closed.substr(0, closed.size() - 2);
-}
+void Json::append(const Json& item) { value_->push_back(*item.value_); }
 
-void Json::append(const std::string& member) {
-  text_.insert(text_.size() - 1, text_.size() == 2 ? member : "," + member);
+std::string Json::text() const { return dump(*value_); }
+
+std::string Json::text_before_list(std::string_view name) const {
+  std::string text = "{";
+  for (const auto& member : value_->items())
+    text += json_string(member.key()) + ":" + dump(member.value()) + ",";
+  return text + json_string(name) + ":[";
 }
 
 }  // namespace dragon

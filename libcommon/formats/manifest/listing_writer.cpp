@@ -33,8 +33,9 @@ LineParts line_parts(const Style& style, const DigestSpec& spec, const std::stri
 }  // namespace
 
 std::string listing_end(const Style& style, u64 files) {
-  return style.format == Format::jsonl ? fmt::format("{{\"type\":\"end\",\"count\":{}}}\n", files)
-                                       : fmt::format("#end {}{}", files, style.line_end());
+  return style.format == Format::jsonl
+             ? Json::object().add("type", "end").add("count", files).text() + "\n"
+             : fmt::format("#end {}{}", files, style.line_end());
 }
 
 // With small chunks this runs millions of times a second, so each line is built in place.
@@ -80,10 +81,9 @@ void ListingWriter::finish() {
 void ListingWriter::begin_once() {
   if (std::exchange(begun_, true)) return;
   if (style_.format == Format::jsonl) {
-    output_.write(
-        fmt::format(R"({{"type":"dragon-chunks","version":{},"algorithm":"{}","chunking":"{}"}})"
-                    "\n",
-                    kListingVersion, name_of(spec_), chunking_of(spec_)));
+    Json header = Json::object().add("type", "dragon-chunks").add("version", kListingVersion);
+    header.add("algorithm", name_of(spec_)).add("chunking", chunking_of(spec_));
+    output_.write(header.text() + "\n");
   } else {
     output_.write(fmt::format("#dragon-chunks {} {} {}{}", kListingVersion, name_of(spec_),
                               chunking_of(spec_), style_.line_end()));

@@ -59,12 +59,12 @@ void write_json(const Findings& findings, IdenticalFiles* identical, Output& out
   json.add("hard_link_bytes", totals.link_bytes).add("results", results);
   if (identical == nullptr) return output.write(json.text() + "\n");
 
-  output.write(json.with_open_list("duplicates"));
+  output.write(json.text_before_list("duplicates"));
   const char* before_set = "";
   identical->for_each_set([&](const IdenticalFiles::Set& set) {
     output.write(std::exchange(before_set, ","));
     output.write(
-        Json::object().add("size", set.size).add("blake3", set.digest).with_open_list("files"));
+        Json::object().add("size", set.size).add("blake3", set.digest).text_before_list("files"));
     const char* before_path = "";
     identical->for_each_path(set, [&](const std::string& path) {
       output.write(std::exchange(before_path, ",") + Json::object().add_path(path).text());
