@@ -1,4 +1,4 @@
-# Made from --help by scripts/make-completions.
+# Made by scripts/make-completions.
 complete -c dragon-analyze -l source -r -d 'the same as a PATH'
 complete -c dragon-analyze -l chunks -x -d 'default 16K; repeat it to compare several'
 complete -c dragon-analyze -s a -l algorithm -x -a 'xxh128 sha256 blake3' -d 'the chunks'\'' digest (default xxh128)'

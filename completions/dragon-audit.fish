@@ -1,4 +1,4 @@
-# Made from --help by scripts/make-completions.
+# Made by scripts/make-completions.
 complete -c dragon-audit -l db -r -d 'the database, which the first run makes'
 complete -c dragon-audit -l for -x -d 'stop after this long; the next run carries on'
 complete -c dragon-audit -l overdue -x -d 'fail if some data has gone unverified this long'

@@ -1,4 +1,4 @@
-# Made from --help by scripts/make-completions.
+# Made by scripts/make-completions.
 complete -c dragon-hash -s a -l algorithm -x -a 'blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 s3etag s3sha256 dropbox' -d 'the digest, or several with commas (default blake3)'
 complete -c dragon-hash -l chunks -x -d 'list chunks of this size, or content-defined of this average'
 complete -c dragon-hash -l part-size -x -d 'for s3etag and s3sha256 (default: as the AWS CLI chooses)'

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Made from --help by scripts/make-completions.
+# Made by scripts/make-completions.
 _dragon_probe() {
   local words option=$3 word=$2
   # To bash, an equals sign is a word of its own.

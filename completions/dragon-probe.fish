@@ -1,4 +1,4 @@
-# Made from --help by scripts/make-completions.
+# Made by scripts/make-completions.
 complete -c dragon-probe -s H -l hostname -x -d 'the same as an operand'
 complete -c dragon-probe -s p -l port -x -d 'for addresses without one (default 9876)'
 complete -c dragon-probe -l local -d 'this machine'\''s own devices, and why it has no GPU'

@@ -1,4 +1,4 @@
-# Made from --help by scripts/make-completions.
+# Made by scripts/make-completions.
 complete -c dragon-serve -l bind -x -d 'listen on this address (default 127.0.0.1; :: for all)'
 complete -c dragon-serve -l port -x -d 'default 9876; 0 picks a free one'
 complete -c dragon-serve -l unix -r -d 'listen on a Unix socket; on TCP too only with --bind or --port'

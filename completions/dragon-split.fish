@@ -1,4 +1,4 @@
-# Made from --help by scripts/make-completions.
+# Made by scripts/make-completions.
 complete -c dragon-split -l files-from -r -d 'also take the paths listed in FILE, one to a line'
 complete -c dragon-split -s 0 -l null -d 'the list'\''s paths end in NUL, as from find -print0'
 complete -c dragon-split -l exclude -x -d 'leave out matching files and directories'

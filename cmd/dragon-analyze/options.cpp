@@ -74,6 +74,7 @@ std::optional<AnalyzeSettings> parse_analyze_options(int argc, const char* const
   line.section("Analysing");
   line.repeatable("--source", "DIR", sources, "the same as a PATH");
   line.repeatable("--chunks", "[cdc:]SIZE", chunkings, "default 16K; repeat it to compare several");
+  line.choices("NAME", {"xxh128", "sha256", "blake3"});
   line.option("-a,--algorithm", "NAME", algorithm, "the chunks' digest (default xxh128)");
   line.option("--index-memory", "SIZE", index_memory,
               "exact while the index fits, then a sample (default 1G)");

@@ -67,6 +67,7 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
   line.repeatable("--fail-on", "new,modified,moved,missing,unreadable,corrupt", fail_on,
                   "default: the last three");
   line.repeatable("--accept", "FILE", accepted, "take this file, or all under it, as it is now");
+  line.choices("NAME", {"blake3", "sha256", "md5"});
   line.option("-a,--algorithm", "NAME", algorithm, "for a new database (default blake3)");
   line.repeatable("--exclude", "GLOB", split.excludes, "leave out matching files and directories");
   line.flag("-x,--one-file-system", split.one_file_system,

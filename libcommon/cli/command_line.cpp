@@ -1,11 +1,12 @@
 #include "cli/command_line.h"
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/version.h"
+#include "formats/json.h"
 #include "io/output.h"
 
 namespace dragon {
@@ -16,15 +17,43 @@ void print(const std::string& text) { Output("-").commit(text); }
 }  // namespace
 
 struct CommandLine::Parser {
+  static std::vector<std::string> names_of(const CLI::Option& option) {
+    std::vector<std::string> names;
+    for (const std::string& name : option.get_snames()) names.push_back("-" + name);
+    for (const std::string& name : option.get_lnames()) names.push_back("--" + name);
+    return names;
+  }
+
   // The help is laid out here, since CLI11's own differs from one version to the next.
-  void describe(const std::string& names, const std::string& value, const std::string& help) {
-    const size_t comma = names.find(',');
-    const std::string spelled = comma != std::string::npos
-                                    ? names.substr(0, comma) + ", " + names.substr(comma + 1)
-                                : names.starts_with("--") ? "    " + names
-                                                          : names;
-    options_help +=
-        fmt::format("  {:<28}  {}\n", value.empty() ? spelled : spelled + " " + value, help);
+  std::string options_help() const {
+    std::string help;
+    std::string heading;
+    for (const CLI::Option* const option : app.get_options()) {
+      if (option->get_group().empty()) continue;
+      if (std::exchange(heading, option->get_group()) != option->get_group())
+        help += "\n" + heading + ":\n";
+      std::string usage = fmt::format("{}{}", option->get_snames().empty() ? "    " : "",
+                                      fmt::join(names_of(*option), ", "));
+      if (const std::string value = option->get_type_name(); !value.empty())
+        usage += option->get_items_expected_min() != 0 ? " " + value : "[=" + value + "]";
+      help += fmt::format("  {:<28}  {}\n", usage, option->get_description());
+    }
+    return help;
+  }
+
+  // For scripts/make-completions.
+  std::string option_table() const {
+    std::vector<Json> rows;
+    for (const CLI::Option* const option : app.get_options()) {
+      if (option->get_group().empty()) continue;
+      const auto known = choices.find(option->get_type_name());
+      Json row =
+          Json::object().add("names", names_of(*option)).add("value", option->get_type_name());
+      row.add("needs_value", option->get_items_expected_min() != 0);
+      row.add("choices", known != choices.end() ? known->second : std::vector<std::string_view>());
+      rows.push_back(row.add("help", option->get_description()));
+    }
+    return Json(rows).text() + "\n";
   }
 
   void refuse_where(bool is_named, const std::vector<std::string>& names,
@@ -70,7 +99,7 @@ struct CommandLine::Parser {
 
   Text text;
   CLI::App app;
-  std::string options_help;
+  std::map<std::string, std::vector<std::string_view>> choices;
 };
 
 CommandLine::CommandLine(const Text& text) : parser_(std::make_unique<Parser>()) {
@@ -82,18 +111,20 @@ CommandLine::~CommandLine() = default;
 
 void CommandLine::section(const std::string& heading) {
   parser_->app.option_defaults()->group(heading);
-  parser_->options_help += "\n" + heading + ":\n";
+}
+
+void CommandLine::choices(const std::string& value, std::vector<std::string_view> choices) {
+  parser_->choices[value] = std::move(choices);
 }
 
 void CommandLine::flag(const std::string& names, bool& target, const std::string& help) {
-  parser_->app.add_flag(names, target)->disable_flag_override();
-  parser_->describe(names, "", help);
+  parser_->app.add_flag(names, target, help)->disable_flag_override();
 }
 
 void CommandLine::flag_with_choices(const std::string& name, const std::string& choices,
                                     std::string& target, const std::string& help) {
-  parser_->app.add_flag(name + "{" + choices.substr(0, choices.find('|')) + "}", target);
-  parser_->describe(name + "[=" + choices + "]", "", help);
+  parser_->app.add_flag(name + "{" + choices.substr(0, choices.find('|')) + "}", target, help)
+      ->type_name(choices);
 }
 
 void CommandLine::option(const std::string& names, const std::string& value,
@@ -102,8 +133,8 @@ void CommandLine::option(const std::string& names, const std::string& value,
       .add_option_function<std::string>(names,
                                         [&target](const std::string& given) { target = given; })
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
-      ->type_name(value);
-  parser_->describe(names, value, help);
+      ->type_name(value)
+      ->description(help);
 }
 
 void CommandLine::repeatable(const std::string& names, const std::string& value,
@@ -116,8 +147,8 @@ void CommandLine::repeatable(const std::string& names, const std::string& value,
                     return true;
                   })
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->type_name(value);
-  parser_->describe(names, value, help);
+      ->type_name(value)
+      ->description(help);
 }
 
 std::optional<std::vector<std::string>> CommandLine::parse(int argc, const char* const* argv) {
@@ -126,6 +157,9 @@ std::optional<std::vector<std::string>> CommandLine::parse(int argc, const char*
   section("General");
   flag("-h,--help", help, "show this help");
   flag("--version", version, "show the version, the SIMD level and whether CUDA is built in");
+  bool table = false;
+  section("");  // Hidden.
+  flag("--option-table", table, "");
 
   // Operands are paths, and CLI11 would read meaning into some, so it is left to pass them over.
   const Text& text = parser_->text;
@@ -148,12 +182,14 @@ std::optional<std::vector<std::string>> CommandLine::parse(int argc, const char*
   if (help) {
     print(fmt::format("Usage: {} [OPTION...]{}\n{}\n{}\nExamples:\n{}", text.tool,
                       text.operands.empty() ? "" : " " + text.operands, text.summary,
-                      parser_->options_help, text.examples));
+                      parser_->options_help(), text.examples));
   } else if (version) {
     print(fmt::format("{} {}\nSIMD: {}\nCUDA: {}\n", text.tool, dragon::version(),
                       name_of(chosen_simd_level()), DRAGON_CUDA_STATUS));
+  } else if (table) {
+    print(parser_->option_table());
   }
-  return help || version ? std::nullopt : std::optional(std::move(operands));
+  return help || version || table ? std::nullopt : std::optional(std::move(operands));
 }
 
 void CommandLine::refuse(const std::vector<std::string>& names, const std::string& reason) const {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace dragon {
@@ -33,6 +34,8 @@ class CommandLine {
               std::optional<std::string>& target, const std::string& help);
   void repeatable(const std::string& names, const std::string& value,
                   std::vector<std::string>& target, const std::string& help);
+  // What a placeholder such as NAME stands for, so that shells can complete it.
+  void choices(const std::string& value, std::vector<std::string_view> choices);
 
   // Returns the operands, or nothing if it has answered --help or --version. Throws UsageError.
   std::optional<std::vector<std::string>> parse(int argc, const char* const* argv);

@@ -26,6 +26,7 @@ std::string RecipeOptions::help() {
 
 void RecipeOptions::declare(CommandLine& line) {
   line.section("What to compute");
+  line.choices("NAME", digest_names());
   line.repeatable("-a,--algorithm", "NAME", algorithms,
                   "the digest, or several with commas (default blake3)");
   line.option("--chunks", "[cdc:]SIZE", chunks,

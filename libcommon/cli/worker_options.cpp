@@ -13,6 +13,7 @@ std::string WorkerOptions::help() {
 
 void WorkerOptions::declare(CommandLine& line) {
   local.declare(line);
+  line.choices("STRATEGY", {kStrategyNames.begin(), kStrategyNames.end()});
   line.option("--strategy", "STRATEGY", strategy,
               "how work is shared out (default earliest-finish)");
   line.option("--cross-check", "PERCENT", cross_check,
