@@ -7,13 +7,17 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/machine.h"
+#include "cli/local_options.h"
 #include "cli/recipe_options.h"
 #include "cli/split_options.h"
 #include "cli/worker_options.h"
 
 namespace dragon {
 namespace {
+
+constexpr u64 kIndexBytesDefault = 1 * kGiB;
 
 CommandLine::Text help_text() {
   return {"dragon-analyze", "[PATH...]",
@@ -96,8 +100,7 @@ std::optional<AnalyzeSettings> parse_analyze_options(int argc, const char* const
   analysis.workers = workers.resolve();
   analysis.index_bytes =
       index_memory ? Value{"--index-memory", *index_memory}.size(limits::kIndexBytesMin, kEndless)
-                   : std::min(limits::kIndexBytesDefault,
-                              usable_memory_bytes() / limits::kMemoryDefaultShare);
+                   : std::min(kIndexBytesDefault, usable_memory_bytes() / kMemoryDefaultShare);
   settings.is_json = Value{"--format", format.value_or("text")}.choice({"text", "json"}) == 1;
   for (const Value& path : values_of("--against", against))
     analysis.against.emplace_back(path.path());

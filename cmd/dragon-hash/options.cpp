@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "cli/config/values.h"
 #include "cli/recipe_options.h"
 #include "cli/split_options.h"

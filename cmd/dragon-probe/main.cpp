@@ -4,10 +4,13 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/thread.h"
+#include "base/timeouts.h"
 #include "cli/tool.h"
 #include "cli/worker_options.h"
 #include "io/output.h"
+#include "net/address.h"
 #include "tools/probe/formats.h"
 #include "tools/probe/survey.h"
 
@@ -75,7 +78,7 @@ std::optional<ProbeSettings> parse_options(int argc, const char* const* argv) {
     settings.key_file = Root().real_path(key->path());
   if ((!settings.local && !remote.discovers) || !remote.addresses.empty())
     settings.workers.servers = remote.resolve(
-        file, port ? static_cast<u16>(Value{"-p", *port}.count(1, 0xffff)) : limits::kPortDefault);
+        file, port ? static_cast<u16>(Value{"-p", *port}.count(1, 0xffff)) : net::kPortDefault);
   if (settings.workers.servers.empty() && !settings.local && !settings.workers.discovery)
     throw UsageError("no server is configured", "give an ADDRESS, --discover or --local");
   if (settings.workers.servers.empty() && !settings.workers.discovery)
@@ -129,7 +132,7 @@ constexpr std::chrono::seconds kWatchInterval{2};
       Lines lines = view.table(std::max<size_t>(screen.rows, 1) - 1, screen.has_colour);
       lines.insert(lines.begin(), probe::status_line(judge(findings, settings.thresholds)));
       area.show(std::move(lines));
-      std::this_thread::sleep_for(limits::kTick);
+      std::this_thread::sleep_for(kTick);
     }
   }
 }

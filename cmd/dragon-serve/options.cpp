@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/random.h"
+#include "net/address.h"
 
 namespace dragon {
 namespace {
@@ -105,7 +107,7 @@ serve::Settings ServeOptions::resolve() const {
 
   const std::optional<Value> port =
       server.pick("--discovery-port", discovery_port_, "discovery_port");
-  const u16 number = port ? static_cast<u16>(port->count(1, 0xffff)) : limits::kPortDefault;
+  const u16 number = port ? static_cast<u16>(port->count(1, 0xffff)) : net::kPortDefault;
   if (const auto wanted = server.value("announce"); announces_ || (wanted && wanted->truth())) {
     settings.announcement_port = number;
   } else if (discovery_port_) {
@@ -150,7 +152,7 @@ std::vector<net::Address> ServeOptions::addresses_in(const Section& server) cons
   const std::optional<Value> socket = server.pick("--unix", unix_, "unix_socket");
   if (hosts.empty() && (port || !socket)) hosts.push_back({"--bind", "127.0.0.1"});
 
-  const u16 number = port ? static_cast<u16>(port->count(0, 0xffff)) : limits::kPortDefault;
+  const u16 number = port ? static_cast<u16>(port->count(0, 0xffff)) : net::kPortDefault;
   std::vector<net::Address> addresses;
   addresses.reserve(hosts.size() + 1);
   for (const Value& host : hosts) {

@@ -1,11 +1,15 @@
 // dragon-serve's command line as typed, and the settings that it gives with gpu_server.yaml.
 #pragma once
 
+#include "base/limits.h"
 #include "cli/local_options.h"
 #include "cli/remote_options.h"
 #include "tools/serve/settings.h"
 
 namespace dragon {
+
+constexpr u64 kServerMemoryBytesDefaultMin = 256 * kMiB;
+constexpr u64 kServerMemoryBytesDefaultPerThread = 32 * kMiB;
 
 class ServeOptions {
  public:
@@ -29,8 +33,7 @@ class ServeOptions {
                               const std::vector<net::Address>& addresses) const;
 
   LocalOptions local_{{"cpu,gpu,remote", limits::kServerMemoryBytesMin,
-                       limits::kServerMemoryBytesDefaultMin,
-                       limits::kServerMemoryBytesDefaultPerThread}};
+                       kServerMemoryBytesDefaultMin, kServerMemoryBytesDefaultPerThread}};
   std::optional<std::string> config_;
   bool check_config_ = false;
   std::vector<std::string> bind_;

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "cli/config/values.h"
 #include "cli/split_options.h"
 #include "cli/tool.h"

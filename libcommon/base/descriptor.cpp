@@ -15,6 +15,12 @@
 #include "base/limits.h"
 
 namespace dragon {
+namespace {
+
+// The most that Linux lets an ordinary user ask for, by default.
+constexpr size_t kPipeBytes = 1 * kMiB;
+
+}  // namespace
 
 Descriptor::~Descriptor() {
   if (fd_ < 0) return;
@@ -105,6 +111,6 @@ int give_away(int fd, std::span<const u8> pages) {
   return ::madvise(const_cast<u8*>(pages.data()), pages.size(), MADV_DONTNEED) == 0 ? 0 : errno;
 }
 
-void widen_pipe(int fd) { ::fcntl(fd, F_SETPIPE_SZ, static_cast<int>(limits::kPipeBytes)); }
+void widen_pipe(int fd) { ::fcntl(fd, F_SETPIPE_SZ, static_cast<int>(kPipeBytes)); }
 
 }  // namespace dragon

@@ -6,9 +6,13 @@
 #include <span>
 #include <utility>
 
+#include "base/limits.h"
 #include "kernels/word.h"
 
 namespace dragon {
+
+// Text is gathered up to this size before it is written.
+constexpr size_t kOutputBufferBytes = 128 * kKiB;
 
 class Descriptor {
  public:

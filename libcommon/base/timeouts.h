@@ -9,6 +9,9 @@
 
 namespace dragon {
 
+// How often the output is flushed, progress is updated and periodic checks are made.
+constexpr std::chrono::milliseconds kTick{100};
+
 struct Timeouts {
   using Duration = Clock::duration;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/limits.h"
 #include "base/machine.h"
 
 namespace dragon {
@@ -60,7 +61,7 @@ WorkerSettings LocalOptions::resolve(const Section& file, const Section& gpus) c
   settings.memory_bytes =
       budget ? budget->size(defaults.memory_bytes_min, kEndless)
              : std::max(defaults.memory_bytes_min,
-                        std::min(usual, usable_memory_bytes() / limits::kMemoryDefaultShare));
+                        std::min(usual, usable_memory_bytes() / kMemoryDefaultShare));
   settings.descriptors_max = raise_descriptor_limit();
   settings.level = chosen_simd_level();
   settings.gpus = gpus_in(gpus);

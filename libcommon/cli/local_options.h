@@ -7,6 +7,9 @@
 
 namespace dragon {
 
+// By default, neither the buffers nor an index take more than the usable memory divided by this.
+constexpr u64 kMemoryDefaultShare = 4;
+
 struct LocalOptions {
   struct Defaults {
     std::string kinds;  // As --use takes them.

@@ -5,10 +5,15 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/machine.h"
+#include "net/address.h"
 
 namespace dragon {
 namespace {
+
+// Long enough to type a password.
+constexpr std::chrono::seconds kSshTimeoutDefault{30};
 
 const Section::Keys kFileKeys{"local_gpus",
                               "remote_gpus",
@@ -124,7 +129,7 @@ RemoteSettings RemoteOptions::settings_for(const Section& file, const Section& e
     if (!key) key = net::Key::load(value->path());
     if (!is_ssh) server.route.key = key;
   }
-  if (is_ssh) server.route.timeout = limits::kSshTimeoutDefault;
+  if (is_ssh) server.route.timeout = kSshTimeoutDefault;
   if (const auto value = pick("", {}, "connection_timeout_ms"))
     server.route.timeout = std::chrono::milliseconds(value->count(1, 3'600'000));
   if (const auto value = pick("--compress", compress, "compress"))
@@ -143,7 +148,7 @@ RemoteSettings RemoteOptions::settings_for(const Section& file, const Section& e
 
 std::optional<Discovery> RemoteOptions::resolve_discovery(const Section& file) const {
   const std::optional<Value> port = file.pick("--discovery-port", discovery_port, "discovery_port");
-  const u16 number = port ? static_cast<u16>(port->count(1, 0xffff)) : limits::kPortDefault;
+  const u16 number = port ? static_cast<u16>(port->count(1, 0xffff)) : net::kPortDefault;
   const std::optional<Value> wanted = file.value("discover");
   // Addresses that are given replace all that the file says of where to find servers.
   if (!discovers && !(wanted && wanted->truth() && addresses.empty())) {

@@ -6,6 +6,7 @@
 #include "cli/command_line.h"
 #include "cli/config/section.h"
 #include "engine/workers/remote/remote.h"
+#include "net/address.h"
 
 namespace dragon {
 
@@ -19,7 +20,7 @@ struct RemoteOptions {
   // An address that is given replaces the file's list, and takes the entry of that name if there is
   // one.
   std::vector<RemoteSettings> resolve(const Section& file,
-                                      u16 default_port = limits::kPortDefault) const;
+                                      u16 default_port = net::kPortDefault) const;
   // Nothing unless it was asked for.
   std::optional<Discovery> resolve_discovery(const Section& file) const;
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/units.h"
 #include "cli/config/values.h"
 

@@ -1,9 +1,16 @@
 #include "cli/worker_options.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/machine.h"
 
 namespace dragon {
+namespace {
+
+// The share of other workers' results that the CPU computes again.
+constexpr double kCrossCheckDefault = 0.001;
+
+}  // namespace
 
 std::string WorkerOptions::help() {
   std::string text = "Strategies:";
@@ -52,7 +59,7 @@ WorkerSettings WorkerOptions::resolve() const {
 
   const std::optional<Value> percent =
       file.pick("--cross-check", cross_check, "cross_check_percent");
-  settings.cross_check = percent ? percent->percentage() : limits::kCrossCheckDefault;
+  settings.cross_check = percent ? percent->percentage() : kCrossCheckDefault;
   return settings;
 }
 

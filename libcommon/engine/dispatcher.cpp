@@ -4,11 +4,16 @@
 
 #include "base/check.h"
 #include "base/error.h"
-#include "base/limits.h"
 #include "base/text.h"
 #include "base/timeouts.h"
 
 namespace dragon {
+namespace {
+
+// A worker's failed tasks get this many warnings. The rest are only counted.
+constexpr u64 kWorkerWarningsMax = 10;
+
+}  // namespace
 
 Dispatcher::Dispatcher(const DispatchSettings& settings, std::vector<Command>& commands)
     : commands_(commands),
@@ -121,7 +126,7 @@ void Dispatcher::count_error(WorkerId id, const std::string& cause,
                              const std::string& consequence) {
   WorkerStats& stats = members_[id].stats;
   ++stats.errors;
-  if (std::exchange(stats.last_error, cause) != cause && stats.errors <= limits::kWorkerWarningsMax)
+  if (std::exchange(stats.last_error, cause) != cause && stats.errors <= kWorkerWarningsMax)
     log({stats.info.name, cause + consequence});
 }
 

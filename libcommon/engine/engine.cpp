@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/thread.h"
+#include "base/timeouts.h"
 
 namespace dragon {
 
@@ -41,8 +42,7 @@ void Engine::close_job(JobId job) {
 
 void Engine::run() {
   try {
-    for (Clock::time_point next_tick = Clock::now() + limits::kTick; !inbox_->is_closed();)
-      step(next_tick);
+    for (Clock::time_point next_tick = Clock::now() + kTick; !inbox_->is_closed();) step(next_tick);
   } catch (...) {
     fail(std::current_exception());
   }
@@ -56,7 +56,7 @@ void Engine::step(Clock::time_point& next_tick) {
   coordinator_.advance(now);
 
   const bool is_tick = now >= next_tick;
-  if (is_tick) next_tick = now + limits::kTick;
+  if (is_tick) next_tick = now + kTick;
   // A client should hear that a device is lost before it hears that its requests have failed.
   if (server_) tell_server(is_tick);
   for (Command& command : coordinator_.take_commands())

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "base/log.h"
+#include "base/timeouts.h"
 #include "engine/coordinator.h"
 #include "engine/job_channel.h"
 #include "engine/worker_pool.h"
@@ -17,7 +18,7 @@ class Engine {
   // these.
   struct ServerHooks {
     std::function<void(command::AnswerTask)> on_answer;
-    // Once the workers have started: every limits::kTick, and at once if one has joined or left.
+    // Once the workers have started: every kTick, and at once if one has joined or left.
     std::function<void(const PoolStatus&, bool has_changed)> on_status;
     std::function<void(std::exception_ptr)> on_failure;
   };

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "engine/plan/layout.h"
 
 namespace dragon {
 namespace {
@@ -27,8 +28,7 @@ JobSettings settings_for(const Engine& engine, const Job::Options& options) {
     const u64 parallelism = threads * lanes_for(recipe, cpu);
     // Inline data is best hashed while it is in the processor's cache, and every core needs a task.
     const u64 share = std::bit_floor(memory.inline_bytes / (8 * parallelism));
-    return PlanSettings{block_bytes, std::max(share, limits::kTaskBytesMin), parallelism,
-                        has_servers};
+    return PlanSettings{block_bytes, std::max(share, kTaskBytesMin), parallelism, has_servers};
   };
   return {plan, memory, options.journal != nullptr ? options.journal->policy() : JournalPolicy{},
           options.is_recheck};

@@ -3,15 +3,17 @@
 // Destroying a job cancels what is left of it, and the engine's other jobs go on.
 #pragma once
 
+#include "base/timeouts.h"
 #include "engine/engine.h"
 #include "engine/journal.h"
+#include "model/work_block.h"
 
 namespace dragon {
 
 class Job {
  public:
   struct Options {
-    u64 block_bytes = limits::kBlockBytesDefault;
+    u64 block_bytes = kBlockBytesDefault;
     Journal* journal = nullptr;  // Used only inside deliver().
     bool is_recheck = false;     // See Task::is_recheck.
     // The memory of the producer's inline data that is still in use. The engine's thread calls it.
@@ -37,7 +39,7 @@ class Job {
   bool wait_for_room() { return channel_.wait_for_allowance(batches_sent_); }
   void cancel_input() { channel_.cancel_input(); }
 
-  // Passes on results, and about every limits::kTick the status, until the job is closed and done.
+  // Passes on results, and about every kTick the status, until the job is closed and done.
   // Returns the final status. Throws Error if the engine fails, after the results before that.
   JobStatus deliver(const std::function<void(const FileResult&)>& on_result,
                     const std::function<void(const JobStatus&)>& on_status);

@@ -1,6 +1,7 @@
 // Runs a job from a Source into a sink, which is all that most tools need of an Engine.
 #pragma once
 
+#include "base/timeouts.h"
 #include "engine/bottleneck.h"
 #include "engine/job.h"
 #include "engine/sources/file_source.h"
@@ -23,7 +24,7 @@ struct Run {
   // The next three may be empty. The source's thread calls the first two, for each file in order.
   FileFilter skip{};                               // Files to leave out without a word.
   std::function<void(Submission&)> prepare{};      // Sets a file's own recipe or cookie.
-  std::function<void(const Progress&)> on_tick{};  // About every limits::kTick, and at the end.
+  std::function<void(const Progress&)> on_tick{};  // About every kTick, and at the end.
   bool logs_failures = true;
   Journal* journal = nullptr;
   bool is_recheck = false;  // See Task::is_recheck.

@@ -5,8 +5,18 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "engine/memory_plan.h"
+#include "engine/workers/gpu/gpu.h"
+#include "net/loop.h"
 
 namespace dragon {
+namespace {
+
+// For the standard streams, the output, the walk and temporary files.
+constexpr size_t kDescriptorsReserved = 16;
+// A thread that reads needs a directory, one more while it descends, and a file.
+constexpr size_t kDescriptorsPerReaderMin = 3;
+
+}  // namespace
 
 WorkerPool::WorkerPool(const WorkerSettings& settings, const AlgorithmSet& algorithms,
                        std::shared_ptr<Storage> storage, std::shared_ptr<WorkerEvents> events)
@@ -16,9 +26,9 @@ WorkerPool::WorkerPool(const WorkerSettings& settings, const AlgorithmSet& algor
 
   // With few descriptors there are fewer threads, and then fewer lanes, but no errors.
   size_t descriptors =
-      settings.descriptors_max - std::min(settings.descriptors_max, limits::kDescriptorsReserved);
+      settings.descriptors_max - std::min(settings.descriptors_max, kDescriptorsReserved);
   if (settings.has_servers()) descriptors /= 2;
-  const size_t readers_max = std::max<size_t>(1, descriptors / limits::kDescriptorsPerReaderMin);
+  const size_t readers_max = std::max<size_t>(1, descriptors / kDescriptorsPerReaderMin);
   cpu_ = {.threads = static_cast<unsigned>(std::min<size_t>(settings.threads, readers_max)),
           .level = settings.level};
   cpu_.open_files_max = std::max<size_t>(1, descriptors / cpu_.threads / 2);
@@ -31,7 +41,7 @@ WorkerPool::WorkerPool(const WorkerSettings& settings, const AlgorithmSet& algor
                                ? processors - std::min(processors, cpu_.threads)
                                : std::max(2U, cpu_.threads) - 1;
     const size_t loops =
-        std::clamp<size_t>(descriptors / 2 / limits::kDescriptorsPerLoop, 1, cpu_.threads);
+        std::clamp<size_t>(descriptors / 2 / net::kDescriptorsPerLoop, 1, cpu_.threads);
     workers_.push_back(
         start_remotes(settings.servers, settings.discovery,
                       {cpu_.threads, spare, loops, MemoryPlan(settings.memory_bytes).unsent_bytes},
@@ -43,13 +53,12 @@ WorkerPool::WorkerPool(const WorkerSettings& settings, const AlgorithmSet& algor
   const bool asked_for = settings.use.contains(WorkerKind::gpu);
   if (asked_for ||
       (settings.use.empty() && settings.gpus.enabled && descriptors >= kDescriptorsForGpus)) {
-    gpus_to_start_ = {
-        .algorithms = algorithms,
-        .readers = std::clamp(cpu_.threads / 2, limits::kGpuReadersMin, limits::kGpuReadersMax),
-        .ring_bytes = settings.memory_bytes,
-        .device_ids = settings.gpus.device_ids,
-        .memory_percent_max = settings.gpus.memory_percent_max,
-        .level = settings.level};
+    gpus_to_start_ = {.algorithms = algorithms,
+                      .readers = std::clamp(cpu_.threads / 2, kGpuReadersMin, kGpuReadersMax),
+                      .ring_bytes = settings.memory_bytes,
+                      .device_ids = settings.gpus.device_ids,
+                      .memory_percent_max = settings.gpus.memory_percent_max,
+                      .level = settings.level};
   }
   if (asked_for || !settings.gpus.device_ids.empty()) start_gpus_once();
 }

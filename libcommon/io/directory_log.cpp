@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "io/sorted_names.h"
 
 namespace dragon {
 namespace {
@@ -58,7 +59,7 @@ void DirectoryLog::read_names(SortedNames& names) const {
   std::string text;
   for (u64 offset = names_begin_; offset < names_end_;) {
     const size_t kept = text.size();
-    text.resize(kept + std::min<u64>(limits::kSortRunBufferBytes, names_end_ - offset));
+    text.resize(kept + std::min<u64>(kSortRunBufferBytes, names_end_ - offset));
     names_.read(offset, writable_bytes(text, kept));
     offset += text.size() - kept;
     size_t start = 0;

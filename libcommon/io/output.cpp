@@ -10,6 +10,7 @@
 #include <climits>
 #include <filesystem>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/random.h"
@@ -132,7 +133,7 @@ bool Output::clashes_with(const Output& other) const {
 
 void Output::write(std::string_view text) {
   buffer_ += text;
-  if (buffer_.size() >= limits::kOutputBufferBytes) flush();
+  if (buffer_.size() >= kOutputBufferBytes) flush();
 }
 
 void Output::flush() {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/limits.h"
+#include "base/descriptor.h"
 #include "base/text.h"
 
 namespace dragon {
@@ -45,7 +45,7 @@ std::optional<std::string> SortedNames::next() {
 }
 
 size_t SortedNames::bytes_held() const {
-  return text_.size() + starts_.size() * sizeof(u32) + runs_.size() * limits::kSortRunBufferBytes;
+  return text_.size() + starts_.size() * sizeof(u32) + runs_.size() * kSortRunBufferBytes;
 }
 
 void SortedNames::sort_in_memory() {
@@ -59,7 +59,7 @@ void SortedNames::spill_run() {
   std::string pending;
   for (const u32 start : starts_) {
     pending.append(name_at(start)).push_back('\0');
-    if (pending.size() < limits::kOutputBufferBytes) continue;
+    if (pending.size() < kOutputBufferBytes) continue;
     spill_->append(as_bytes(pending));
     pending.clear();
   }
@@ -77,7 +77,7 @@ bool SortedNames::advance(Run& run) const {
     run.used = end + 1;
     if (end != std::string::npos) return true;
     if (run.offset == run.end) return false;
-    run.buffer.resize(std::min<u64>(limits::kSortRunBufferBytes, run.end - run.offset));
+    run.buffer.resize(std::min<u64>(kSortRunBufferBytes, run.end - run.offset));
     spill_->read(run.offset, {reinterpret_cast<u8*>(run.buffer.data()), run.buffer.size()});
     run.offset += run.buffer.size();
     run.used = 0;

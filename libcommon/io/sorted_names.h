@@ -7,9 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "base/limits.h"
 #include "io/spill_file.h"
 
 namespace dragon {
+
+// Read at a time from each sorted run on disk.
+constexpr size_t kSortRunBufferBytes = 16 * kKiB;
 
 class SortedNames {
  public:

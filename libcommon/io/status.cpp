@@ -13,6 +13,9 @@ namespace dragon {
 
 namespace {
 
+// Files in /proc and /sys claim to be empty, or a page long.
+constexpr u64 kPseudoFileBytesMax = 64 * kKiB;
+
 // This runs for every file that is read, so it makes no copies. Sets errno if it returns false.
 bool get_status(int directory, const char* name, struct stat& status) {
   constexpr int kFlags = AT_EMPTY_PATH | AT_NO_AUTOMOUNT;
@@ -83,7 +86,7 @@ std::optional<Timestamp> birth_time_at(int directory, const std::string& name) {
 }
 
 bool may_be_pseudo_file(const struct stat& status) {
-  return status.st_blocks == 0 && static_cast<u64>(status.st_size) <= limits::kPseudoFileBytesMax;
+  return status.st_blocks == 0 && static_cast<u64>(status.st_size) <= kPseudoFileBytesMax;
 }
 
 u64 device_size(const Descriptor& descriptor) {

@@ -15,6 +15,13 @@
 namespace dragon {
 namespace {
 
+// A thread prefetches this many files at once. For spans longer than the second, the kernel's own
+// readahead does better.
+constexpr size_t kFilesAheadMax = 32;
+constexpr u64 kSpanAheadBytesMax = 512 * kKiB;
+// Reads with O_DIRECT start and end at multiples of this.
+constexpr size_t kDirectAlignment = 4 * kKiB;
+
 class ActiveReader {
  public:
   explicit ActiveReader(std::atomic<unsigned>& count) : count_(count) {
@@ -49,9 +56,10 @@ std::vector<Storage::DiskSummary> Storage::disks() const {
 void Storage::throttle(const Disk& disk, size_t bytes) {
   if (settings_.rate == 0) return;
   std::unique_lock lock(mutex_);
-  // A reader that wakes late may catch up a little.
+  // A reader that wakes late may catch up by this much.
+  constexpr std::chrono::milliseconds kCatchUpMax{4};
   Clock::time_point& paid_until = paid_until_.try_emplace(&disk, Clock::now()).first->second;
-  paid_until = std::max(paid_until, Clock::now() - limits::kReviewInterval) +
+  paid_until = std::max(paid_until, Clock::now() - kCatchUpMax) +
                ticks(Seconds(static_cast<double>(bytes) / static_cast<double>(settings_.rate)));
   throttling_stopped_.wait_until(lock, Clock::time_point(paid_until),
                                  [&] { return !is_throttling_; });
@@ -67,13 +75,13 @@ void Reader::prefetch(const Task& task, const Span& next) {
   const std::span<const Span> rest(&next, std::to_address(task.spans.end()));
   const StorageSettings& settings = storage_.settings();
   // The first file shows what kind of disk this is, and whether its data is cached.
-  if ((task.spans.size() - rest.size()) % limits::kFilesAheadMax != 1 || last_disk_ == nullptr ||
+  if ((task.spans.size() - rest.size()) % kFilesAheadMax != 1 || last_disk_ == nullptr ||
       last_disk_->readers_max() != 0 || settings.rate != 0 || settings.is_direct ||
       !has_fetched_more())
     return;
   const ActiveReader active(storage_.active_readers_);
-  for (const Span& span : rest.first(std::min(rest.size(), limits::kFilesAheadMax))) {
-    if (span.inline_data || span.length == 0 || span.length > limits::kSpanAheadBytesMax) continue;
+  for (const Span& span : rest.first(std::min(rest.size(), kFilesAheadMax))) {
+    if (span.inline_data || span.length == 0 || span.length > kSpanAheadBytesMax) continue;
     try {
       if (settings.has_untrusted_paths) opener_.examine_again(*span.file);
       ::posix_fadvise(opener_.open(*span.file).get(), static_cast<off_t>(span.offset),
@@ -222,13 +230,13 @@ void Reader::read_directly(OpenFile& file, u64 offset, std::span<u8> buffer) {
   while (!buffer.empty()) {
     if (offset >= file.ahead_offset_ + file.ahead_.bytes.size()) {
       file.ahead_ = {};
-      file.ahead_offset_ = offset - offset % limits::kDirectAlignment;
+      file.ahead_offset_ = offset - offset % kDirectAlignment;
       const std::shared_ptr<Buffer> into = direct_buffers_.take();
       const u64 end = file.holes_ ? std::min(file.wanted_end_, file.holes_->run_at(offset).end)
                                   : file.wanted_end_;
       const size_t wanted = std::min<u64>(
-          into->bytes().size(), divide_up<u64>(end - file.ahead_offset_, limits::kDirectAlignment) *
-                                    limits::kDirectAlignment);
+          into->bytes().size(),
+          divide_up<u64>(end - file.ahead_offset_, kDirectAlignment) * kDirectAlignment);
       storage_.throttle(*file.disk_, wanted);
       const ssize_t got = ::pread(file.descriptor_.get(), into->bytes().data(), wanted,
                                   static_cast<off_t>(file.ahead_offset_));

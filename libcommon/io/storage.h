@@ -17,6 +17,9 @@
 
 namespace dragon {
 
+// The size of a read with O_DIRECT.
+constexpr size_t kDirectReadBytes = 2 * kMiB;
+
 struct StorageSettings {
   // For each disk. 0 means one if it spins, and otherwise no limit.
   unsigned readers = 0;
@@ -129,7 +132,7 @@ class Reader {
 
   Storage& storage_;
   Opener opener_;
-  BufferPool direct_buffers_{limits::kDirectReadBytes};
+  BufferPool direct_buffers_{kDirectReadBytes};
   u64 last_device_ = 0;
   Disk* last_disk_ = nullptr;
   Disk* slot_disk_ = nullptr;

@@ -11,6 +11,7 @@
 #include <cerrno>
 
 #include "base/checksum.h"
+#include "base/descriptor.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "io/write_barrier.h"
@@ -195,7 +196,7 @@ void Walk::enter_directory() {
   // Half of what is left, so that there is always some for the directories below.
   const size_t bytes_max =
       std::max(limits::kSortBytesMax - std::min(bytes_held, limits::kSortBytesMax),
-               2 * limits::kOutputBufferBytes) /
+               2 * kOutputBufferBytes) /
       2;
   levels_.push_back({SortedNames(spill_, bytes_max), path_.size(), std::move(key)});
   directory_ = std::move(opened);

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/limits.h"
 #include "io/directory_log.h"
 #include "io/paths.h"
 #include "model/work_block.h"

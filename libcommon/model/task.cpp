@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/limits.h"
-
 namespace dragon {
 
 AlgorithmSet algorithms_of(const Recipe& recipe) {
@@ -22,8 +20,7 @@ Requirements requirements_of(const Recipe& recipe, const Span& span) {
     const bool chained = !spec.is_content_defined() &&
                          (span.offset % piece != 0 || (span.end() % piece != 0 && !ends_file));
     const u64 longest = std::min(piece, span.length + span.overscan);
-    requirements.long_messages |=
-        chained || spec.has_parts() || longest > limits::kShortMessageBytesMax;
+    requirements.long_messages |= chained || spec.has_parts() || longest > kShortMessageBytesMax;
     requirements.library_state |= chained && spec.info().parallelism == Parallelism::library;
   }
   return requirements;

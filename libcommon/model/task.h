@@ -7,12 +7,23 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "base/limits.h"
 #include "base/units.h"
 #include "model/file.h"
 #include "model/input_error.h"
 #include "model/recipe.h"
 
 namespace dragon {
+
+// A serial message longer than this needs a SIMD lane to itself, and would hold up a GPU's batch.
+constexpr u64 kShortMessageBytesMax = 256 * kKiB;
+// A content-defined scan runs this many average chunks into the next span. By then the two scans
+// have nearly always found a common cut.
+constexpr u64 kOverlapChunks = 16;
+// Tasks that may go to a server are kept this small, so that they stay in the cache on their way
+// and a slow network delays little. A chain is idle between its links, so those are longer.
+constexpr u64 kRemoteTaskBytes = 2 * kMiB;
+constexpr u64 kRemoteLinkBytes = 8 * kMiB;
 
 // One pass over one file. Results of an earlier attempt are ignored.
 struct FileAttempt {
@@ -60,7 +71,7 @@ struct Requirements {
   }
 
   AlgorithmSet algorithms;
-  // Whether it has serial messages longer than limits::kShortMessageBytesMax.
+  // Whether it has serial messages longer than kShortMessageBytesMax.
   bool long_messages = false;
   // Whether it takes or leaves a library's private state.
   bool library_state = false;

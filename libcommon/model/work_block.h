@@ -14,6 +14,8 @@
 
 namespace dragon {
 
+constexpr u64 kBlockBytesDefault = 16 * kMiB;
+
 // Where and how a stream was made.
 struct StreamHeader {
   std::string host;

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/limits.h"
-
 namespace dragon::net {
+
+constexpr u16 kPortDefault = 9876;
 
 struct Address {
   enum class Kind { tcp, unix_socket, ssh };
@@ -19,7 +19,7 @@ struct Address {
   // `HOST[:PORT]`, `[V6][:PORT]`, a bare IPv6 address, `unix:PATH`, or
   // `ssh://[USER@]HOST[:PORT][/PROGRAM]`. Throws UsageError about `subject`.
   static Address parse(const std::string& subject, std::string_view text,
-                       u16 default_port = limits::kPortDefault);
+                       u16 default_port = kPortDefault);
 
   std::string text() const;
 

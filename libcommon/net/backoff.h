@@ -4,15 +4,17 @@
 
 #include <utility>
 
-#include "base/limits.h"
 #include "base/timeouts.h"
 
 namespace dragon::net {
 
+// After this many failures in a row, a server is offline.
+constexpr unsigned kReconnectsMax = 5;
+
 class Backoff {
  public:
   // A server that has never answered is offline as soon as it fails.
-  bool is_offline() const { return failures_ > limits::kReconnectsMax; }
+  bool is_offline() const { return failures_ > kReconnectsMax; }
 
   void note_success() { failures_ = 0; }
   // Of the connection, or of an attempt to make it again. Returns how long to wait.
@@ -23,11 +25,11 @@ class Backoff {
   }
   // A connection has been made, and has yet to prove that it works.
   void note_connection() {
-    if (is_offline()) failures_ = std::exchange(was_reached_, true) ? limits::kReconnectsMax : 0;
+    if (is_offline()) failures_ = std::exchange(was_reached_, true) ? kReconnectsMax : 0;
   }
 
  private:
-  unsigned failures_ = limits::kReconnectsMax + 1;
+  unsigned failures_ = kReconnectsMax + 1;
   bool was_reached_ = false;
 };
 

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/host.h"
+#include "base/limits.h"
 #include "base/thread.h"
 #include "base/timeouts.h"
 

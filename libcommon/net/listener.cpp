@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "base/timeouts.h"
 #include "net/socket.h"
 
 namespace dragon::net {
@@ -83,7 +84,7 @@ void Listener::accept_waiting() {
     }
     if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
       watch_.stop();
-      retry_.once(limits::kTick);
+      retry_.once(kTick);
     }
     return;
   }

@@ -10,7 +10,6 @@
 
 #include "base/descriptor.h"
 #include "base/error.h"
-#include "base/limits.h"
 #include "base/thread.h"
 
 namespace dragon::net {
@@ -21,7 +20,7 @@ void check(int status, const char* action) {
 
 Loop::Loop() {
   // The first loop aborts the process if it runs out of descriptors halfway.
-  for (std::array<Descriptor, limits::kDescriptorsPerLoop> room; Descriptor & spare : room) {
+  for (std::array<Descriptor, kDescriptorsPerLoop> room; Descriptor & spare : room) {
     spare = Descriptor(::eventfd(0, EFD_CLOEXEC));
     if (!spare) throw SystemError("setting up the event loop", errno);
   }

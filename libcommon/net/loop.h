@@ -15,6 +15,9 @@
 
 namespace dragon::net {
 
+// The most that libuv opens for an event loop.
+constexpr size_t kDescriptorsPerLoop = 7;
+
 // Throws SystemError for a libuv status that is an error.
 void check(int status, const char* action);
 

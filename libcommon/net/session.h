@@ -10,12 +10,14 @@
 
 namespace dragon::net {
 
+constexpr std::chrono::seconds kConnectTimeoutDefault{5};
+
 // How to reach a server.
 struct Route {
   Address address;
   KeyPtr key{};
   // For everything up to its CAPABILITIES.
-  Clock::duration timeout = limits::kConnectTimeoutDefault;
+  Clock::duration timeout = kConnectTimeoutDefault;
   // For a server that ssh starts: the directories that it is to export.
   std::vector<std::string> exports{};
 };

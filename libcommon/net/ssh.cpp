@@ -13,6 +13,11 @@
 namespace dragon::net {
 namespace {
 
+// How long ssh has to end by itself, and then again after SIGTERM.
+constexpr std::chrono::milliseconds kChildEndMax{200};
+// This much of the end of ssh's standard error is kept, to explain a failure.
+constexpr size_t kSshErrorBytesMax = 400;
+
 // ssh joins its arguments, and hands them to a shell on the other machine.
 std::string shell_word(const std::string& text) {
   std::string word = "'";
@@ -85,13 +90,13 @@ Ssh::Ssh(Loop& loop, const Address& address, const std::vector<std::string>& exp
 // SIGTERM lets it put the terminal back, if it was asking for a password.
 Ssh::~Ssh() {
   if (process_ != 0) ::kill(process_, SIGTERM);
-  if (has_ended_within(limits::kChildEndMax)) return;
+  if (has_ended_within(kChildEndMax)) return;
   ::kill(process_, SIGKILL);
   ::waitpid(process_, nullptr, 0);
 }
 
 std::string Ssh::last_words() {
-  has_ended_within(limits::kChildEndMax);
+  has_ended_within(kChildEndMax);
   read_words();
   std::string line;
   for (const char c : words_.substr(0, words_.find_last_not_of("\r\n") + 1))
@@ -115,7 +120,7 @@ void Ssh::read_words() {
   const ssize_t got = ::recv(errors_.get(), more.data(), more.size(), MSG_DONTWAIT);
   if (got == 0 || (got < 0 && errno != EAGAIN)) watch_->stop();
   if (got > 0) words_.append(more.data(), static_cast<size_t>(got));
-  words_.erase(0, words_.size() - std::min(words_.size(), limits::kSshErrorBytesMax));
+  words_.erase(0, words_.size() - std::min(words_.size(), kSshErrorBytesMax));
 }
 
 }  // namespace dragon::net

@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "base/limits.h"
 #include "model/work_block.h"
 #include "protocol/frame.h"
 

@@ -2,6 +2,7 @@
 // DRAGON_SEED=N replays one seed.
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/timeouts.h"
 #include "sim/fake_workers.h"
 #include "support/catch.h"
 #include "support/scratch.h"
@@ -97,7 +98,7 @@ class Cluster {
     const Clock::time_point now = world_.timeline.now();
     for (WorkerEvent& event : std::exchange(world_.events, {})) engine_.post(std::move(event));
     engine_.advance(now);
-    if (world_.events.empty() && !engine_.is_done()) world_.timeline.step(now + limits::kTick);
+    if (world_.events.empty() && !engine_.is_done()) world_.timeline.step(now + kTick);
   }
 
   World world_;

@@ -4,8 +4,9 @@
 
 #include <cmath>
 
-#include "base/limits.h"
 #include "engine/schedule/scheduler.h"
+#include "engine/workers/remote/remote.h"
+#include "model/task.h"
 #include "support/catch.h"
 #include "support/oracle.h"
 #include "support/timeline.h"
@@ -13,7 +14,7 @@
 namespace dragon::test {
 namespace {
 
-constexpr u64 kTaskBytes = limits::kRemoteTaskBytes;
+constexpr u64 kTaskBytes = kRemoteTaskBytes;
 
 struct Machine {
   double speed;
@@ -47,7 +48,7 @@ Race race(const std::vector<Machine>& machines, size_t count, const Policy& poli
   Timeline timeline;
   Scheduler scheduler(policy);
   for (WorkerId id = 0; id < machines.size(); ++id) {
-    const size_t window = machines[id].kind == WorkerKind::remote ? 8 + limits::kTasksUnderWay : 8;
+    const size_t window = machines[id].kind == WorkerKind::remote ? 8 + kTasksUnderWay : 8;
     scheduler.add_worker(
         id, {"", machines[id].kind, {{}, false, window, window}, Seconds(machines[id].latency)},
         Role::regular);

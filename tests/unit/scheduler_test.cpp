@@ -4,6 +4,7 @@
 #include "engine/dispatcher.h"
 #include "engine/plan/planner.h"
 #include "engine/schedule/cross_check.h"
+#include "model/task.h"
 #include "net/backoff.h"
 #include "support/catch.h"
 
@@ -228,7 +229,7 @@ TEST_CASE("tasks are small while servers matter, and cover the file whenever tha
       for (const Task& task : planner.plan(1)) {
         const Span& span = task.spans.at(0);
         REQUIRE(span.offset == std::exchange(end, span.end()));
-        REQUIRE((span.reaches_file_end || (span.length <= limits::kRemoteLinkBytes) == is_small));
+        REQUIRE((span.reaches_file_end || (span.length <= kRemoteLinkBytes) == is_small));
         if (!span.reaches_file_end)
           planner.complete(span, {.by_spec = {{.tail = kernels::ChainState{}}}});
       }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "base/limits.h"
+#include "model/task.h"
 
 namespace dragon {
 
@@ -11,7 +11,7 @@ CdcMerger::CdcMerger(const DigestSpec& spec, size_t index)
     : index_(index),
       digest_bytes_(spec.info().digest_bytes),
       chunk_bytes_max_(spec.piece_bytes(0)),
-      short_rescan_bytes_(spec.bytes * limits::kOverlapChunks) {}
+      short_rescan_bytes_(spec.bytes * kOverlapChunks) {}
 
 void CdcMerger::add_scan(u64 offset, u64 length, Pieces pieces) {
   chunks_held_ += pieces.lengths.size();

@@ -5,9 +5,15 @@
 #include <numeric>
 
 #include "base/limits.h"
+#include "model/task.h"
 
 namespace dragon {
 namespace {
+
+// A chain is idle between two links, so links that are read from a file are this many blocks long.
+constexpr u64 kLinkBlocks = 4;
+// The longest content-defined scan that may go to a server.
+constexpr u64 kRemoteScanBytesMax = 16 * kMiB;
 
 u64 common_multiple(u64 a, u64 b) {
   u64 product = 0;
@@ -20,7 +26,7 @@ u64 task_bytes_for(const PlanSettings& settings, const File& file, bool is_inlin
   if (is_inline) return std::min(settings.block_bytes, settings.inline_task_bytes);
   // A file of a few blocks should still reach every core, and leave none idle for long at its end.
   const u64 share = std::bit_floor(file.identity.size / (4 * settings.parallelism));
-  return std::min(settings.block_bytes, std::max(share, limits::kTaskBytesMin));
+  return std::min(settings.block_bytes, std::max(share, kTaskBytesMin));
 }
 
 // A library's state never leaves this machine, so its chains may as well have long links.
@@ -28,7 +34,7 @@ bool may_go_to_server(const Recipe& recipe, const File& file) {
   return std::none_of(recipe.specs.begin(), recipe.specs.end(), [&](const DigestSpec& spec) {
     const u64 size = file.identity.size;
     return spec.info().parallelism == Parallelism::library && !spec.is_content_defined() &&
-           std::min(spec.piece_bytes(size), size) > limits::kRemoteLinkBytes;
+           std::min(spec.piece_bytes(size), size) > kRemoteLinkBytes;
   });
 }
 
@@ -38,22 +44,22 @@ Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File
                   bool is_inline) {
   Layout layout;
   u64 task_bytes = task_bytes_for(settings, file, is_inline);
-  u64 link_bytes = is_inline ? task_bytes : limits::kLinkBlocks * settings.block_bytes;
+  u64 link_bytes = is_inline ? task_bytes : kLinkBlocks * settings.block_bytes;
   const bool has_servers = settings.has_servers && may_go_to_server(recipe, file);
   if (has_servers) {
-    task_bytes = std::min(task_bytes, limits::kRemoteTaskBytes);
-    link_bytes = std::min(link_bytes, limits::kRemoteLinkBytes);
+    task_bytes = std::min(task_bytes, kRemoteTaskBytes);
+    link_bytes = std::min(link_bytes, kRemoteLinkBytes);
   }
   u64 serial_unit = 1;  // Every serial measure starts a piece at its multiples.
   u64 piece_unit = 1;   // So does every measure that has pieces of a fixed size.
   for (const DigestSpec& spec : recipe.specs) {
     const u64 piece = spec.piece_bytes(file.identity.size);
     if (spec.lists_chunks()) {
-      task_bytes = std::min(task_bytes, spec.bytes * limits::kSpanPiecesMax);
-      link_bytes = std::min(link_bytes, spec.bytes * limits::kSpanPiecesMax);
+      task_bytes = std::min(task_bytes, spec.bytes * kSpanPiecesMax);
+      link_bytes = std::min(link_bytes, spec.bytes * kSpanPiecesMax);
     }
     if (spec.is_content_defined()) {
-      layout.overlap = std::max(layout.overlap, spec.bytes * limits::kOverlapChunks);
+      layout.overlap = std::max(layout.overlap, spec.bytes * kOverlapChunks);
       layout.chunk_bytes_max = std::max(layout.chunk_bytes_max, piece);
       continue;
     }
@@ -64,7 +70,7 @@ Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File
   // What two scans share is hashed twice, so it should be a small part of each. References cost
   // nothing to lengthen; bytes that are carried or sent must fit in memory, and rely on repairs.
   if (!is_inline) task_bytes = std::max(task_bytes, 16 * layout.overlap);
-  if (has_servers) task_bytes = std::min(task_bytes, limits::kRemoteScanBytesMax);
+  if (has_servers) task_bytes = std::min(task_bytes, kRemoteScanBytesMax);
   layout.overlap = std::min(layout.overlap, task_bytes / 4);
   task_bytes = std::max(task_bytes, layout.chunk_bytes_max);
 

@@ -5,10 +5,16 @@
 // than a task is a chain of links, each started from the states that the last one left.
 #pragma once
 
+#include "base/limits.h"
 #include "model/file.h"
 #include "model/recipe.h"
 
 namespace dragon {
+
+// Smaller tasks would spend too much of their time being scheduled.
+constexpr u64 kTaskBytesMin = 1 * kMiB;
+// Bounds the size of one task's result when chunks are tiny.
+constexpr u64 kSpanPiecesMax = 16384;
 
 struct PlanSettings {
   u64 block_bytes = 0;

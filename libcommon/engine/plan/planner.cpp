@@ -5,10 +5,14 @@
 
 #include "base/check.h"
 #include "base/limits.h"
+#include "model/task.h"
 
 namespace dragon {
 
 namespace {
+
+// Tasks of long messages are kept this small, so that threads can share them out evenly.
+constexpr u64 kLongPackBytes = 2 * kMiB;
 
 bool has_whole_chunks(const Submission& submission) {
   return std::ranges::all_of(submission.recipe->specs, [&](const DigestSpec& spec) {
@@ -101,10 +105,10 @@ std::vector<Task> Planner::plan(FileId plan_limit) {
     Span& span = next->span;
 
     const Requirements requirements = requirements_of(*state.recipe, span);
-    u64 bytes_max = requirements.long_messages ? limits::kLongPackBytes
+    u64 bytes_max = requirements.long_messages ? kLongPackBytes
                     : span.inline_data         ? settings_.inline_task_bytes
                                                : settings_.block_bytes;
-    if (cuts_small()) bytes_max = std::min(bytes_max, limits::kRemoteTaskBytes);
+    if (cuts_small()) bytes_max = std::min(bytes_max, kRemoteTaskBytes);
     // The spans of a large file were cut so as to be spread, so each is a task by itself.
     const bool is_alone = span.offset != 0 || !span.reaches_file_end;
     const auto open = std::ranges::find_if(open_tasks, [&](size_t i) {

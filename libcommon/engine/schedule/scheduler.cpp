@@ -4,9 +4,24 @@
 
 #include "base/check.h"
 #include "base/limits.h"
+#include "engine/schedule/strategy.h"
 
 namespace dragon {
 namespace {
+
+// Tasks that are planned and not yet given out: how far the scheduler can look for one that suits
+// an idle worker.
+constexpr size_t kWaitingTasksMax = 32;
+// A task is given to another worker as well after this many times its expected duration, plus the
+// grace, which covers a pause of the operating system or a lost packet.
+constexpr double kDeadlineFactor = 3;
+constexpr std::chrono::milliseconds kDeadlineGrace{500};
+// How often running tasks are checked for deadlines and stragglers.
+constexpr std::chrono::milliseconds kReviewInterval{4};
+// A straggler is copied only if that should save this much.
+constexpr std::chrono::milliseconds kStragglerGainMin{5};
+// Workers that may hold one task at once.
+constexpr size_t kTaskCopiesMax = 3;
 
 constexpr Clock::time_point kNever = Clock::time_point::max();
 
@@ -64,7 +79,7 @@ bool Scheduler::leans_on_servers() const {
   return remote > kGoodPart * local;
 }
 
-bool Scheduler::wants_tasks() const { return waiting_.size() < limits::kWaitingTasksMax; }
+bool Scheduler::wants_tasks() const { return waiting_.size() < kWaitingTasksMax; }
 
 void Scheduler::add_task(TaskPtr task, std::optional<WorkerId> only) {
   const TaskId id = task->id;
@@ -114,7 +129,7 @@ std::vector<Scheduler::Assignment> Scheduler::decide(Clock::time_point now, u64 
 }
 
 Clock::time_point Scheduler::next_review() const {
-  return workers_.size() < 2 || tasks_.empty() ? kNever : last_review_ + limits::kReviewInterval;
+  return workers_.size() < 2 || tasks_.empty() ? kNever : last_review_ + kReviewInterval;
 }
 
 void Scheduler::enqueue(TaskState& state) {
@@ -226,7 +241,7 @@ void Scheduler::pass_deadlines(Clock::time_point now) {
   for (WorkerState& worker_state : workers_) {
     for (const TaskId id : worker_state.pass_deadlines(now)) {
       const auto state = tasks_.find(id);
-      if (state != tasks_.end() && state->second.assignees.size() < limits::kTaskCopiesMax)
+      if (state != tasks_.end() && state->second.assignees.size() < kTaskCopiesMax)
         enqueue(state->second);
     }
   }
@@ -243,8 +258,7 @@ void Scheduler::copy_stragglers(Clock::time_point now, std::vector<Assignment>& 
 
   std::vector<std::pair<double, TaskId>> stragglers;
   for (const auto& [id, state] : tasks_) {
-    if (!state.assignees.empty() && state.due != kNever &&
-        state.assignees.size() < limits::kTaskCopiesMax)
+    if (!state.assignees.empty() && state.due != kNever && state.assignees.size() < kTaskCopiesMax)
       stragglers.emplace_back(std::abs(Seconds(state.due - now).count()), id);
   }
   std::sort(stragglers.rbegin(), stragglers.rend());
@@ -255,14 +269,14 @@ void Scheduler::copy_stragglers(Clock::time_point now, std::vector<Assignment>& 
     std::optional<Candidate> best;
     // The copy should win clearly, or it is only waste.
     double best_seconds =
-        std::min(seconds_left / 1.5, seconds_left - Seconds(limits::kStragglerGainMin).count());
+        std::min(seconds_left / 1.5, seconds_left - Seconds(kStragglerGainMin).count());
     bool any_could = false;
     for (const WorkerState* worker_state : idle) {
       if (!worker_state->is_able(*state.task) || worker_state->holds(id)) continue;
       const Candidate worker = worker_state->as_candidate(*state.task, 0, now);
       any_could = true;
-      const double seconds = worker.is_timed() ? seconds_to_finish(worker, size)
-                                               : Seconds(limits::kReviewInterval).count();
+      const double seconds =
+          worker.is_timed() ? seconds_to_finish(worker, size) : Seconds(kReviewInterval).count();
       if (!worker.has_room || seconds >= best_seconds) continue;
       best = worker;
       best_seconds = seconds;
@@ -294,7 +308,7 @@ Scheduler::Assignment Scheduler::assign(TaskState& state, const Candidate& worke
     slow.speed = worker.is_timed() ? worker.speed : kSlowLink;
     const Seconds expected(seconds_to_finish(slow, size));
     state.due = worker.is_timed() ? now + ticks(expected) : now;
-    deadline = now + ticks(limits::kDeadlineFactor * expected) + limits::kDeadlineGrace;
+    deadline = now + ticks(kDeadlineFactor * expected) + kDeadlineGrace;
   }
   worker_state.take(*state.task, !state.assignees.empty(), now, deadline);
   state.assignees.push_back(worker.id);
@@ -302,9 +316,8 @@ Scheduler::Assignment Scheduler::assign(TaskState& state, const Candidate& worke
 }
 
 double Scheduler::cost_max() const {
-  return policy_.processors_are_scarce && regular_cpu()
-             ? limits::kWorthwhileCost * workers_[*cpu_].cost()
-             : 0;
+  return policy_.processors_are_scarce && regular_cpu() ? kWorthwhileCost * workers_[*cpu_].cost()
+                                                        : 0;
 }
 
 std::optional<WorkerId> Scheduler::regular_cpu() const {

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/limits.h"
 #include "base/units.h"
 
 namespace dragon {
 namespace {
+
+// Work queued on a server, beyond what covers the latency. More only delays the output.
+constexpr std::chrono::milliseconds kRemoteQueueMax{200};
 
 using Workers = std::span<const Candidate>;
 
@@ -34,7 +36,7 @@ double guess_seconds(const Candidate& worker, const TaskSize& task) {
 }
 
 bool is_backed_up(const Candidate& worker) {
-  const double limit = Seconds(limits::kRemoteQueueMax).count() + 2 * worker.latency;
+  const double limit = Seconds(kRemoteQueueMax).count() + 2 * worker.latency;
   return !worker.is_local && worker.queued >= 2 &&
          static_cast<double>(worker.queued_bytes) > limit * worker.speed;
 }

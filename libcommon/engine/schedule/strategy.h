@@ -11,6 +11,10 @@
 
 namespace dragon {
 
+// Sending data to a server pays while it takes less than this share of the processor time that
+// hashing it would. It is below 1 because waking threads costs more than their clocks show.
+constexpr double kWorthwhileCost = 0.8;
+
 using WorkerId = size_t;
 
 enum class Strategy {

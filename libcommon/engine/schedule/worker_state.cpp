@@ -2,9 +2,15 @@
 
 #include <algorithm>
 
-#include "base/limits.h"
+#include "model/task.h"
 
 namespace dragon {
+namespace {
+
+// How long an error counts against a worker.
+constexpr std::chrono::seconds kErrorMemory{10};
+
+}  // namespace
 
 WorkerState::WorkerState(WorkerId id, const WorkerInfo& info, Role role)
     : id_(id),
@@ -34,14 +40,14 @@ void WorkerState::finish(TaskId task, Seconds processor_time, Clock::time_point 
   chain_time_ = chain_meter_.seconds_per_byte();
   // The first few tasks, or megabytes, also pay for fresh memory and cold caches.
   const bool was_warm = finished_ >= 2;
-  finished_ += divide_up(held_task.bytes, limits::kRemoteTaskBytes);
+  finished_ += divide_up(held_task.bytes, kRemoteTaskBytes);
   if (was_warm) cost_meter_.record(held_task.bytes, processor_time);
   if (was_warm && finished_ >= 5) cost_ = cost_meter_.seconds_per_byte();
 }
 
 void WorkerState::give_back(TaskId task, Clock::time_point now) {
   release(task);
-  error_forgotten_ = now + limits::kErrorMemory;
+  error_forgotten_ = now + kErrorMemory;
 }
 
 std::vector<TaskId> WorkerState::pass_deadlines(Clock::time_point now) {
@@ -51,7 +57,7 @@ std::vector<TaskId> WorkerState::pass_deadlines(Clock::time_point now) {
     held_task.deadline = Clock::time_point::max();
     late.push_back(task);
     overdue_ = true;
-    error_forgotten_ = now + limits::kErrorMemory;
+    error_forgotten_ = now + kErrorMemory;
   }
   return late;
 }

@@ -4,12 +4,15 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/limits.h"
 #include "base/rate.h"
 #include "engine/schedule/strategy.h"
+#include "model/task.h"
 #include "model/worker_info.h"
 
 namespace dragon {
+
+// A worker that costs more processor time than it saves is tried again this often.
+constexpr std::chrono::seconds kCostRetryInterval{2};
 
 enum class Role {
   regular,
@@ -97,14 +100,14 @@ inline Candidate WorkerState::as_candidate(const Task& task, double cost_max,
   // tried before it is filled.
   const bool is_untested = speed_ == 0 || (cost_max > 0 && (cost_ == 0 || cost_ > cost_max));
   if (!is_local && is_untested)
-    window = std::min<size_t>(window, task.bytes > limits::kRemoteLinkBytes ? 1 : 2);
+    window = std::min<size_t>(window, task.bytes > kRemoteLinkBytes ? 1 : 2);
   const bool has_memory = held_.empty() || held_bytes_ + task.bytes <= abilities_.window_bytes;
   return {.id = id_,
           .is_local = is_local,
           .has_room = queued < window && has_memory,
           .had_error = now < error_forgotten_,
           .costs_too_much = !is_local && cost_max > 0 && cost() > cost_max &&
-                            now - last_taken_ < limits::kCostRetryInterval,
+                            now - last_taken_ < kCostRetryInterval,
           .speed = speed_,
           .chain_time = chain_time_,
           .latency = latency_,

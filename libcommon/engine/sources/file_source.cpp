@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/host.h"
+#include "base/limits.h"
 
 namespace dragon {
 namespace {

@@ -4,12 +4,12 @@
 #include <atomic>
 #include <functional>
 
-#include "base/limits.h"
 #include "engine/sources/source.h"
 #include "engine/split/splitter.h"
 #include "io/file_list.h"
 #include "io/sequential_file.h"
 #include "io/walk.h"
+#include "model/work_block.h"
 
 namespace dragon {
 
@@ -32,7 +32,7 @@ struct SplitSettings {
   bool null_separated = false;
   std::optional<std::string> directory;
   WalkSettings walk;
-  u64 block_bytes = limits::kBlockBytesDefault;
+  u64 block_bytes = kBlockBytesDefault;
   bool inline_only = false;
   // Files to leave out without a word. May be empty.
   FileFilter skip;

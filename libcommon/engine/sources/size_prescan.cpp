@@ -10,6 +10,9 @@
 namespace dragon {
 namespace {
 
+// Blocks that wait in memory. Further ones wait in $TMPDIR.
+constexpr size_t kPrescanBlocksMax = 16;
+
 u64 bytes_begun_in(const WorkBlock& block) {
   u64 bytes = 0;
   for (const Entry& entry : block.entries) {
@@ -81,8 +84,7 @@ void SizePrescan::hold(WorkBlock block) {
   bytes_ahead_ += bytes_begun_in(block);
   const bool is_inline = has_inline_data(block);
   const auto fits_in_memory = [&] {
-    return spill_read_ == spill_written_ &&
-           in_memory_.size() < (is_inline ? 1 : limits::kPrescanBlocksMax);
+    return spill_read_ == spill_written_ && in_memory_.size() < (is_inline ? 1 : kPrescanBlocksMax);
   };
   if (fits_in_memory() || is_inline || !spill(block)) {
     changed_.wait(lock, [&] { return cancelled_ || fits_in_memory(); });

@@ -6,6 +6,12 @@
 #include "base/limits.h"
 
 namespace dragon {
+namespace {
+
+// A block is closed once its paths and messages pass this, well below limits::kDescriptorBytesMax.
+constexpr size_t kBlockTextBytes = 512 * kKiB;
+
+}  // namespace
 
 void Splitter::add_reference(FilePtr file) {
   const u64 size = file->identity.size;
@@ -70,9 +76,8 @@ void Splitter::add(Entry entry, size_t text_bytes, u64 bytes) {
   filling_.entries.push_back(std::move(entry));
   text_bytes_ += text_bytes;
   bytes_ += bytes;
-  if (filling_.entries.size() == limits::kBlockEntriesMax ||
-      text_bytes_ >= limits::kBlockTextBytes || bytes_ >= block_bytes_ ||
-      inline_bytes_ == inline_bytes_max(block_bytes_)) {
+  if (filling_.entries.size() == limits::kBlockEntriesMax || text_bytes_ >= kBlockTextBytes ||
+      bytes_ >= block_bytes_ || inline_bytes_ == inline_bytes_max(block_bytes_)) {
     flush();
   }
 }

@@ -7,6 +7,9 @@
 namespace dragon {
 namespace {
 
+// Cached data in shorter spans is copied, and not mapped.
+constexpr u64 kMappedSpanBytesMin = 1 * kMiB;
+
 constexpr size_t kCacheLineBytes = 64;
 
 // Small files are cheap in bytes but not in time, and their results should not wait for long.
@@ -121,7 +124,7 @@ void BatchBuilder::read_slice(Cursor& cursor, size_t bytes_max, std::span<u8> bu
         const Task& task = *cursor.task->task;
         reader_.prefetch(task, span);
         cursor.file = reader_.open(*span.file, task.id, span.readable_end(), task.is_recheck);
-        if (shape_.mapped_bytes != 0 && span.length >= limits::kMappedSpanBytesMin)
+        if (shape_.mapped_bytes != 0 && span.length >= kMappedSpanBytesMin)
           reader_.try_mapping(*cursor.file, span.offset, span.readable_end());
       }
       if (Mapping* const mapping = cursor.file->mapping()) {

@@ -7,10 +7,17 @@
 #include <cmath>
 #include <future>
 
+#include "base/limits.h"
 #include "base/thread.h"
 
 namespace dragon::analyze {
 namespace {
+
+// Chunks are compressed until the standard error of the saving is this low, or the sample runs out.
+constexpr double kCompressionErrorMax = 0.015;
+constexpr size_t kCompressedChunksMax = 2048;
+// Four times LZ4's window, and eight times zlib's.
+constexpr size_t kCompressedPieceBytesMax = 256 * kKiB;
 
 struct Sizes {
   double plain = 0;
@@ -21,7 +28,7 @@ struct Sizes {
 // A long chunk is judged by a piece of it, which the key picks. Nothing if it cannot be read.
 std::optional<Sizes> compress_chunk(Reader& reader, const Key& key,
                                     const Compressibility::Place& place, Log& log) {
-  std::vector<u8> plain(std::min<size_t>(place.length, limits::kCompressedPieceBytesMax));
+  std::vector<u8> plain(std::min<size_t>(place.length, kCompressedPieceBytesMax));
   const u64 offset = place.offset + key.low % (place.length - plain.size() + 1);
   try {
     OpenFile file = reader.open(*place.file, 0, offset + plain.size());
@@ -71,7 +78,7 @@ Share share_left(const std::vector<Sizes>& sample, double Sizes::*packed) {
 
 void Compressibility::add(const Key& key, Place place) {
   places_.emplace(key, std::move(place));
-  if (places_.size() <= limits::kCompressedChunksMax) return;
+  if (places_.size() <= kCompressedChunksMax) return;
   bar_ = places_.extract(std::prev(places_.end())).key().high;
 }
 
@@ -103,7 +110,7 @@ std::optional<Compression> Compressibility::measure(Storage& storage, unsigned t
     const Share zlib = share_left(sample, &Sizes::zlib);
     found = {sample.size(), 1 - lz4.value, 1 - zlib.value};
     if (sample.size() >= kRound &&
-        std::max(lz4.standard_error, zlib.standard_error) < limits::kCompressionErrorMax)
+        std::max(lz4.standard_error, zlib.standard_error) < kCompressionErrorMax)
       break;
   }
   return found;

@@ -4,10 +4,11 @@
 #include <cmath>
 #include <utility>
 
-#include "base/limits.h"
-
 namespace dragon::analyze {
 namespace {
+
+// Chunks of one file that are kept out of the index until the file has been read without error.
+constexpr size_t kProvisionalChunksMax = 65536;
 
 // A tiny sample can make an estimate of any size. A few of these can still be added up.
 u64 rounded(double value) { return static_cast<u64>(std::round(std::min(value, 0x1p61))); }
@@ -87,7 +88,7 @@ void DedupEstimator::add(const Key& key, u32 length, u32 bytes) {
     ++sums_.zero_chunks;
   }
   if (last_.key.high <= index_.threshold()) waiting_.push_back(last_);
-  if (waiting_.size() >= limits::kProvisionalChunksMax) catch_up();
+  if (waiting_.size() >= kProvisionalChunksMax) catch_up();
 }
 
 void DedupEstimator::catch_up() {

@@ -2,6 +2,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/timeouts.h"
 #include "formats/manifest/manifest_reader.h"
 #include "tools/analyze/analysis.h"
 
@@ -14,14 +15,14 @@ class Analysis::ListingReader {
 
   void run() {
     constexpr u64 kLinesBetweenLooks = 1024;
-    Clock::time_point next_tick = Clock::now() + limits::kTick;
+    Clock::time_point next_tick = Clock::now() + kTick;
     for (u64 lines = 1; const std::optional<ManifestReader::Item> item = reader_.next(); ++lines) {
       if (const auto* complaint = std::get_if<ManifestReader::Complaint>(&*item))
         refuse(complaint->is_damage && has_begun() ? complaint->text : not_a_listing(*complaint));
       std::visit([&](const auto& record) { take(record); }, std::get<Record>(*item));
       if (lines % kLinesBetweenLooks != 0 || Clock::now() < next_tick) continue;
       analysis_.hooks_.on_tick(progress_);
-      next_tick = Clock::now() + limits::kTick;
+      next_tick = Clock::now() + kTick;
     }
     if (!has_begun()) throw StreamError(reader_.name(), "it holds no chunk listing; " + kRemedy);
     analysis_.hooks_.on_tick(progress_);

@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "base/checksum.h"
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
@@ -51,7 +52,7 @@ void save_indexes(std::deque<DedupEstimator>& estimators, Output& output) {
       out.put(entry.high);
       out.put(entry.low);
       out.put(entry.bytes);
-      if (out.bytes().size() >= limits::kOutputBufferBytes) flush();
+      if (out.bytes().size() >= kOutputBufferBytes) flush();
     });
   }
   flush();
@@ -145,7 +146,7 @@ void SavedIndex::read(u64 offset, u64 length,
                       const std::function<void(std::span<const u8>)>& take) const {
   std::vector<u8> buffer;
   for (const u64 end = offset + length; offset != end; offset += buffer.size()) {
-    buffer.resize(std::min<u64>(end - offset, limits::kOutputBufferBytes));
+    buffer.resize(std::min<u64>(end - offset, kOutputBufferBytes));
     if (const int error = read_at(file_.get(), offset, buffer); error != 0)
       throw SystemError(path_, error);
     take(buffer);

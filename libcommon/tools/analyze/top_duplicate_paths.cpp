@@ -2,19 +2,23 @@
 
 #include <algorithm>
 
-#include "base/limits.h"
 #include "io/paths.h"
 
 namespace dragon::analyze {
 namespace {
 
+constexpr size_t kTopPathsShown = 10;
+constexpr size_t kTopPathsKept = 256;
+// Deeper directories count as part of the one at this depth.
+constexpr size_t kTopPathDepthMax = 64;
+
 void rank(std::vector<DuplicatePath>& leaders, const std::string& path, u64 bytes,
           u64 duplicate_bytes) {
   const auto place = std::ranges::upper_bound(leaders, duplicate_bytes, std::greater(),
                                               &DuplicatePath::duplicate_bytes);
-  if (duplicate_bytes == 0 || place - leaders.begin() == limits::kTopPathsShown) return;
+  if (duplicate_bytes == 0 || place - leaders.begin() == kTopPathsShown) return;
   leaders.insert(place, {path, bytes, duplicate_bytes});
-  if (leaders.size() > limits::kTopPathsShown) leaders.pop_back();
+  if (leaders.size() > kTopPathsShown) leaders.pop_back();
 }
 
 }  // namespace
@@ -26,7 +30,7 @@ void TopDuplicatePaths::add(const std::string& path, u64 bytes, u64 duplicate_by
     leave_directory();
   path_ = path;
   for (size_t slash = levels_.empty() ? 0 : levels_.back().path_bytes;
-       levels_.size() < limits::kTopPathDepthMax &&
+       levels_.size() < kTopPathDepthMax &&
        (slash = path.find('/', slash + 1)) != std::string::npos;)
     levels_.push_back({slash});
   if (levels_.empty()) return;
@@ -57,7 +61,7 @@ void TopDuplicatePaths::leave_directory() {
   Sums& kept = directories_[path_.substr(0, path_bytes)];
   kept.bytes += sums.bytes;
   kept.duplicate_bytes += sums.duplicate_bytes;
-  if (directories_.size() <= limits::kTopPathsKept) return;
+  if (directories_.size() <= kTopPathsKept) return;
   directories_.erase(std::ranges::min_element(
       directories_, {}, [](const auto& entry) { return entry.second.duplicate_bytes; }));
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "base/timeouts.h"
 #include "engine/run.h"
@@ -193,7 +194,7 @@ class Auditor final : private OperandSource {
   void conclude(Entry entry, ReadOutcome outcome) {
     const std::string path = prefix_ + entry.path;
     if (outcome.error ||
-        std::max(outcome.found.content.size, entry.good.size) >= limits::kRemoteTaskBytes)
+        std::max(outcome.found.content.size, entry.good.size) >= kJournaledFileBytesMin)
       ledger_.journal().forget(path);
     if (is_damaged(entry, outcome)) {
       outcome = read_again(path).value_or(outcome);

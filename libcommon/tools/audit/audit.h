@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "engine/run.h"
 #include "io/walk.h"
+#include "model/work_block.h"
 #include "tools/audit/rules.h"
 
 namespace dragon::audit {
@@ -21,7 +22,7 @@ struct AuditSettings {
 
   std::string root;
   WalkSettings walk;
-  u64 block_bytes = limits::kBlockBytesDefault;
+  u64 block_bytes = kBlockBytesDefault;
   WorkerSettings workers;
   FileStatuses failing{FileStatus::corrupt, FileStatus::unreadable, FileStatus::missing};
   std::vector<std::string> accepted;  // Beneath the root. An empty one is the root itself.

@@ -6,6 +6,10 @@
 namespace dragon::audit {
 namespace {
 
+// A new ledger keeps a CRC of each range, to say where a file is damaged. That is 500 bytes per
+// GiB.
+constexpr u64 kAuditRangeBytes = 16 * kMiB;
+
 // The index is for finding where a file has moved from.
 constexpr const char* kLedgerSchema = R"(
   CREATE TABLE settings (
@@ -41,11 +45,10 @@ Entry entry_in(const Database::Rows& row, bool with_ranges) {
 
 Ledger::Ledger(const std::string& path, const std::optional<DigestSpec>& algorithm, bool may_create)
     : database_(path, Database::Kind::audit, kLedgerSchema + Journal::kSchema, may_create),
-      journal_(database_, limits::kRemoteTaskBytes) {
+      journal_(database_, kJournaledFileBytesMin) {
   if (!database_.query("SELECT 1 FROM settings").next())
     database_.put("INSERT INTO settings VALUES (?, ?, ?)",
-                  name_of(algorithm.value_or(DigestSpec())),
-                  static_cast<i64>(limits::kAuditRangeBytes));
+                  name_of(algorithm.value_or(DigestSpec())), static_cast<i64>(kAuditRangeBytes));
   Database::Rows settings = database_.query("SELECT * FROM settings");
   settings.next();
   const std::optional<DigestSpec> stored = spec_named(settings.bytes(0));

@@ -4,10 +4,14 @@
 #include <array>
 #include <functional>
 
+#include "base/limits.h"
 #include "engine/journal.h"
 #include "model/recipe.h"
 
 namespace dragon::audit {
+
+// The progress through smaller files is not journaled: they are quickly read again.
+constexpr u64 kJournaledFileBytesMin = 2 * kMiB;
 
 // The values are stored.
 enum class FileStatus : u8 { ok, added, modified, moved, missing, unreadable, corrupt };

@@ -2,9 +2,14 @@
 
 #include "base/error.h"
 #include "base/host.h"
+#include "base/limits.h"
 #include "base/random.h"
 #include "base/timeouts.h"
+#include "engine/plan/layout.h"
 #include "engine/workers/cpu/cpu_worker.h"
+#include "engine/workers/remote/remote.h"
+#include "model/task.h"
+#include "model/work_block.h"
 
 namespace dragon::bench {
 namespace {
@@ -12,11 +17,10 @@ namespace {
 // As long as it may be, so that the link has next to nothing to carry.
 TaskPtr repeating_task(const Recipe& recipe, u64 request_bytes_max) {
   const SharedBytes pattern = share(random_bytes(limits::kPatternBytes));
-  u64 length = std::min(request_bytes_max, limits::kBlockBytesDefault);
+  u64 length = std::min(request_bytes_max, kBlockBytesDefault);
   for (const DigestSpec& spec : recipe.specs) {
-    if (spec.lists_chunks()) length = std::min(length, spec.bytes * limits::kSpanPiecesMax);
-    if (spec.is_serial() && !spec.lists_chunks())
-      length = std::min(length, limits::kRemoteTaskBytes);
+    if (spec.lists_chunks()) length = std::min(length, spec.bytes * kSpanPiecesMax);
+    if (spec.is_serial() && !spec.lists_chunks()) length = std::min(length, kRemoteTaskBytes);
   }
   const size_t count = std::max<u64>(1, length / limits::kPatternBytes);
   const Span span{.file = std::make_shared<const File>(File{.kind = FileKind::stream}),
@@ -51,8 +55,8 @@ Figure ServerClient::measure_device(const protocol::DeviceStatus& device, const 
   const TaskResult expected = run_here(task, kernels::SimdLevel::portable);
   const size_t window = std::min<size_t>(
       capabilities_->window_requests,
-      limits::kTasksUnderWay + (task->requirements.long_messages ? device.abilities.long_window
-                                                                 : device.abilities.window));
+      kTasksUnderWay + (task->requirements.long_messages ? device.abilities.long_window
+                                                         : device.abilities.window));
 
   subject_ = name_ + "/" + device.name;
   return Figure::measure(length, [&](u64 bytes) {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/limits.h"
+#include "engine/schedule/strategy.h"
 
 namespace dragon::bench {
 namespace {
@@ -94,8 +94,8 @@ class Model {
   }
 
   bool pays(const Helper& helper) const {
-    return helper.capacity > 0 && (figures_.threads < figures_.processors ||
-                                   helper.cost < limits::kWorthwhileCost * local_cost());
+    return helper.capacity > 0 &&
+           (figures_.threads < figures_.processors || helper.cost < kWorthwhileCost * local_cost());
   }
 
   // What each byte that the helper takes adds to the total, since it also takes processor time.

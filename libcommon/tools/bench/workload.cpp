@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "base/timeouts.h"
 #include "engine/sources/file_source.h"
+#include "model/work_block.h"
 
 namespace dragon::bench {
 namespace {
@@ -59,7 +60,7 @@ class Workload::Copies final : public Source {
   const Workload& workload_;
   Place place_;
   u64 left_;
-  StreamHeader header_{host_name(), machine_id(), current_directory(), limits::kBlockBytesDefault};
+  StreamHeader header_{host_name(), machine_id(), current_directory(), kBlockBytesDefault};
 };
 
 // Holds every file to the digests that it had first.

@@ -79,7 +79,7 @@ void Comparison::try_legacy(const Descriptor& file) {
   XXH64_state_t wide;
   XXH32_reset(&narrow, 0);
   XXH64_reset(&wide, 0);
-  const Buffer buffer(limits::kReadBatchBytes);
+  const Buffer buffer(256 * kKiB);
   const Cancellation never;
   ReadResult got;
   while ((got = read_some(file.get(), buffer.bytes(), never)).bytes != 0) {

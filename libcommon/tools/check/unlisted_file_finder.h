@@ -4,6 +4,7 @@
 #include <functional>
 #include <list>
 
+#include "base/limits.h"
 #include "io/walk.h"
 
 namespace dragon::check {

@@ -41,7 +41,7 @@ bool Budget::is_under_pressure(Clock::time_point now) const {
   const std::lock_guard lock(mutex_);
   return std::any_of(waiting_.begin(), waiting_.end(), [&](const Lease* lease) {
     return lease->account_->bytes_ == 0 && !lease->is_confined_ &&
-           now - lease->since_ >= limits::kMemoryWaitMax;
+           now - lease->since_ >= kMemoryWaitMax;
   });
 }
 

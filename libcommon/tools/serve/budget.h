@@ -13,6 +13,9 @@
 
 namespace dragon::serve {
 
+// Once a client has waited this long for memory, the server is under pressure.
+constexpr std::chrono::milliseconds kMemoryWaitMax{300};
+
 class Budget {
  public:
   struct Cost {

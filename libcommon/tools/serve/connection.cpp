@@ -4,10 +4,19 @@
 
 #include <utility>
 
+#include "base/limits.h"
 #include "base/timeouts.h"
+#include "tools/serve/budget.h"
 
 namespace dragon::serve {
 namespace {
+
+// What a peer must send or read within each timeout, while a transfer is under way.
+constexpr u64 kProgressBytesMin = 64 * kKiB;
+// The timeout for peers that hold memory, once another client has waited kMemoryWaitMax for some.
+constexpr std::chrono::seconds kPeerTimeoutUnderPressure{1};
+// Requests that need more memory than the longest link of a chain share half of the budget.
+constexpr u64 kOrdinaryRequestBytesMax = 12 * kMiB;
 
 using protocol::ErrorCode;
 
@@ -29,7 +38,7 @@ Budget::Cost cost_of(const protocol::ServerConnection::Announcement& announcemen
 
 Clock::duration Connection::StallTimer::stalled_for(Clock::time_point now,
                                                     bool is_expected_to_progress, u64 bytes) {
-  if (!is_expected_to_progress || !since_ || bytes - bytes_ >= limits::kProgressBytesMin) {
+  if (!is_expected_to_progress || !since_ || bytes - bytes_ >= kProgressBytesMin) {
     since_ = now;
     bytes_ = bytes;
   }
@@ -58,7 +67,7 @@ void Connection::tick(Clock::time_point now, bool is_under_pressure) {
   const bool holds_memory = lease_ || outbox_->bytes() != 0;
   const Clock::duration limit =
       is_under_pressure && holds_memory
-          ? std::min<Clock::duration>(peer_timeout, limits::kPeerTimeoutUnderPressure)
+          ? std::min<Clock::duration>(peer_timeout, kPeerTimeoutUnderPressure)
           : peer_timeout;
   if (send_stall_.stalled_for(now, outbox_->bytes() != 0, active_stream_->bytes_out()) > limit) {
     log("dropped, as it does not read", Log::Level::warning);
@@ -76,7 +85,7 @@ void Connection::tick(Clock::time_point now, bool is_under_pressure) {
                                  protocol_.progress()) > limit)
     return close_with_error(ErrorCode::too_slow, "a message came too slowly");
   if (is_under_pressure && protocol_.has_request() && !awaits_lease_ && !lease_->is_confined() &&
-      now - admitted_at_ > limits::kPeerTimeoutUnderPressure) {
+      now - admitted_at_ > kPeerTimeoutUnderPressure) {
     client_->is_slow = true;
     return on(protocol_.put_off_request());
   }
@@ -199,7 +208,7 @@ void Connection::on(const protocol::ServerConnection::Announcement& announcement
   };
   lease_ = std::make_shared<Budget::Lease>(
       context_.state.budget(), client_->account, cost,
-      client_->is_slow || cost.total() > limits::kOrdinaryRequestBytesMax, granted);
+      client_->is_slow || cost.total() > kOrdinaryRequestBytesMax, granted);
   awaits_lease_ = true;
   admit_if_granted();
 }
@@ -243,7 +252,7 @@ void Connection::on(protocol::Request& request) {
   LeasePtr lease = std::exchange(lease_, nullptr);
   bytes_hashed_ += request.task.bytes;
   if (request.data_bytes >= limits::kPartBytes)
-    client_->is_slow = Clock::now() - admitted_at_ > limits::kMemoryWaitMax;
+    client_->is_slow = Clock::now() - admitted_at_ > kMemoryWaitMax;
   ++unanswered_requests_;
   if (request.task.recipe->specs.empty()) {
     const RequestQueue::Success nothing{

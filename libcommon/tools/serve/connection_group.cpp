@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/timeouts.h"
 
 namespace dragon::serve {
 
@@ -11,7 +12,7 @@ ConnectionGroup::ConnectionGroup(net::Loop& loop, ServerState& state, RequestQue
     : context_{loop, state, request_queue, [this](Connection& connection) { forget(connection); }},
       unadmitted_max_(unadmitted_max),
       ticker_(loop, [this] { tick(); }) {
-  ticker_.every(limits::kTick);
+  ticker_.every(kTick);
 }
 
 // Peers that say nothing cannot lock anyone out, since each newcomer pushes out the oldest of them.

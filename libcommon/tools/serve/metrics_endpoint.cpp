@@ -21,6 +21,7 @@ void MetricsEndpoint::Stop::operator()(MHD_Daemon* /*daemon*/) const {}
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "base/timeouts.h"
 
 namespace dragon::serve {

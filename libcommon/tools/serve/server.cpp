@@ -8,7 +8,9 @@
 #include <deque>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/timeouts.h"
+#include "net/loop.h"
 #include "tools/serve/connection_group.h"
 #include "tools/serve/metrics_endpoint.h"
 #include "tools/serve/systemd.h"
@@ -24,7 +26,7 @@ WorkerSettings with_ring_share(WorkerSettings settings) {
 
 // Their loops take no more than an eighth of the descriptors.
 size_t group_count_for(const Settings& settings) {
-  const size_t affordable = settings.workers.descriptors_max / 8 / limits::kDescriptorsPerLoop;
+  const size_t affordable = settings.workers.descriptors_max / 8 / net::kDescriptorsPerLoop;
   const size_t useful = settings.is_on_stdio ? 1 : settings.workers.threads / 2;
   return std::clamp<size_t>(std::min(useful, affordable), 1, limits::kConnectionsMax);
 }

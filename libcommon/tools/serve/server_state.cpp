@@ -5,9 +5,17 @@
 #include <algorithm>
 
 #include "base/host.h"
+#include "base/limits.h"
 #include "base/version.h"
 
 namespace dragon::serve {
+namespace {
+
+// Log lines that peers can cause: in a burst, and then each second.
+constexpr unsigned kPeerLogBurst = 200;
+constexpr unsigned kPeerLogRate = 5;
+
+}  // namespace
 
 ServerState::ServerState(const Settings& settings, u64 request_memory_bytes, Log& log)
     : budget_(request_memory_bytes),
@@ -81,12 +89,11 @@ void ServerState::publish(std::vector<protocol::DeviceStatus> devices,
 
 void ServerState::log_about_peer(const std::string& peer, const std::string& text,
                                  Log::Level level) {
-  constexpr Clock::duration kLineTime =
-      Clock::duration(std::chrono::seconds(1)) / limits::kPeerLogRate;
+  constexpr Clock::duration kLineTime = Clock::duration(std::chrono::seconds(1)) / kPeerLogRate;
   if (level < log_level_) return;
   const Clock::time_point now = Clock::now();
   std::unique_lock lock(mutex_);
-  if (log_debt_ > now + limits::kPeerLogBurst * kLineTime) {
+  if (log_debt_ > now + kPeerLogBurst * kLineTime) {
     ++lines_left_out_;
     return;
   }

@@ -6,6 +6,11 @@
 
 namespace dragon::serve {
 
+constexpr unsigned kClientsDefault = 64;
+// A peer has this long to say HELLO, and to make progress with a transfer. It may be idle three
+// times as long.
+constexpr std::chrono::seconds kPeerTimeoutDefault{10};
+
 // Who may connect, and what they may read. SIGHUP replaces it as a whole.
 struct Security {
   bool allows(const net::SocketAddress& peer) const;
@@ -20,8 +25,8 @@ struct Security {
 struct Settings {
   std::vector<net::Address> addresses;
   WorkerSettings workers;
-  unsigned clients_max = limits::kClientsDefault;
-  Clock::duration peer_timeout = limits::kPeerTimeoutDefault;
+  unsigned clients_max = kClientsDefault;
+  Clock::duration peer_timeout = kPeerTimeoutDefault;
   Log::Level log_level = Log::Level::info;
   Security security;
   // It then has one client, on standard input and output, and ends when that has gone.

@@ -12,6 +12,16 @@
 namespace dragon {
 namespace {
 
+// What a thread reads before it hashes. With its working data, this stays in a level-2 cache.
+constexpr size_t kReadBatchBytes = 256 * kKiB;
+constexpr size_t kReadBatchBytesMax = 1 * kMiB;
+// The least that is read for one SIMD lane at a time.
+constexpr size_t kLaneSliceBytes = 16 * kKiB;
+// About this much of the page cache is mapped by one thread at a time.
+constexpr size_t kMappedBytes = 16 * kMiB;
+// With more threads, nothing is mapped: each munmap() interrupts all the others.
+constexpr unsigned kMappingThreadsMax = 8;
+
 // A slow kernel hides the wait for main memory. One that outruns memory is better off with a copy,
 // unless the page cache has large pages.
 bool gains_from_mapping(const DigestSpec& spec) {
@@ -21,20 +31,20 @@ bool gains_from_mapping(const DigestSpec& spec) {
 // Short pieces of one span fill the lanes by themselves, if a round is a multiple of that many.
 // Longer ones need a span for each lane.
 BatchShape shape_for(const Recipe& recipe, const CpuSettings& settings) {
-  BatchShape shape{.bytes = limits::kReadBatchBytes};
+  BatchShape shape{.bytes = kReadBatchBytes};
   for (const DigestSpec& spec : recipe.specs) {
     const size_t lanes = spec.info().messages_wanted(settings.level);
     if (lanes == 1) continue;
     const u64 piece = spec.piece_bytes(0);
-    const bool is_short = piece <= limits::kReadBatchBytesMax / lanes;
-    const size_t unit = lanes * (is_short ? piece : limits::kLaneSliceBytes);
-    shape.bytes = std::max(shape.bytes, divide_up(limits::kReadBatchBytes, unit) * unit);
+    const bool is_short = piece <= kReadBatchBytesMax / lanes;
+    const size_t unit = lanes * (is_short ? piece : kLaneSliceBytes);
+    shape.bytes = std::max(shape.bytes, divide_up(kReadBatchBytes, unit) * unit);
     if (!is_short)
       shape.breadth = std::max(shape.breadth, std::min(lanes, settings.open_files_max));
   }
-  if (settings.threads <= limits::kMappingThreadsMax &&
+  if (settings.threads <= kMappingThreadsMax &&
       std::ranges::any_of(recipe.specs, gains_from_mapping))
-    shape.mapped_bytes = limits::kMappedBytes / shape.breadth;
+    shape.mapped_bytes = kMappedBytes / shape.breadth;
   return shape;
 }
 

@@ -8,6 +8,7 @@
 #include "engine/workers/gpu/devices.h"
 #include "engine/workers/gpu/gpu.h"
 #include "engine/workers/gpu/slot.h"
+#include "model/task.h"
 
 namespace dragon {
 namespace {
@@ -39,7 +40,7 @@ class Rig {
 
  private:
   static constexpr size_t kSlots = 4;
-  static constexpr size_t kSlotBytes = limits::kGpuSlotBytesMax;
+  static constexpr size_t kSlotBytes = gpu::kGpuSlotBytesMax;
 
   struct Batch {
     std::vector<kernels::Segment> segments;
@@ -97,7 +98,7 @@ class Rig {
 
 bool suits_a_gpu(const DigestSpec& spec) {
   const bool is_long = spec.is_serial() && spec.cut_mode != CutMode::whole &&
-                       (spec.has_parts() || spec.piece_bytes(0) > limits::kShortMessageBytesMax);
+                       (spec.has_parts() || spec.piece_bytes(0) > kShortMessageBytesMax);
   return gpu::device_algorithms().test(static_cast<size_t>(spec.algorithm)) && !is_long;
 }
 

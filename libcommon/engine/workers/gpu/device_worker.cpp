@@ -10,9 +10,13 @@
 #include "base/timeouts.h"
 #include "engine/workers/gpu/devices.h"
 #include "engine/workers/gpu/self_test.h"
+#include "engine/workers/gpu/slot.h"
 
 namespace dragon::gpu {
 namespace {
+
+// A longer gap between two checks of a GPU means that this process was suspended.
+constexpr std::chrono::seconds kGpuCheckGapMax{2};
 
 namespace cuda = kernels::cuda;
 
@@ -24,7 +28,7 @@ WorkerInfo describe(int device, const GpuSettings& settings) {
           .kind = WorkerKind::gpu,
           .abilities = {.algorithms = settings.algorithms & device_algorithms(),
                         .window = kTasksForEachReader * settings.readers,
-                        .window_bytes = 8 * limits::kGpuSlotBytesMax * settings.readers},
+                        .window_bytes = 8 * kGpuSlotBytesMax * settings.readers},
           .memory_bytes = properties.totalGlobalMem,
           .uuid = to_hex(as_bytes({properties.uuid.bytes, sizeof properties.uuid.bytes}))};
 }
@@ -61,7 +65,7 @@ void DeviceWorker::submit(TaskPtr task) {
 // A device that is short of memory gets smaller slots. The test needs some too.
 void DeviceWorker::prepare_ring(u64 ring_bytes) {
   size_t slot_bytes = std::clamp<u64>(std::bit_floor(ring_bytes / 2 / settings_.readers),
-                                      limits::kGpuSlotBytesMin, limits::kGpuSlotBytesMax);
+                                      kGpuSlotBytesMin, kGpuSlotBytesMax);
   Hashers host(settings_.level);
   while (readers_.empty()) {
     try {
@@ -71,7 +75,7 @@ void DeviceWorker::prepare_ring(u64 ring_bytes) {
               find_wrong_answer(readers_[0].slots[0], info_.abilities.algorithms, host))
         throw std::runtime_error("it failed the known-answer test for " + *wrong);
     } catch (const cuda::CudaError& error) {
-      if (!error.out_of_memory() || slot_bytes == limits::kGpuSlotBytesMin) throw;
+      if (!error.out_of_memory() || slot_bytes == kGpuSlotBytesMin) throw;
       readers_.clear();
       slot_bytes /= 2;
     }
@@ -90,7 +94,7 @@ void DeviceWorker::run(ReaderSlots& reader) {
         if (slot_bytes != reader.slot_bytes) reader.allocate(slot_bytes, constants_);
         return keep_device_busy(reader, builder);
       } catch (const cuda::CudaError& error) {
-        if (!error.out_of_memory() || slot_bytes == limits::kGpuSlotBytesMin) throw;
+        if (!error.out_of_memory() || slot_bytes == kGpuSlotBytesMin) throw;
         for (const TaskId task : builder.abandon())
           events_.post(event::Failed{this, task, RetryReason::transient, error.what()});
       }
@@ -137,7 +141,7 @@ void DeviceWorker::keep_device_busy(ReaderSlots& reader, BatchBuilder& builder) 
 
 void DeviceWorker::check_for_silence(Clock::time_point now) {
   // While the process was stopped, as by Ctrl-Z, no reader could have heard an answer.
-  if (now - std::exchange(last_check_, now) > limits::kGpuCheckGapMax) awake_since_ = now;
+  if (now - std::exchange(last_check_, now) > kGpuCheckGapMax) awake_since_ = now;
   for (const ReaderSlots& reader : readers_) {
     if (std::max(reader.waiting_since.load(), awake_since_) < now - timeouts().gpu_silence) {
       give_up(

@@ -7,6 +7,7 @@
 #include <deque>
 #include <thread>
 
+#include "base/timeouts.h"
 #include "engine/workers/batch_builder.h"
 #include "engine/workers/gpu/gpu.h"
 #include "engine/workers/gpu/slot.h"
@@ -29,7 +30,7 @@ class DeviceWorker final : public Worker {
   void submit(TaskPtr task) override;
 
   // Gives the device up if a reader has been waiting for it too long. Time spent reading files does
-  // not count: a slow disk is not the device's fault. To be called every limits::kTick.
+  // not count: a slow disk is not the device's fault. To be called every kTick.
   void check_for_silence(Clock::time_point now);
   bool is_lost() const { return lost_; }
 

@@ -4,7 +4,6 @@
 
 #include <functional>
 
-#include "base/limits.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "engine/workers/worker.h"
@@ -12,11 +11,15 @@
 
 namespace dragon {
 
+// One thread fills pinned memory at 7 GB/s or more, and PCIe 5 takes 56.
+constexpr unsigned kGpuReadersMin = 2;
+constexpr unsigned kGpuReadersMax = 8;
+
 struct GpuSettings {
   // What the devices will be asked for, and so what they are tested on.
   AlgorithmSet algorithms;
   // For each device.
-  unsigned readers = limits::kGpuReadersMin;
+  unsigned readers = kGpuReadersMin;
   // Pinned memory for all the devices' rings together.
   u64 ring_bytes = 0;
   // The devices to use, each of which should be there. Empty for all.

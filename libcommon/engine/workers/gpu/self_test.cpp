@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/limits.h"
+#include "engine/workers/gpu/slot.h"
 
 namespace dragon::gpu {
 namespace {
@@ -16,7 +17,7 @@ using kernels::Segment;
 constexpr std::array<size_t, 17> kLengths{0,   3,   8,    16,   55,   56,   64,    65,   128,
                                           240, 241, 1023, 1024, 1025, 3072, 16384, 70001};
 constexpr size_t kDataBytes = 96 * kKiB;
-static_assert(kDataBytes <= limits::kGpuSlotBytesMin);
+static_assert(kDataBytes <= kGpuSlotBytesMin);
 
 using Digests = std::array<std::array<u8, kernels::kDigestBytesMax>, kLengths.size()>;
 

@@ -7,6 +7,7 @@
 
 #include <vector>
 
+#include "base/limits.h"
 #include "engine/workers/hashers.h"
 #include "kernels/cuda/batch.h"
 #include "kernels/cuda/resources.h"
@@ -14,6 +15,10 @@
 #include "model/task.h"
 
 namespace dragon::gpu {
+
+// The largest holds a thousand chunks of the usual size, which a GPU needs to be busy.
+constexpr size_t kGpuSlotBytesMax = 16 * kMiB;
+constexpr size_t kGpuSlotBytesMin = 256 * kKiB;
 
 AlgorithmSet device_algorithms();
 

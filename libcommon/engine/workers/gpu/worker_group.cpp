@@ -117,7 +117,7 @@ class DeviceSupervisor {
       events_->post(event::Joined{&worker, worker.info()});
       update([&] { state = State::working; });
       std::unique_lock lock(mutex_);
-      while (!changed_.wait_for(lock, limits::kTick, [&] { return stopping_; })) {
+      while (!changed_.wait_for(lock, kTick, [&] { return stopping_; })) {
         worker.check_for_silence(Clock::now());
         if (worker.is_lost()) state = State::lost;
       }

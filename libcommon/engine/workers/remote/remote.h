@@ -8,6 +8,9 @@
 
 namespace dragon {
 
+// Tasks that a remote device is given beyond its own window, to cover the round trip.
+constexpr size_t kTasksUnderWay = 24;
+
 enum class Compression { automatic, lz4, off };
 
 // A directory that a server sees too. Both are as is_beneath() takes them, `local` without links.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/host.h"
+#include "base/limits.h"
 
 namespace dragon::remote {
 

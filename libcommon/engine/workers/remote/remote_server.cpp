@@ -2,9 +2,17 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "base/random.h"
+#include "engine/workers/remote/remote.h"
 
 namespace dragon::remote {
+namespace {
+
+// A connection that has lasted this long counts as a success, even if it had nothing to do.
+constexpr std::chrono::seconds kSteadyConnection{10};
+
+}  // namespace
 
 class RemoteServer::Device final : public Worker {
  public:
@@ -112,8 +120,7 @@ void RemoteServer::handle(size_t /*index*/, RemoteConnection::Unshared& unshared
 void RemoteServer::handle(size_t index, protocol::ConnectionError& connection_error) {
   // A further line is only for speed, and one that never opened is not missed.
   if (index != 0 && !slots_[index].is_open) return;
-  if (slots_[0].is_open && Clock::now() - opened_at_ >= limits::kSteadyConnection)
-    backoff_.note_success();
+  if (slots_[0].is_open && Clock::now() - opened_at_ >= kSteadyConnection) backoff_.note_success();
   close_connections();
   const bool was_news = is_searching_;
   retry_->once(backoff_.note_failure());
@@ -162,9 +169,7 @@ void RemoteServer::update_devices(const RemoteConnection::Opened& opened) {
       continue;
     }
     const auto widen = [](size_t window) {
-      return window == 0
-                 ? 0
-                 : std::min<size_t>(window, limits::kWindowRequests) + limits::kTasksUnderWay;
+      return window == 0 ? 0 : std::min<size_t>(window, limits::kWindowRequests) + kTasksUnderWay;
     };
     const Abilities abilities{
         .algorithms = status.abilities.algorithms & protocol::network_algorithms(),

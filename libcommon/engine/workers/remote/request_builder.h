@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <deque>
 
+#include "base/limits.h"
 #include "base/machine.h"
 #include "engine/workers/remote/compression_policy.h"
 

@@ -1,10 +1,16 @@
 #include <algorithm>
 
+#include "base/limits.h"
 #include "base/timeouts.h"
 #include "engine/workers/remote/remote_server.h"
 
 namespace dragon {
 namespace {
+
+// One loop moves about 25 Gb/s in plain text, and a third of that in TLS.
+constexpr unsigned kConnectionsDefaultMax = 4;
+// Read ahead for one connection: enough for the network never to wait for the disk.
+constexpr u64 kUnsentBytesMax = 8 * kMiB;
 
 class RemoteGroup final : public WorkerGroup {
  public:
@@ -13,7 +19,7 @@ class RemoteGroup final : public WorkerGroup {
               std::shared_ptr<WorkerEvents> events)
       : resources_(resources),
         // How many will be discovered is anyone's guess.
-        servers_expected_(servers.size() + (discovery ? limits::kConnectionsDefaultMax : 0)),
+        servers_expected_(servers.size() + (discovery ? kConnectionsDefaultMax : 0)),
         events_(std::move(events)),
         search_(*events_),
         builders_(std::in_place, resources.threads, std::move(storage)) {
@@ -55,7 +61,7 @@ class RemoteGroup final : public WorkerGroup {
   size_t connections_for(const RemoteSettings& server) const {
     return server.connections != 0 ? server.connections
                                    : std::clamp<size_t>(resources_.threads / 2 / servers_expected_,
-                                                        1, limits::kConnectionsDefaultMax);
+                                                        1, kConnectionsDefaultMax);
   }
 
   void add(const RemoteSettings& server) {
@@ -66,8 +72,8 @@ class RemoteGroup final : public WorkerGroup {
     homes_.push_back(&home);
     remote::RemoteServer& remote_server = servers_.emplace_back(remote::RemoteServer::Setup{
         server, loops, resources_.threads_for_lz4 / static_cast<double>(connection_count_),
-        std::min(limits::kUnsentBytesMax, resources_.unsent_bytes / connection_count_), *builders_,
-        search_, *events_});
+        std::min(kUnsentBytesMax, resources_.unsent_bytes / connection_count_), *builders_, search_,
+        *events_});
     home.loop().post([&remote_server] { remote_server.connect(); });
   }
 
