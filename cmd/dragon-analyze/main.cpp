@@ -19,7 +19,7 @@ class AnalyzeRun {
         log_(log),
         report_(outputs_.emplace_back("-")),
         index_(open("--save", settings_.save, Output::Partial::possible)),
-        picture_(open("--plot", settings_.plot)),
+        plot_(open("--plot", settings_.plot)),
         stats_(open("--stats", settings_.stats)) {
     refuse_overwriting_inputs();
   }
@@ -29,8 +29,8 @@ class AnalyzeRun {
     ProgressDisplay display(log_, settings_.progress);
     analyze::Analysis analysis(
         std::move(settings_.analysis),
-        {[&](const Progress& progress) { display.update(progress, remark_on(analysis)); },
-         std::bind_front(&AnalyzeRun::is_own, this), display.is_on()},
+        {[&](const Progress& progress) { display.update(progress, ratio_text(analysis)); },
+         std::bind_front(&AnalyzeRun::is_own_output, this), display.is_on()},
         log_);
     Outcome outcome;
     if (settings_.split) {
@@ -45,7 +45,7 @@ class AnalyzeRun {
     // The files come first, since a reader that leaves early ends this process.
     const bool is_complete = findings.totals.failures == 0;
     if (index_ != nullptr) save(analysis, is_complete);
-    if (picture_ != nullptr) picture_->commit(analyze::as_svg(findings));
+    if (plot_ != nullptr) plot_->commit(analyze::as_svg(findings));
     if (stats_ != nullptr) stats_->commit(stats_json(outcome, workers));
     (settings_.is_json ? analyze::write_json : analyze::write_text)(
         findings, analysis.identical_files(), report_);
@@ -54,7 +54,7 @@ class AnalyzeRun {
   }
 
  private:
-  static std::string remark_on(const analyze::Analysis& analysis) {
+  static std::string ratio_text(const analyze::Analysis& analysis) {
     const std::optional<double> ratio = analysis.running_ratio();
     return ratio ? fmt::format("ratio {:.2f}", *ratio) : "";
   }
@@ -83,7 +83,7 @@ class AnalyzeRun {
     analyze::refuse_to_replace_other_data(partial_name(*settings_.save));
   }
 
-  bool is_own(const File& file, const Root& root) const {
+  bool is_own_output(const File& file, const Root& root) const {
     return std::ranges::any_of(outputs_,
                                [&](const Output& output) { return output.is(file, root); });
   }
@@ -101,7 +101,7 @@ class AnalyzeRun {
   Output& report_;
   // Null unless they were asked for.
   Output* index_;
-  Output* picture_;
+  Output* plot_;
   Output* stats_;
 };
 

@@ -129,7 +129,7 @@ bool audit_and_print(const Request& request, audit::Ledger& ledger, audit::Print
                      Output& output, Log& log) {
   const audit::FileStatuses& failing = request.audit.failing;
   ProgressDisplay display(log, request.progress);
-  display.make_way_for(output);
+  display.clear_before_writing_to(output);
   bool fails = false;
   const audit::AuditEvents events{
       [&](FileStatus seen, const std::string& path, const std::string& detail) {

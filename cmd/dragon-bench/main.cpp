@@ -54,7 +54,7 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
   if (sweep)
     line.refuse({"--algorithm", "--chunks", "--part-size"}, "--sweep times the link alone");
   Output output("-");
-  const auto picture = plot ? std::make_unique<Output>(Value{"--plot", *plot}.path()) : nullptr;
+  const auto plot_file = plot ? std::make_unique<Output>(Value{"--plot", *plot}.path()) : nullptr;
 
   const auto announce = [&, shows = ::isatty(STDERR_FILENO) == 1](const std::string& what) {
     if (shows)
@@ -69,7 +69,7 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
   announce("");
   const bench::Rendering rendering =
       (sweep ? bench::render_sweep : bench::render_stages)(measuring.get(), output.is_terminal());
-  if (picture) picture->commit(rendering.svg);
+  if (plot_file) plot_file->commit(rendering.svg);
   output.write(is_json ? rendering.json : rendering.text);
   output.commit();
   return ExitCode::success;

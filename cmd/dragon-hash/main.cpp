@@ -31,7 +31,7 @@ class HashRun {
       progress_file_.emplace(*settings.resume, Database::Kind::resume, Journal::kSchema, true);
       journal_.emplace(*progress_file_, 0);
     }
-    display_.make_way_for(output_);
+    display_.clear_before_writing_to(output_);
   }
 
   ExitCode run() {
@@ -64,7 +64,7 @@ class HashRun {
   Outcome check() {
     return check::check_manifests(*settings_.check,
                                   {journal(), [this](const Progress& progress) { tick(progress); },
-                                   std::bind_front(&HashRun::is_own, this)},
+                                   std::bind_front(&HashRun::is_own_output, this)},
                                   output_, log_);
   }
 
@@ -90,7 +90,7 @@ class HashRun {
     Outcome outcome = run_job({.source = prescan ? *prescan : *source,
                                .sink = std::ref(sink),
                                .recipe = settings_.recipe,
-                               .skip = std::bind_front(&HashRun::is_own, this),
+                               .skip = std::bind_front(&HashRun::is_own_output, this),
                                .on_tick = [this](const Progress& progress) { tick(progress); },
                                .journal = journal()},
                               settings_.workers, log_, settings_.relocated_to);
@@ -108,7 +108,7 @@ class HashRun {
 
   Journal* journal() { return journal_ ? &*journal_ : nullptr; }
 
-  bool is_own(const File& file, const Root& root) const {
+  bool is_own_output(const File& file, const Root& root) const {
     return output_.is(file, root) || (stats_ && stats_->is(file, root)) ||
            (progress_file_ && progress_file_->is(file, root));
   }

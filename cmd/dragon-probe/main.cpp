@@ -32,7 +32,7 @@ enum class Format { text, json, prometheus, yaml };
 
 struct ProbeSettings {
   WorkerSettings workers;
-  probe::Questions questions;
+  probe::ProbeOptions options;
   probe::Thresholds thresholds;
   Format format = Format::text;
   std::optional<std::string> key_file;
@@ -54,7 +54,7 @@ std::optional<ProbeSettings> parse_options(int argc, const char* const* argv) {
   line.section("How");
   line.option("-t,--timeout", "SECONDS", timeout, "give up after this long (default 10)");
   line.option("--count", "N", count, "pings to time (default 3)");
-  line.flag("--deep", settings.questions.deep,
+  line.flag("--deep", settings.options.deep,
             "have every device hash random data, and check the answer");
   line.option("-w,--warning", "SECONDS", warning, "WARNING if a round trip takes longer");
   line.option("-c,--critical", "SECONDS", critical, "CRITICAL if a round trip takes longer");
@@ -86,9 +86,9 @@ std::optional<ProbeSettings> parse_options(int argc, const char* const* argv) {
                 "it is about round trips, and no server is probed");
 
   const Value deadline{"-t", timeout.value_or("10")};
-  settings.questions.deadline = ticks(deadline.duration());
-  if (settings.questions.deadline == Clock::duration()) deadline.refuse("must be more than 0");
-  settings.questions.pings = Value{"--count", count.value_or("3")}.count(1, 1'000'000);
+  settings.options.deadline = ticks(deadline.duration());
+  if (settings.options.deadline == Clock::duration()) deadline.refuse("must be more than 0");
+  settings.options.pings = Value{"--count", count.value_or("3")}.count(1, 1'000'000);
   if (warning) settings.thresholds.warning = Value{"-w", *warning}.duration();
   if (critical) settings.thresholds.critical = Value{"-c", *critical}.duration();
   settings.thresholds.gpus_min =
@@ -102,10 +102,11 @@ std::optional<ProbeSettings> parse_options(int argc, const char* const* argv) {
 std::vector<probe::Finding> probe_all(const ProbeSettings& settings) {
   WorkerSettings workers = settings.workers;
   workers.discover_servers_now();
-  auto servers = start_async([&] { return probe::survey(workers.servers, settings.questions); });
+  auto servers =
+      start_async([&] { return probe::probe_servers(workers.servers, settings.options); });
   std::vector<probe::Finding> findings;
   if (settings.local)
-    findings.push_back(probe::survey_this_machine(settings.workers, settings.questions));
+    findings.push_back(probe::probe_this_machine(settings.workers, settings.options));
   for (probe::Finding& finding : servers.get()) findings.push_back(std::move(finding));
   return findings;
 }

@@ -102,13 +102,13 @@ serve::Settings ServeOptions::resolve() const {
     settings.log_level = static_cast<Log::Level>(value->choice(Log::kLevelNames));
   settings.security = security_in(file, settings.addresses);
   settings.number = random_number() | 1;
-  add_servers_behind(file, settings);
+  add_upstream_servers(file, settings);
   if (is_on_stdio_) return settings;
 
   const std::optional<Value> port =
       server.pick("--discovery-port", discovery_port_, "discovery_port");
   const u16 number = port ? static_cast<u16>(port->count(1, 0xffff)) : net::kPortDefault;
-  if (const auto wanted = server.value("announce"); announces_ || (wanted && wanted->truth())) {
+  if (const auto wanted = server.value("announce"); announces_ || (wanted && wanted->boolean())) {
     settings.announcement_port = number;
   } else if (discovery_port_) {
     throw UsageError("--discovery-port", "it means something only with --announce");
@@ -118,16 +118,17 @@ serve::Settings ServeOptions::resolve() const {
   return settings;
 }
 
-void ServeOptions::add_servers_behind(const Section& file, serve::Settings& settings) const {
+void ServeOptions::add_upstream_servers(const Section& file, serve::Settings& settings) const {
   const bool has_no_key = remote_key_file_ == "none";
   RemoteOptions remote;
   remote.addresses = remotes_;
   if (!has_no_key) remote.key_file = remote_key_file_;
   settings.workers.servers = remote.resolve(file);
-  for (RemoteSettings& behind : settings.workers.servers) {
-    behind.gateway = settings.number;
-    if (!behind.route.key && !has_no_key && behind.route.address.kind != net::Address::Kind::ssh)
-      behind.route.key = settings.security.key;
+  for (RemoteSettings& upstream : settings.workers.servers) {
+    upstream.gateway = settings.number;
+    if (!upstream.route.key && !has_no_key &&
+        upstream.route.address.kind != net::Address::Kind::ssh)
+      upstream.route.key = settings.security.key;
   }
   if (settings.workers.servers.empty() &&
       (remote_key_file_ || settings.workers.use.contains(WorkerKind::remote)))
@@ -171,7 +172,7 @@ serve::Security ServeOptions::security_in(const Section& file,
   if (const auto key_file = section.pick("--key-file", key_file_, "key_file"))
     security.key = net::Key::load(key_file->path());
   if (const auto required = section.value("require_auth");
-      required && required->truth() && !security.key)
+      required && required->boolean() && !security.key)
     required->refuse("that needs a key_file");
 
   for (const Value& range : split_at_commas(section.pick("--allow", allow_, "allowed_ips"))) {

@@ -28,7 +28,7 @@ class ServeOptions {
  private:
   Section load_file() const;
   std::vector<net::Address> addresses_in(const Section& server) const;
-  void add_servers_behind(const Section& file, serve::Settings& settings) const;
+  void add_upstream_servers(const Section& file, serve::Settings& settings) const;
   serve::Security security_in(const Section& file,
                               const std::vector<net::Address>& addresses) const;
 

@@ -13,7 +13,7 @@ namespace {
 
 GpuChoice gpus_in(const Section& section) {
   GpuChoice gpus;
-  if (const auto enabled = section.value("enabled")) gpus.enabled = enabled->truth();
+  if (const auto enabled = section.value("enabled")) gpus.enabled = enabled->boolean();
   for (const Value& item : split_at_commas(section.list("device_ids"))) {
     const auto id = static_cast<int>(item.count(0, limits::kDevicesMax - 2));
     if (std::ranges::count(gpus.device_ids, id) == 0) gpus.device_ids.push_back(id);

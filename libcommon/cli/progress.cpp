@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 using View = ProgressStyle::View;
 
 constexpr auto kQuietStart = 500ms;
-constexpr size_t kLooksKept = 20;
+constexpr size_t kBottleneckSamplesMax = 20;
 
 WorkerRow row_for(const WorkerStats& worker) {
   using enum WorkerRow::State;
@@ -77,15 +77,15 @@ ProgressDisplay::ProgressDisplay(Log& log, const ProgressStyle& style)
                                                                         : kQuietStart)),
       meter_(Clock::now()) {}
 
-void ProgressDisplay::make_way_for(Output& output) {
+void ProgressDisplay::clear_before_writing_to(Output& output) {
   if (is_on() && output.is_terminal())
     output.before_writing([&log = log_] { log.show_status({}); });
 }
 
-void ProgressDisplay::update(const Progress& progress, const std::string& remark) {
+void ProgressDisplay::update(const Progress& progress, const std::string& suffix) {
   if (!is_on()) return;
   const Clock::time_point now = Clock::now();
-  line_ = meter_.describe(progress, now) + (remark.empty() ? "" : ", " + remark);
+  line_ = meter_.describe(progress, now) + (suffix.empty() ? "" : ", " + suffix);
   if (style_.view == View::workers) note_workers(progress, now);
   if (now < next_showing_) return;
   if (const Screen screen = Screen::of(STDERR_FILENO); screen.exists())
@@ -107,19 +107,20 @@ void ProgressDisplay::note_workers(const Progress& progress, Clock::time_point n
   for (const auto& [name, cause] : progress.pool.absent)
     rows.push_back({.name = name, .state = WorkerRow::State::absent, .last_error = cause});
   workers_.update(std::move(rows), now);
-  if (progress.bottleneck) looks_.push_front(*progress.bottleneck);
-  if (looks_.size() > kLooksKept) looks_.pop_back();
+  if (progress.bottleneck) bottleneck_samples_.push_front(*progress.bottleneck);
+  if (bottleneck_samples_.size() > kBottleneckSamplesMax) bottleneck_samples_.pop_back();
 }
 
 std::string ProgressDisplay::bottleneck() const {
   const Bottleneck commonest = *std::ranges::max_element(
-      looks_, {}, [&](Bottleneck look) { return std::ranges::count(looks_, look); });
+      bottleneck_samples_, {},
+      [&](Bottleneck sample) { return std::ranges::count(bottleneck_samples_, sample); });
   return "bottleneck: " + std::string(kBottleneckNames.at(static_cast<size_t>(commonest)));
 }
 
 Lines ProgressDisplay::draw(const Progress& progress, const Screen& screen) const {
   Lines lines{line_};
-  if (looks_.empty()) return lines;
+  if (bottleneck_samples_.empty()) return lines;
   const size_t columns = std::min<size_t>(screen.columns / 3, 30);
   const double share = static_cast<double>(progress.bytes_done) /
                        static_cast<double>(std::max<u64>(progress.bytes_total, 1));
@@ -133,8 +134,8 @@ Lines ProgressDisplay::draw(const Progress& progress, const Screen& screen) cons
 }
 
 void ProgressDisplay::log_lines() {
-  log_.message(line_ + (looks_.empty() ? "" : ", " + bottleneck()));
-  for (const std::string& sentence : workers_.sentences()) log_.message(sentence);
+  log_.message(line_ + (bottleneck_samples_.empty() ? "" : ", " + bottleneck()));
+  for (const std::string& sentence : workers_.log_lines()) log_.message(sentence);
 }
 
 }  // namespace dragon

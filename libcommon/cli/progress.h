@@ -48,10 +48,10 @@ class ProgressDisplay {
 
   bool is_on() const { return style_.view != ProgressStyle::View::off; }
   // For an output that may be the same terminal.
-  void make_way_for(Output& output);
+  void clear_before_writing_to(Output& output);
 
   // `remark` is whatever the tool has found so far.
-  void update(const Progress& progress, const std::string& remark = "");
+  void update(const Progress& progress, const std::string& suffix = "");
   void finish();
 
  private:
@@ -66,7 +66,7 @@ class ProgressDisplay {
   ProgressMeter meter_;
   std::string line_;
   WorkerView workers_;
-  std::deque<Bottleneck> looks_;
+  std::deque<Bottleneck> bottleneck_samples_;
 };
 
 }  // namespace dragon

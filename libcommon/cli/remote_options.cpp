@@ -42,7 +42,7 @@ const Section::Keys kServerKeys{"name",    "hostname",    "port",
                                 "priority"};
 
 // A relative directory would let whoever owns the current one choose where the data goes.
-std::optional<std::string> usual_file() {
+std::optional<std::string> default_config_path() {
   const auto directory = [](const char* variable, const std::string& below) {
     const std::optional<std::string> value = environment_variable(variable);
     return value && value->starts_with('/') ? std::optional(*value + below) : std::nullopt;
@@ -108,7 +108,7 @@ void RemoteOptions::declare_access(CommandLine& line) {
 Section RemoteOptions::load_file() const {
   std::optional<std::string> path =
       config ? Value{"--config", *config}.path() : environment_variable("DRAGON_CONFIG");
-  if (!path) path = usual_file();
+  if (!path) path = default_config_path();
   return path ? Section::load(*path, kFileKeys) : Section();
 }
 
@@ -151,7 +151,7 @@ std::optional<Discovery> RemoteOptions::resolve_discovery(const Section& file) c
   const u16 number = port ? static_cast<u16>(port->count(1, 0xffff)) : net::kPortDefault;
   const std::optional<Value> wanted = file.value("discover");
   // Addresses that are given replace all that the file says of where to find servers.
-  if (!discovers && !(wanted && wanted->truth() && addresses.empty())) {
+  if (!discovers && !(wanted && wanted->boolean() && addresses.empty())) {
     if (discovery_port)
       throw UsageError("--discovery-port", "it means something only with --discover");
     return {};
@@ -167,7 +167,7 @@ std::vector<RemoteSettings> RemoteOptions::resolve(const Section& file, u16 defa
   for (const Section& entry : entries) {
     const net::Address address = address_in(entry, default_port);
     const std::optional<Value> enabled = entry.value("enabled");
-    if ((!enabled || enabled->truth()) && addresses.empty())
+    if ((!enabled || enabled->boolean()) && addresses.empty())
       servers.push_back(settings_for(file, entry, address, keys));
   }
   if (addresses.size() > limits::kServersMax)

@@ -44,10 +44,10 @@ WorkerSettings WorkerOptions::resolve() const {
 
   if (const auto limit = file.pick("--rate", rate, "rate"))
     settings.rate = limit->size(limits::kRateMin, kEndless);
-  settings.is_direct = is_direct || (file.value("direct") && file.value("direct")->truth());
+  settings.is_direct = is_direct || (file.value("direct") && file.value("direct")->boolean());
 
   Policy& policy = settings.policy;
-  if (const auto prefers = file.value("prefer_local"); prefers && prefers->truth())
+  if (const auto prefers = file.value("prefer_local"); prefers && prefers->boolean())
     policy.strategy = Strategy::prefer_local;
   if (const auto name = file.pick("--strategy", strategy, "strategy"))
     policy.strategy = static_cast<Strategy>(name->choice(kStrategyNames));

@@ -10,19 +10,19 @@
 namespace dragon {
 namespace {
 
-struct Look {
-  const char* word;
+struct StateStyle {
+  const char* label;
   const char* colour;
 };
 
-Look look_of(WorkerRow::State state) {
-  constexpr std::array<Look, 6> kLooks{{{"reserve", "2"},
-                                        {"idle", "0"},
-                                        {"busy", "32"},
-                                        {"late", "33"},
-                                        {"absent", "31"},
-                                        {"lost", "31"}}};
-  return kLooks.at(static_cast<size_t>(state));
+StateStyle style_of(WorkerRow::State state) {
+  constexpr std::array<StateStyle, 6> kStateStyles{{{"reserve", "2"},
+                                                    {"idle", "0"},
+                                                    {"busy", "32"},
+                                                    {"late", "33"},
+                                                    {"absent", "31"},
+                                                    {"lost", "31"}}};
+  return kStateStyles.at(static_cast<size_t>(state));
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ Lines WorkerView::table(size_t lines_max, bool has_colour) const {
   Table table({"WORKER", "STATE", "RATE", "QUEUE", "MEMORY", "ERRORS", ""}, "llrrrrl");
   table.widen_to({0, 7, 9, 0, 7});
   for (const auto& [row, rate] : shown) {
-    table.add({shorten(row.name, kNameColumnsMax), look_of(row.state).word,
+    table.add({shorten(row.name, kNameColumnsMax), style_of(row.state).label,
                format_bytes(rate) + "/s", std::to_string(row.queued),
                format_bytes(static_cast<double>(row.memory_bytes)), std::to_string(row.errors),
                row.last_error});
@@ -68,18 +68,18 @@ Lines WorkerView::table(size_t lines_max, bool has_colour) const {
   Lines lines = table.lines();
   for (size_t i = 0; has_colour && i < lines.size(); ++i) {
     lines[i] = fmt::format("\x1b[{}m{}\x1b[0m",
-                           i == 0 ? "1" : look_of(shown[i - 1].row.state).colour, lines[i]);
+                           i == 0 ? "1" : style_of(shown[i - 1].row.state).colour, lines[i]);
   }
   if (shown.size() != rows_.size())
     lines.push_back(fmt::format("and {} more", rows_.size() - shown.size()));
   return lines;
 }
 
-Lines WorkerView::sentences() const {
+Lines WorkerView::log_lines() const {
   Lines lines;
   for (const auto& [row, rate] : rows_) {
     lines.push_back(fmt::format("{}: {}, {}/s, {} queued, {} of memory, {}", row.name,
-                                look_of(row.state).word, format_bytes(rate), row.queued,
+                                style_of(row.state).label, format_bytes(rate), row.queued,
                                 format_bytes(static_cast<double>(row.memory_bytes)),
                                 counted(row.errors, "error")));
   }

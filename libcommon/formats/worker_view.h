@@ -48,7 +48,7 @@ class WorkerView {
   // A table of at most `lines_max` lines. If that is too few, the rows in trouble come first.
   Lines table(size_t lines_max, bool has_colour) const;
   // For a log: a line for each worker, which needs no heading.
-  Lines sentences() const;
+  Lines log_lines() const;
 
  private:
   struct Shown {

@@ -15,7 +15,7 @@ namespace dragon {
 namespace {
 
 // yaml-cpp either takes these for text, or complains of something else.
-const char* invisible_fault_in(std::string_view line) {
+const char* invisible_character_error(std::string_view line) {
   const std::string_view code = line.substr(0, line.find('#'));
   const size_t first = code.find_first_not_of(" \t");
   if (first != std::string_view::npos && code.find('\t') < first)
@@ -31,7 +31,8 @@ std::string read_text(const std::string& path) {
   LineReader lines(path == "-" ? "./-" : path, {limits::kConfigBytesMax}, never);
   std::string text;
   while (const std::optional<std::string> line = lines.next()) {
-    if (const char* const fault = invisible_fault_in(*line)) throw UsageError(lines.place(), fault);
+    if (const char* const cause = invisible_character_error(*line))
+      throw UsageError(lines.place(), cause);
     if (text.append(*line).size() > limits::kConfigBytesMax)
       throw UsageError(path, "it is longer than " + format_size(limits::kConfigBytesMax));
     text += '\n';
@@ -40,9 +41,9 @@ std::string read_text(const std::string& path) {
 }
 
 // Goes through the documents before any is built, and adds up their size with aliases written out.
-class Inspector final : public YAML::EventHandler {
+class SizeLimiter final : public YAML::EventHandler {
  public:
-  explicit Inspector(const std::string& path) : path_(path) {}
+  explicit SizeLimiter(const std::string& path) : path_(path) {}
 
   // At some stray characters, a comma for one, yaml-cpp finds empty documents without end.
   void OnDocumentStart(const YAML::Mark& mark) override {
@@ -105,7 +106,7 @@ YAML::Node load_document(const std::string& path) try {
   const std::string text = read_text(path);
   std::istringstream stream(text);
   YAML::Parser parser(stream);
-  for (Inspector inspector(path); parser.HandleNextDocument(inspector);) {
+  for (SizeLimiter limiter(path); parser.HandleNextDocument(limiter);) {
   }
   std::vector<YAML::Node> documents;
   for (const YAML::Node& document : YAML::LoadAll(text)) {

@@ -47,7 +47,7 @@ Seconds Value::duration() const {
   return *duration;
 }
 
-bool Value::truth() const {
+bool Value::boolean() const {
   const std::string word = to_lower(text);
   if (word == "true" || word == "yes" || word == "on" || word == "y" || word == "1") return true;
   if (word != "false" && word != "no" && word != "off" && word != "n" && word != "0")

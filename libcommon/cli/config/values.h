@@ -18,7 +18,7 @@ struct Value {
   // From 0 to 1. A per cent sign may follow the number.
   double percentage() const;
   Seconds duration() const;
-  bool truth() const;
+  bool boolean() const;
   // The index of the text among `choices`.
   size_t choice(const std::vector<std::string_view>& choices) const;
   template <size_t Count>

@@ -70,11 +70,11 @@ std::optional<Record> record_from(const nlohmann::json& object) {
     if (!spec_named(key)) continue;
     const std::optional<Digest> digest = parse_digest(value.get<std::string>());
     if (!digest) return {};
-    line.claims.push_back({*digest, key});
+    line.digests.push_back({*digest, key});
   }
-  if (line.claims.empty()) return {};
+  if (line.digests.empty()) return {};
   if (type == "chunk")
-    return ChunkLine{*path, count("offset"), count("length"), line.claims[0].digest};
+    return ChunkLine{*path, count("offset"), count("length"), line.digests[0].digest};
   return type.empty() ? std::optional<Record>(std::move(line)) : std::nullopt;
 }
 
@@ -140,18 +140,18 @@ std::optional<FileLine> parse_sfv_line(std::string_view line) {
 std::optional<FileLine> parse_hashdeep_line(std::string_view line,
                                             const std::vector<std::string>& columns) {
   if (!parse_count(take_field(line, ","))) return {};
-  std::vector<Claim> claims;
+  std::vector<ListedDigest> digests;
   for (const std::string& column : columns) {
     const std::optional<Digest> digest = parse_digest(take_field(line, ","));
     if (!digest) return {};
-    claims.push_back({*digest, name_for_tag(column)});
+    digests.push_back({*digest, name_for_tag(column)});
   }
   // Tiger and Whirlpool are passed over, if there is anything else to go by.
-  const auto is_unknown = [](const Claim& claim) { return !spec_named(claim.name); };
-  if (!std::ranges::all_of(claims, is_unknown)) std::erase_if(claims, is_unknown);
+  const auto is_unknown = [](const ListedDigest& listed) { return !spec_named(listed.name); };
+  if (!std::ranges::all_of(digests, is_unknown)) std::erase_if(digests, is_unknown);
   std::optional<std::string> path = path_from(line, false);
-  return path && !claims.empty() ? std::optional(FileLine{std::move(*path), std::move(claims)})
-                                 : std::nullopt;
+  return path && !digests.empty() ? std::optional(FileLine{std::move(*path), std::move(digests)})
+                                  : std::nullopt;
 }
 
 std::optional<Record> parse_json_line(std::string_view line) {

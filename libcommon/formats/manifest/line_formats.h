@@ -12,14 +12,14 @@
 namespace dragon {
 
 // A digest that a manifest gives for a file.
-struct Claim {
+struct ListedDigest {
   Digest digest;
   std::string name;  // Of its algorithm, as -a takes it. Empty if the line does not say.
 };
 
 struct FileLine {
   std::string path;
-  std::vector<Claim> claims;
+  std::vector<ListedDigest> digests;
 };
 
 struct ListingStart {

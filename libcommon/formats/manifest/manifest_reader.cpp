@@ -9,7 +9,7 @@
 namespace dragon {
 namespace {
 
-using Complaint = ManifestReader::Complaint;
+using BadLine = ManifestReader::BadLine;
 
 constexpr std::string_view kSignedMessage = "-----BEGIN PGP SIGNED MESSAGE-----";
 
@@ -17,7 +17,7 @@ bool is_blank(std::string_view line) {
   return line.find_first_not_of(" \t") == std::string_view::npos;
 }
 
-Complaint damage(std::string text) { return {true, std::move(text)}; }
+BadLine damage(std::string text) { return {true, std::move(text)}; }
 
 }  // namespace
 
@@ -26,12 +26,12 @@ ManifestReader::ManifestReader(std::shared_ptr<InputFile> file, bool null_termin
     : lines_(std::move(file), {limits::kLineBytesMax, null_terminated, "-z"}, cancellation),
       is_raw_(null_terminated),
       is_sfv_(to_lower(name()).ends_with(".sfv")) {
-  if (lines_.has_early_line(std::string(kSignedMessage))) wrapper_ = Wrapper::outside;
+  if (lines_.has_early_line(std::string(kSignedMessage))) pgp_state_ = PgpState::outside;
 }
 
 std::optional<ManifestReader::Item> ManifestReader::next() {
   while (std::optional<std::string> line = next_line()) {
-    std::optional<Item> item = unwrap(*line);
+    std::optional<Item> item = strip_pgp_armor(*line);
     if (!item && !is_blank(*line)) item = read(*line);
     if (!item) continue;
     has_records_ |= std::holds_alternative<Record>(*item);
@@ -52,25 +52,27 @@ const std::optional<std::string>& ManifestReader::peek() {
 }
 
 // Leaves `line` blank unless it counts. Anyone can add lines around a signed message.
-std::optional<ManifestReader::Item> ManifestReader::unwrap(std::string& line) {
-  const Wrapper before = wrapper_;
-  if (line.starts_with(kSignedMessage) && (before == Wrapper::none || before == Wrapper::outside)) {
-    wrapper_ = Wrapper::heading;
-  } else if (before == Wrapper::heading && is_blank(line)) {
-    wrapper_ = Wrapper::signed_text;
-  } else if (before == Wrapper::signed_text && line.starts_with("-----BEGIN PGP SIGNATURE-----")) {
-    wrapper_ = Wrapper::signature;
-  } else if (before == Wrapper::signature && line.starts_with("-----END PGP SIGNATURE-----")) {
-    wrapper_ = Wrapper::outside;
+std::optional<ManifestReader::Item> ManifestReader::strip_pgp_armor(std::string& line) {
+  const PgpState before = pgp_state_;
+  if (line.starts_with(kSignedMessage) &&
+      (before == PgpState::none || before == PgpState::outside)) {
+    pgp_state_ = PgpState::heading;
+  } else if (before == PgpState::heading && is_blank(line)) {
+    pgp_state_ = PgpState::signed_text;
+  } else if (before == PgpState::signed_text && line.starts_with("-----BEGIN PGP SIGNATURE-----")) {
+    pgp_state_ = PgpState::signature;
+  } else if (before == PgpState::signature && line.starts_with("-----END PGP SIGNATURE-----")) {
+    pgp_state_ = PgpState::outside;
   }
-  if (before == wrapper_ && before == Wrapper::signed_text && line.starts_with("- "))
+  if (before == pgp_state_ && before == PgpState::signed_text && line.starts_with("- "))
     line.erase(0, 2);
-  if (before == wrapper_ && (before == Wrapper::none || before == Wrapper::signed_text)) return {};
+  if (before == pgp_state_ && (before == PgpState::none || before == PgpState::signed_text))
+    return {};
 
-  const bool is_outside = before == wrapper_ && before == Wrapper::outside && !is_blank(line);
+  const bool is_outside = before == pgp_state_ && before == PgpState::outside && !is_blank(line);
   line.clear();
-  if (is_outside) return Complaint{false, "it is outside the signed part"};
-  if (before == Wrapper::none && has_records_)
+  if (is_outside) return BadLine{false, "it is outside the signed part"};
+  if (before == PgpState::none && has_records_)
     return damage("checksums that are not signed come before this");
   return {};
 }
@@ -78,12 +80,12 @@ std::optional<ManifestReader::Item> ManifestReader::unwrap(std::string& line) {
 std::optional<ManifestReader::Item> ManifestReader::read(const std::string& line) {
   if (line.starts_with('{')) {
     std::optional<Record> record = parse_json_line(line);
-    return record ? follow_listing(std::move(*record))
+    return record ? validate_listing_record(std::move(*record))
                   : damage("the JSON is damaged, or names no digest");
   }
   if (listing_ || line.starts_with("#dragon-chunks") || line.starts_with("#file ok ")) {
     if (std::optional<Record> record = parse_listing_line(line, is_raw_))
-      return follow_listing(std::move(*record));
+      return validate_listing_record(std::move(*record));
     if (line.starts_with("# ")) return {};
     return damage(listing_ ? "the line of the chunk listing is damaged"
                            : "the chunk listing is damaged, or from a newer DRAGON");
@@ -107,10 +109,10 @@ std::optional<ManifestReader::Item> ManifestReader::read(const std::string& line
       const std::optional<std::string>& next = peek();
       is_sfv_ = !next || next->starts_with(';') || (parse_sfv_line(*next) && !parse_usual(*next));
       if (is_sfv_) parsed = parse_sfv_line(line);
-    } else if (parsed && parsed->claims[0].digest.size == sizeof(u32) &&
+    } else if (parsed && parsed->digests[0].digest.size == sizeof(u32) &&
                !looks_like_checksum(line) && peek()) {
       const std::optional<FileLine> next = parse_usual(*peek());
-      if (next && next->claims[0].digest.size != sizeof(u32)) parsed.reset();
+      if (next && next->digests[0].digest.size != sizeof(u32)) parsed.reset();
     }
   }
   if (parsed) return Record(std::move(*parsed));
@@ -120,7 +122,7 @@ std::optional<ManifestReader::Item> ManifestReader::read(const std::string& line
   if (lacks_only_digest(line, has_records_)) return damage("the line names a file, but no digest");
   if (must_be_one || looks_like_checksum(line))
     return damage("the checksum line is damaged or cut short");
-  return Complaint{false, "it is not a checksum"};
+  return BadLine{false, "it is not a checksum"};
 }
 
 std::optional<ManifestReader::Item> ManifestReader::read_heading(const std::string& line) {
@@ -134,7 +136,7 @@ std::optional<ManifestReader::Item> ManifestReader::read_heading(const std::stri
   return {};
 }
 
-ManifestReader::Item ManifestReader::follow_listing(Record record) {
+ManifestReader::Item ManifestReader::validate_listing_record(Record record) {
   if (std::holds_alternative<FileLine>(record)) return record;
   if (const auto* start = std::get_if<ListingStart>(&record)) {
     if (!listing_) {
@@ -171,8 +173,8 @@ ManifestReader::Item ManifestReader::follow_listing(Record record) {
 std::optional<ManifestReader::Item> ManifestReader::finish() {
   if (std::exchange(listing_, {}))
     return damage("the chunk listing has no end, so it is incomplete");
-  const Wrapper wrapper = std::exchange(wrapper_, Wrapper::none);
-  if (wrapper != Wrapper::none && wrapper != Wrapper::outside)
+  const PgpState pgp_state = std::exchange(pgp_state_, PgpState::none);
+  if (pgp_state != PgpState::none && pgp_state != PgpState::outside)
     return damage("the signed message is cut short");
   return {};
 }

@@ -9,11 +9,11 @@ namespace dragon {
 
 class ManifestReader {
  public:
-  struct Complaint {
+  struct BadLine {
     bool is_damage;  // Else it is only text that was skipped, such as a title.
     std::string text;
   };
-  using Item = std::variant<Record, Complaint>;
+  using Item = std::variant<Record, BadLine>;
 
   // Throws Error if it cannot be opened or read.
   ManifestReader(const std::string& name, bool null_terminated, const Cancellation& cancellation)
@@ -35,7 +35,7 @@ class ManifestReader {
   bool was_unterminated() const { return lines_.was_unterminated(); }
 
  private:
-  enum class Wrapper { none, heading, signed_text, signature, outside };
+  enum class PgpState { none, heading, signed_text, signature, outside };
 
   struct Listing {
     DigestSpec spec;
@@ -46,17 +46,17 @@ class ManifestReader {
 
   std::optional<std::string> next_line();
   const std::optional<std::string>& peek();
-  std::optional<Item> unwrap(std::string& line);
+  std::optional<Item> strip_pgp_armor(std::string& line);
   std::optional<Item> read(const std::string& line);
   std::optional<Item> read_heading(const std::string& line);
-  Item follow_listing(Record record);
+  Item validate_listing_record(Record record);
   std::optional<Item> finish();
 
   LineReader lines_;
   bool is_raw_;
   std::string line_;
   std::optional<std::optional<std::string>> peeked_;
-  Wrapper wrapper_ = Wrapper::none;
+  PgpState pgp_state_ = PgpState::none;
   bool is_sfv_;
   bool has_records_ = false;
   std::optional<std::vector<std::string>> hashdeep_columns_;

@@ -40,8 +40,8 @@ class Shard {
   // False at the end.
   bool advance() {
     while (std::optional<ManifestReader::Item> item = reader_.next()) {
-      if (const auto* complaint = std::get_if<ManifestReader::Complaint>(&*item))
-        refuse(complaint->text);
+      if (const auto* bad_line = std::get_if<ManifestReader::BadLine>(&*item))
+        refuse(bad_line->text);
       if (reader_.is_foreign()) refuse("this format cannot be merged");
       if (reader_.was_unterminated()) refuse("the line has no end, so it may have been cut short");
       if (std::visit([&](auto& record) { return take(record); }, std::get<Record>(*item)))
@@ -51,10 +51,10 @@ class Shard {
   }
 
   // A walk is in order under each operand, so a step back is the start of the next.
-  auto place() const { return std::tie(steps_back_, path_); }
+  auto place() const { return std::tie(order_restarts_, path_); }
   const std::string& path() const { return path_; }
-  u64 steps_back() const { return steps_back_; }
-  const std::string& last_step_back() const { return last_step_back_; }
+  u64 order_restarts() const { return order_restarts_; }
+  const std::string& last_restart() const { return last_restart_; }
   // The format, the algorithms and the chunking. Empty if there has been no line.
   const std::string& kind() const { return kind_; }
   const std::optional<std::string>& heading() const { return heading_; }
@@ -82,8 +82,8 @@ class Shard {
       std::string kind = reader_.line().starts_with('{')           ? "jsonl"
                          : parse_gnu_line(reader_.line(), is_raw_) ? "gnu"
                                                                    : "bsd";
-      for (const Claim& claim : line.claims)
-        kind += fmt::format(" {} {}", claim.name, claim.digest.size);
+      for (const ListedDigest& listed : line.digests)
+        kind += fmt::format(" {} {}", listed.name, listed.digest.size);
       note_kind(kind);
     }
     return move_to(line.path, {});
@@ -96,8 +96,8 @@ class Shard {
 
   bool move_to(std::string& path, std::optional<bool> is_file_ok) {
     if (path < path_) {
-      ++steps_back_;
-      last_step_back_ = reader_.place();
+      ++order_restarts_;
+      last_restart_ = reader_.place();
     }
     path_ = std::move(path);
     is_file_ok_ = is_file_ok;
@@ -110,8 +110,8 @@ class Shard {
   std::optional<std::string> heading_;
   std::string path_;
   std::optional<bool> is_file_ok_;
-  u64 steps_back_ = 0;
-  std::string last_step_back_;
+  u64 order_restarts_ = 0;
+  std::string last_restart_;
 };
 
 class Merger {
@@ -124,15 +124,15 @@ class Merger {
       Shard& shard = shards_.emplace_back(name, settings.null_terminated, cancellation_);
       if (shard.advance()) waiting_.push_back(&shard);
       if (shard.kind().empty()) continue;
-      if (model_ == nullptr) model_ = &shard;
-      if (shard.kind() != model_->kind())
-        shard.refuse("its format or algorithm is not that of " + model_->reader().name());
+      if (reference_ == nullptr) reference_ = &shard;
+      if (shard.kind() != reference_->kind())
+        shard.refuse("its format or algorithm is not that of " + reference_->reader().name());
     }
   }
 
   u64 run() {
-    if (model_ == nullptr) return 0;
-    const std::optional<std::string>& heading = model_->heading();
+    if (reference_ == nullptr) return 0;
+    const std::optional<std::string>& heading = reference_->heading();
     // An empty listing still has its first and last lines, so this one was never written.
     for (const Shard& shard : shards_) {
       if (heading && !shard.heading()) throw StreamError(shard.reader().name(), "it is empty");
@@ -155,7 +155,7 @@ class Merger {
       throw UsageError("--merge", fmt::format("the run had {} shards, and these are only {}", count,
                                               shards_.size()));
     }
-    if (model_->heading()) return;
+    if (reference_->heading()) return;
 
     constexpr double kChanceMax = 1e-9;
     const auto all = static_cast<double>(count);
@@ -189,7 +189,7 @@ class Merger {
       Shard& shard = *waiting_.back();
       if (waiting_.size() > 1 && waiting_.front()->place() == shard.place())
         shard.refuse(shard.path() + " is in " + waiting_.front()->reader().place() + " too");
-      pass_on(shard);
+      copy_record(shard);
       const u32 crc = checksum(as_bytes(shard.path()));
       if (shard.advance()) {
         const u32 next_crc = checksum(as_bytes(shard.path()));
@@ -200,9 +200,9 @@ class Merger {
       }
       waiting_.pop_back();
       const Shard* const ended = ends_.empty() ? nullptr : ends_.back().first;
-      if (ended != nullptr && ended->steps_back() != shard.steps_back()) {
+      if (ended != nullptr && ended->order_restarts() != shard.order_restarts()) {
         throw StreamError(
-            shard.last_step_back(),
+            shard.last_restart(),
             "the paths start again here, and not in " + ended->reader().name() +
                 ", so their order cannot be told; give dragon-split its operands sorted");
       }
@@ -210,7 +210,7 @@ class Merger {
     }
   }
 
-  void pass_on(const Shard& shard) {
+  void copy_record(const Shard& shard) {
     write(shard.reader().line());
     if (shard.is_file_ok()) ++files_;
     if (shard.is_file_ok() != false) return;
@@ -228,7 +228,7 @@ class Merger {
   Cancellation cancellation_;
   std::deque<Shard> shards_;
   std::vector<Shard*> waiting_;
-  const Shard* model_ = nullptr;
+  const Shard* reference_ = nullptr;
   ShardCount shard_count_;
   u64 paths_ = 0;  // Merged so far.
   // The shards that have ended, each with the value of `paths_` then.

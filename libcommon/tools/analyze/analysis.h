@@ -20,8 +20,8 @@ class Analysis {
   };
   struct Hooks {
     std::function<void(const Progress&)> on_tick;
-    FileFilter is_own;
-    bool is_watched = false;  // The total and the running ratio are then worth some trouble.
+    FileFilter is_own_output;
+    bool shows_progress = false;  // The total and the running ratio are then worth some trouble.
   };
 
   Analysis(Settings settings, Hooks hooks, Log& log);

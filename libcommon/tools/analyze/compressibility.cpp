@@ -27,16 +27,16 @@ struct Sizes {
 
 // A long chunk is judged by a piece of it, which the key picks. Nothing if it cannot be read.
 std::optional<Sizes> compress_chunk(Reader& reader, const Key& key,
-                                    const Compressibility::Place& place, Log& log) {
-  std::vector<u8> plain(std::min<size_t>(place.length, kCompressedPieceBytesMax));
-  const u64 offset = place.offset + key.low % (place.length - plain.size() + 1);
+                                    const Compressibility::ChunkLocation& location, Log& log) {
+  std::vector<u8> plain(std::min<size_t>(location.length, kCompressedPieceBytesMax));
+  const u64 offset = location.offset + key.low % (location.length - plain.size() + 1);
   try {
-    OpenFile file = reader.open(*place.file, 0, offset + plain.size());
+    OpenFile file = reader.open(*location.file, 0, offset + plain.size());
     reader.read(file, offset, plain);
     Reader::close(std::move(file));
   } catch (const InputError& error) {
     if (error.kind != InputError::Kind::changed && !error.is_absence())
-      log.message(place.file->path,
+      log.message(location.file->path,
                   error.text() + "; it is left out of the sample for compression");
     return {};
   }
@@ -50,9 +50,9 @@ std::optional<Sizes> compress_chunk(Reader& reader, const Key& key,
   if (status == Z_MEM_ERROR) throw std::bad_alloc();
 
   const auto scaled = [&](bool fits, double bytes) {
-    return std::min<double>(place.bytes, (fits ? bytes : size) * place.length / size);
+    return std::min<double>(location.bytes, (fits ? bytes : size) * location.length / size);
   };
-  return Sizes{static_cast<double>(place.bytes), scaled(lz4_bytes > 0, lz4_bytes),
+  return Sizes{static_cast<double>(location.bytes), scaled(lz4_bytes > 0, lz4_bytes),
                scaled(status == Z_OK, static_cast<double>(zlib_bytes))};
 }
 
@@ -76,32 +76,33 @@ Share share_left(const std::vector<Sizes>& sample, double Sizes::*packed) {
 
 }  // namespace
 
-void Compressibility::add(const Key& key, Place place) {
-  places_.emplace(key, std::move(place));
-  if (places_.size() <= kCompressedChunksMax) return;
-  bar_ = places_.extract(std::prev(places_.end())).key().high;
+void Compressibility::add(const Key& key, ChunkLocation location) {
+  locations_.emplace(key, std::move(location));
+  if (locations_.size() <= kCompressedChunksMax) return;
+  key_threshold_ = locations_.extract(std::prev(locations_.end())).key().high;
 }
 
 std::optional<Compression> Compressibility::measure(Storage& storage, unsigned threads,
                                                     Log& log) const {
-  constexpr size_t kRound = 64;
+  constexpr size_t kBatchChunks = 64;
   constexpr unsigned kThreadsMax = 8;
   const size_t parts = std::min(threads, kThreadsMax);
-  const std::vector<std::pair<Key, Place>> places(places_.begin(), places_.end());
+  const std::vector<std::pair<Key, ChunkLocation>> locations(locations_.begin(), locations_.end());
   std::vector<Sizes> sample;
   std::optional<Compression> found;
-  for (size_t start = 0; start < places.size(); start += kRound) {
-    std::vector<std::optional<Sizes>> round(std::min(kRound, places.size() - start));
+  for (size_t start = 0; start < locations.size(); start += kBatchChunks) {
+    std::vector<std::optional<Sizes>> batch(std::min(kBatchChunks, locations.size() - start));
     const auto compress_part = [&](size_t part) {
       Reader reader(storage);
-      for (size_t i = part; i < round.size(); i += parts)
-        round[i] = compress_chunk(reader, places[start + i].first, places[start + i].second, log);
+      for (size_t i = part; i < batch.size(); i += parts)
+        batch[i] =
+            compress_chunk(reader, locations[start + i].first, locations[start + i].second, log);
     };
     std::vector<std::future<void>> work;
     while (work.size() < parts)
       work.push_back(start_async([&, part = work.size()] { compress_part(part); }));
     for (std::future<void>& part : work) part.get();
-    for (const std::optional<Sizes>& sizes : round) {
+    for (const std::optional<Sizes>& sizes : batch) {
       if (sizes) sample.push_back(*sizes);
     }
     if (sample.empty()) continue;
@@ -109,7 +110,7 @@ std::optional<Compression> Compressibility::measure(Storage& storage, unsigned t
     const Share lz4 = share_left(sample, &Sizes::lz4);
     const Share zlib = share_left(sample, &Sizes::zlib);
     found = {sample.size(), 1 - lz4.value, 1 - zlib.value};
-    if (sample.size() >= kRound &&
+    if (sample.size() >= kBatchChunks &&
         std::max(lz4.standard_error, zlib.standard_error) < kCompressionErrorMax)
       break;
   }

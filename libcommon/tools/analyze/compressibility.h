@@ -14,22 +14,24 @@ namespace dragon::analyze {
 
 class Compressibility {
  public:
-  struct Place {
+  struct ChunkLocation {
     FilePtr file;
     u64 offset;
     u32 length;
     u32 bytes;  // Those in no hole.
   };
 
-  bool wants(const Key& key) const { return key.high < bar_ && !places_.contains(key); }
-  void add(const Key& key, Place place);
+  bool wants(const Key& key) const {
+    return key.high < key_threshold_ && !locations_.contains(key);
+  }
+  void add(const Key& key, ChunkLocation location);
 
   // Reads only as many as it takes to be fairly sure. Nothing if none can be read again.
   std::optional<Compression> measure(Storage& storage, unsigned threads, Log& log) const;
 
  private:
-  std::map<Key, Place> places_;
-  u64 bar_ = kEndless;
+  std::map<Key, ChunkLocation> locations_;
+  u64 key_threshold_ = kEndless;
 };
 
 }  // namespace dragon::analyze

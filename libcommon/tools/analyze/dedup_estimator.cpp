@@ -88,10 +88,10 @@ void DedupEstimator::add(const Key& key, u32 length, u32 bytes) {
     ++sums_.zero_chunks;
   }
   if (last_.key.high <= index_.threshold()) waiting_.push_back(last_);
-  if (waiting_.size() >= kProvisionalChunksMax) catch_up();
+  if (waiting_.size() >= kProvisionalChunksMax) index_current_file();
 }
 
-void DedupEstimator::catch_up() {
+void DedupEstimator::index_current_file() {
   if (!std::exchange(is_in_transaction_, true)) index_.begin_transaction();
   index_waiting();
 }

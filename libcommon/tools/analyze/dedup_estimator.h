@@ -20,7 +20,7 @@ class DedupEstimator {
   void drop_file();
 
   // Looks up the present file's chunks now, which makes it costly to drop.
-  void catch_up();
+  void index_current_file();
   // So far, and roughly. Nothing until there is something to go by.
   std::optional<double> running_ratio() const;
   // Once. `known_threshold` is the lowest of the saved indexes that were marked in this one.

@@ -15,8 +15,8 @@ constexpr u64 kShardsMax = 256;
 constexpr u64 kShardSlotsMin = 2048;
 constexpr size_t kFirstSlots = 64;
 
-constexpr u64 usual_load(u64 slots) { return slots * 4 / 5; }
-constexpr u64 utmost_load(u64 slots) { return slots * 19 / 20; }
+constexpr u64 total_entries_max(u64 slots) { return slots * 4 / 5; }
+constexpr u64 shard_entries_max(u64 slots) { return slots * 19 / 20; }
 
 }  // namespace
 
@@ -60,7 +60,7 @@ u32 Index::add(const Key& key, u32 bytes) {
   if (bytes_there == 0) {
     entry = {key.high, key.low, bytes};
   } else if (bytes > bytes_there) {
-    if (transaction_ != 0) outgrown_.push_back(entry);
+    if (transaction_ != 0) undo_log_.push_back(entry);
     entry.bytes = bytes;
   }
   if (entry.transaction != transaction_) {
@@ -80,8 +80,8 @@ void Index::mark_known(const Key& key) {
 }
 
 void Index::roll_back_transaction() {
-  for (; !outgrown_.empty(); outgrown_.pop_back()) {
-    const Entry& before = outgrown_.back();
+  for (; !undo_log_.empty(); undo_log_.pop_back()) {
+    const Entry& before = undo_log_.back();
     Entry& entry = shards_[shard_of(before.key())].slot_for(before.key());
     entry.bytes = std::min(entry.bytes, before.bytes);
   }
@@ -113,8 +113,8 @@ void Index::make_room(Shard& shard) {
     --shard.growths_left;
     rebuild(shard);
   }
-  while (size_ > usual_load(shards_.size() * shard_slots_max_) ||
-         shard.size > utmost_load(shard_slots_max_)) {
+  while (size_ > total_entries_max(shards_.size() * shard_slots_max_) ||
+         shard.size > shard_entries_max(shard_slots_max_)) {
     threshold_ = threshold_ / 4 * 3;
     for (Shard& each : shards_) rebuild(each);
   }

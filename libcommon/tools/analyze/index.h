@@ -61,7 +61,7 @@ class Index {
   void begin_transaction() { transaction_ = ++transaction_count_; }
   void commit_transaction() {
     transaction_ = 0;
-    outgrown_.clear();
+    undo_log_.clear();
   }
   void roll_back_transaction();
 
@@ -97,7 +97,7 @@ class Index {
   u64 threshold_ = kEndless;
   u32 transaction_ = 0;
   u32 transaction_count_ = 0;
-  std::vector<Entry> outgrown_;  // As they were before the present trial gave them more bytes.
+  std::vector<Entry> undo_log_;  // As they were before the present trial gave them more bytes.
 };
 
 }  // namespace dragon::analyze

@@ -95,15 +95,15 @@ Outcome Analysis::read_files(SplitSettings split, const std::vector<DigestSpec>&
   FileSink sink(*this, storage.root());
   FileSource source(std::move(split));
   std::optional<SizePrescan> prescan;
-  if (hooks_.is_watched) prescan.emplace(source);
+  if (hooks_.shows_progress) prescan.emplace(source);
   const auto on_tick = [&](const Progress& progress) {
-    if (hooks_.is_watched) estimators_.front().catch_up();
+    if (hooks_.shows_progress) estimators_.front().index_current_file();
     hooks_.on_tick(progress);
   };
   Outcome outcome = run_job({.source = prescan ? static_cast<Source&>(*prescan) : source,
                              .sink = std::ref(sink),
                              .recipe = std::make_shared<const Recipe>(std::move(recipe)),
-                             .skip = hooks_.is_own,
+                             .skip = hooks_.is_own_output,
                              .on_tick = on_tick},
                             workers, log_);
   for (size_t i = 0; i < specs.size(); ++i)

@@ -14,13 +14,13 @@ class Analysis::ListingReader {
       : analysis_(analysis), reader_("-", null_terminated, cancellation_) {}
 
   void run() {
-    constexpr u64 kLinesBetweenLooks = 1024;
+    constexpr u64 kLinesBetweenClockChecks = 1024;
     Clock::time_point next_tick = Clock::now() + kTick;
     for (u64 lines = 1; const std::optional<ManifestReader::Item> item = reader_.next(); ++lines) {
-      if (const auto* complaint = std::get_if<ManifestReader::Complaint>(&*item))
-        refuse(complaint->is_damage && has_begun() ? complaint->text : not_a_listing(*complaint));
+      if (const auto* bad_line = std::get_if<ManifestReader::BadLine>(&*item))
+        refuse(bad_line->is_damage && has_begun() ? bad_line->text : not_a_listing(*bad_line));
       std::visit([&](const auto& record) { take(record); }, std::get<Record>(*item));
-      if (lines % kLinesBetweenLooks != 0 || Clock::now() < next_tick) continue;
+      if (lines % kLinesBetweenClockChecks != 0 || Clock::now() < next_tick) continue;
       analysis_.hooks_.on_tick(progress_);
       next_tick = Clock::now() + kTick;
     }
@@ -31,9 +31,9 @@ class Analysis::ListingReader {
  private:
   static inline const std::string kRemedy = "give a PATH, or pipe dragon-hash --chunks into it";
 
-  static std::string not_a_listing(const ManifestReader::Complaint& complaint) {
-    return complaint.text.find("listing") != std::string::npos
-               ? complaint.text
+  static std::string not_a_listing(const ManifestReader::BadLine& bad_line) {
+    return bad_line.text.find("listing") != std::string::npos
+               ? bad_line.text
                : "this is no line of a chunk listing; " + kRemedy;
   }
 

@@ -12,13 +12,13 @@ constexpr size_t kTopPathsKept = 256;
 // Deeper directories count as part of the one at this depth.
 constexpr size_t kTopPathDepthMax = 64;
 
-void rank(std::vector<DuplicatePath>& leaders, const std::string& path, u64 bytes,
+void rank(std::vector<DuplicatePath>& top, const std::string& path, u64 bytes,
           u64 duplicate_bytes) {
-  const auto place = std::ranges::upper_bound(leaders, duplicate_bytes, std::greater(),
+  const auto place = std::ranges::upper_bound(top, duplicate_bytes, std::greater(),
                                               &DuplicatePath::duplicate_bytes);
-  if (duplicate_bytes == 0 || place - leaders.begin() == kTopPathsShown) return;
-  leaders.insert(place, {path, bytes, duplicate_bytes});
-  if (leaders.size() > kTopPathsShown) leaders.pop_back();
+  if (duplicate_bytes == 0 || place - top.begin() == kTopPathsShown) return;
+  top.insert(place, {path, bytes, duplicate_bytes});
+  if (top.size() > kTopPathsShown) top.pop_back();
 }
 
 }  // namespace
@@ -40,10 +40,9 @@ void TopDuplicatePaths::add(const std::string& path, u64 bytes, u64 duplicate_by
 
 std::vector<DuplicatePath> TopDuplicatePaths::directories() {
   while (!levels_.empty()) leave_directory();
-  std::vector<DuplicatePath> leaders;
-  for (const auto& [path, sums] : directories_)
-    rank(leaders, path, sums.bytes, sums.duplicate_bytes);
-  return leaders;
+  std::vector<DuplicatePath> top;
+  for (const auto& [path, sums] : directories_) rank(top, path, sums.bytes, sums.duplicate_bytes);
+  return top;
 }
 
 void TopDuplicatePaths::leave_directory() {
@@ -53,9 +52,9 @@ void TopDuplicatePaths::leave_directory() {
     Sums& above = levels_.back().sums;
     above.bytes += sums.bytes;
     above.duplicate_bytes += sums.duplicate_bytes;
-    above.greatest_part = std::max(above.greatest_part, sums.duplicate_bytes);
+    above.largest_child_bytes = std::max(above.largest_child_bytes, sums.duplicate_bytes);
   }
-  if (sums.greatest_part >= sums.duplicate_bytes - sums.duplicate_bytes / 10) return;
+  if (sums.largest_child_bytes >= sums.duplicate_bytes - sums.duplicate_bytes / 10) return;
 
   // Shards and lists of files may come back to a directory, so more are kept than are shown.
   Sums& kept = directories_[path_.substr(0, path_bytes)];

@@ -21,7 +21,7 @@ class TopDuplicatePaths {
   struct Sums {
     u64 bytes = 0;
     u64 duplicate_bytes = 0;
-    u64 greatest_part = 0;
+    u64 largest_child_bytes = 0;
   };
   struct Level {
     size_t path_bytes;

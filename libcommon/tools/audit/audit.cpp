@@ -49,7 +49,7 @@ class Auditor final : private OperandSource {
     } catch (const TimeIsUp&) {
       // What has been done of a large file is in the journal.
     } catch (const WrongResultsError&) {
-      ledger_.void_recorded_at(now_);
+      ledger_.discard_digests_recorded_at(now_);
       ledger_.database().commit();
       throw;
     }

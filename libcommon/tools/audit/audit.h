@@ -35,7 +35,7 @@ struct AuditEvents {
   std::function<void(FileStatus, const std::string& path, const std::string& detail)>
       on_file_status;
   std::function<void(const Progress&)> on_tick;
-  FileFilter is_own;  // Left out of the audit.
+  FileFilter is_own_output;  // Left out of the audit.
 };
 
 // Throws Error, with nothing changed, if the root is absent or has become empty.

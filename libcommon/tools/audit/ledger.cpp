@@ -108,7 +108,7 @@ void Ledger::erase(const std::string& path) {
   database_.run("DELETE FROM files WHERE path = ?", path);
 }
 
-void Ledger::void_recorded_at(i64 time) {
+void Ledger::discard_digests_recorded_at(i64 time) {
   for_each([&](Entry entry) {
     if (entry.recorded != time) return;
     entry.good.digest.clear();

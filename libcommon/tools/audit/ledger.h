@@ -60,7 +60,7 @@ class Ledger {
   void put(const Entry& entry);
   void erase(const std::string& path);
   // Takes back what the run that started then has recorded.
-  void void_recorded_at(i64 time);
+  void discard_digests_recorded_at(i64 time);
 
   // The run that started at `time` has found an unchanged file whose time moved by `shift`.
   void note_zone_shift(std::chrono::seconds shift, i64 time);

@@ -25,7 +25,7 @@ class LedgerReconciler {
                            "that is too short even to list the files; nothing was changed");
         if (const auto* failure = std::get_if<Failure>(&*item)) {
           note_failure(*failure);
-        } else if (const File& file = std::get<File>(*item); !events_.is_own(file, here)) {
+        } else if (const File& file = std::get<File>(*item); !events_.is_own_output(file, here)) {
           const std::string path = file.path.substr(prefix_.size());
           on_present(note_file(path, file, find(path)), file);
           has_files = true;
@@ -34,7 +34,7 @@ class LedgerReconciler {
     };
     walk.start(prefix_);  // With its slash, the root itself is never excluded.
     note_all([&](const std::string& path) { return advance_to(path); });
-    while (const Entry* entry = peek()) pass_unseen(*entry);
+    while (const Entry* entry = peek()) note_unseen(*entry);
     walk.start_second_pass();
     note_all([&](const std::string& path) { return ledger_.find(path); });
 
@@ -70,7 +70,7 @@ class LedgerReconciler {
 
   // The first pass of the walk is in the same order as the ledger.
   std::optional<Entry> advance_to(const std::string& path) {
-    while (peek() != nullptr && peek()->path < path) pass_unseen(*peek());
+    while (peek() != nullptr && peek()->path < path) note_unseen(*peek());
     if (peek() == nullptr || peek()->path != path) return {};
     return known_[known_used_++];
   }
@@ -93,7 +93,7 @@ class LedgerReconciler {
   }
 
   // A file that lies under a directory that cannot be read is not missing.
-  void pass_unseen(const Entry& entry) {
+  void note_unseen(const Entry& entry) {
     ++known_used_;
     for (size_t end = entry.path.size(); !unreadable_.empty() && end != std::string::npos;
          end = entry.path.rfind('/', end - 1)) {

@@ -100,21 +100,21 @@ class Benchmarks {
       return;
     }
     std::vector<int> devices;
-    figures_.gpu_absence = benchmark_gpus(
-        plan_.workers.gpus.device_ids, recipe_, log_, [&](const GpuBenchmark& trial) {
-          announce_(trial.name);
+    figures_.gpu_absence =
+        benchmark_gpus(plan_.workers.gpus.device_ids, recipe_, log_, [&](const GpuBenchmark& gpu) {
+          announce_(gpu.name);
           const auto time = [&](GpuBenchmark::Stage stage) {
-            if (stage != GpuBenchmark::Stage::copy && !trial.takes_recipe)
+            if (stage != GpuBenchmark::Stage::copy && !gpu.takes_recipe)
               return Figure::absent("a GPU does not take this recipe");
             return Figure::measure(survey_length(), [&](u64 bytes) {
               const Clock::time_point start = Clock::now();
-              return Sample{trial.run(stage, bytes), Clock::now() - start};
+              return Sample{gpu.run(stage, bytes), Clock::now() - start};
             });
           };
-          figures_.gpus.push_back({trial.name, time(GpuBenchmark::Stage::copy),
+          figures_.gpus.push_back({gpu.name, time(GpuBenchmark::Stage::copy),
                                    time(GpuBenchmark::Stage::kernel),
                                    time(GpuBenchmark::Stage::both)});
-          devices.push_back(trial.device);
+          devices.push_back(gpu.device);
         });
     if (devices.empty() && plan_.workers.use.contains(WorkerKind::gpu))
       throw WorkerError("--use gpu", figures_.gpu_absence);

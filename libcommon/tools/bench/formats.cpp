@@ -113,7 +113,7 @@ std::string stages_json(const Figures& figures, const std::vector<Row>& rows,
                            .add("bottleneck", best.bottleneck)
                            .add("bytes_per_second", best.expected())
                            .add("options", best.options)
-                           .add("link_bits_per_second_to_pay", verdict.link_that_pays)
+                           .add("link_bits_per_second_to_pay", verdict.worthwhile_link_rate)
                            .add("text", verdict.sentences);
   return Json::object()
              .add("recipe", figures.recipe)

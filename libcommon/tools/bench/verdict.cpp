@@ -83,7 +83,7 @@ class Model {
       largest_share = std::max(largest_share, share);
     };
     for (const Helper& helper : helpers) {
-      if (!with_cpu || pays(helper)) add(helper.capacity, helper.cost, helper.limit);
+      if (!with_cpu || is_worthwhile(helper)) add(helper.capacity, helper.cost, helper.limit);
     }
     if (with_cpu) add(hashers() / local_cost(), local_cost(), "the number of threads");
     if (waits_for_storage_ && source_.rate() < prediction.bytes_per_second) {
@@ -93,13 +93,13 @@ class Model {
     return prediction;
   }
 
-  bool pays(const Helper& helper) const {
+  bool is_worthwhile(const Helper& helper) const {
     return helper.capacity > 0 &&
            (figures_.threads < figures_.processors || helper.cost < kWorthwhileCost * local_cost());
   }
 
   // What each byte that the helper takes adds to the total, since it also takes processor time.
-  double yield_of(const Helper& helper) const {
+  double net_gain_of(const Helper& helper) const {
     return figures_.threads < figures_.processors ? 1 : 1 - helper.cost / local_cost();
   }
 
@@ -113,7 +113,7 @@ class Model {
   bool waits_for_storage_;
 };
 
-void speak_of_servers(const Figures& figures, const Model& model, Verdict& verdict) {
+void add_server_advice(const Figures& figures, const Model& model, Verdict& verdict) {
   const Prediction& local = verdict.predictions.front();
   const double tenth = 8 * kGainMin * local.expected();
   if (local.bottleneck == "the storage") {
@@ -123,7 +123,7 @@ void speak_of_servers(const Figures& figures, const Model& model, Verdict& verdi
     return;
   }
   if (figures.servers.empty()) {
-    verdict.link_that_pays = tenth;
+    verdict.worthwhile_link_rate = tenth;
     verdict.sentences.push_back(
         fmt::format("A server would start to pay, adding a tenth, on a link of {} at the least, "
                     "and match this machine on {}.",
@@ -134,15 +134,16 @@ void speak_of_servers(const Figures& figures, const Model& model, Verdict& verdi
     if (helper.capacity == 0) {
       verdict.sentences.push_back(
           fmt::format("{} cannot be used: {}.", server.name, server.end_to_end.absence));
-    } else if (!model.pays(helper)) {
+    } else if (!model.is_worthwhile(helper)) {
       verdict.sentences.push_back(fmt::format(
           "{} does not pay on any link: {}.", server.name,
           server.is_on_this_machine ? "it shares this machine's processors"
                                     : "sending it a byte costs about as much as hashing the byte "
                                       "here. With --shared it would need none sent"));
     } else {
-      const double needed = tenth / model.yield_of(helper);
-      verdict.link_that_pays = std::min(needed, verdict.link_that_pays.value_or(needed));
+      const double needed = tenth / model.net_gain_of(helper);
+      verdict.worthwhile_link_rate =
+          std::min(needed, verdict.worthwhile_link_rate.value_or(needed));
       verdict.sentences.push_back(
           fmt::format("{} starts to pay, adding a tenth, on a link of {}; this one moves {}.",
                       server.name, link_text(needed), link_text(8 * server.link().rate())));
@@ -198,10 +199,10 @@ Verdict judge(const Figures& figures) {
         "That is for many files: one file under this digest runs on one core, wherever it is "
         "sent.");
   for (const GpuFigures& gpu : figures.gpus) {
-    if (!model.pays(model.helper_for(gpu)) || verdict.best == 0)
+    if (!model.is_worthwhile(model.helper_for(gpu)) || verdict.best == 0)
       verdict.sentences.push_back(gpu.name + " adds little or nothing.");
   }
-  speak_of_servers(figures, model, verdict);
+  add_server_advice(figures, model, verdict);
   verdict.sentences.push_back(fmt::format("Use {}: dragon-hash {}", best.choice, best.options));
   return verdict;
 }

@@ -22,7 +22,7 @@ struct Verdict {
   std::vector<Prediction> predictions;  // The CPU alone is first.
   size_t best = 0;
   // Bits a second at which a server adds a tenth. Nothing if no link would make it so.
-  std::optional<double> link_that_pays;
+  std::optional<double> worthwhile_link_rate;
   std::vector<std::string> sentences;
 };
 

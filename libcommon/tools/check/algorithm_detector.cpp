@@ -6,15 +6,15 @@
 
 namespace dragon::check {
 
-bool AlgorithmDetector::is_in_doubt(const Expectation& expected) const {
+bool AlgorithmDetector::is_ambiguous(const Expectation& expected) const {
   return std::ranges::any_of(expected.digests,
                              [&](const ExpectedDigest& wanted) { return !best_guess(wanted); });
 }
 
 void AlgorithmDetector::learn(std::span<const std::string_view> matches) {
   for (const std::string_view name : matches) {
-    std::erase(proven_, name);
-    proven_.push_back(name);
+    std::erase(matched_, name);
+    matched_.push_back(name);
   }
 }
 
@@ -35,9 +35,9 @@ std::vector<DigestSpec> AlgorithmDetector::specs(const Expectation& expected, bo
 
 std::optional<std::string_view> AlgorithmDetector::best_guess(const ExpectedDigest& wanted) const {
   if (wanted.names.size() == 1 || (wanted.is_hinted && trusts_hints_)) return wanted.names.front();
-  const auto latest = std::find_first_of(proven_.rbegin(), proven_.rend(), wanted.names.begin(),
+  const auto latest = std::find_first_of(matched_.rbegin(), matched_.rend(), wanted.names.begin(),
                                          wanted.names.end());
-  return latest == proven_.rend() ? std::nullopt : std::optional(*latest);
+  return latest == matched_.rend() ? std::nullopt : std::optional(*latest);
 }
 
 }  // namespace dragon::check

@@ -17,7 +17,7 @@ class AlgorithmDetector {
   std::vector<DigestSpec> possible(const Expectation& expected) const {
     return specs(expected, true);
   }
-  bool is_in_doubt(const Expectation& expected) const;
+  bool is_ambiguous(const Expectation& expected) const;
 
   void learn(std::span<const std::string_view> matches);
   // For when a manifest's name has been misleading.
@@ -28,7 +28,7 @@ class AlgorithmDetector {
   std::optional<std::string_view> best_guess(const ExpectedDigest& wanted) const;
 
   u64 part_bytes_;
-  std::vector<std::string_view> proven_;  // The latest last.
+  std::vector<std::string_view> matched_;  // The latest last.
   bool trusts_hints_ = true;
 };
 

@@ -138,10 +138,10 @@ class Checker {
       if (const auto status = name == "-" ? status_at(STDIN_FILENO, "") : status_at(AT_FDCWD, name))
         manifest_inodes.insert(status->st_ino);
     }
-    unlisted.for_each_other([&](const Walk::Item& item) {
+    unlisted.for_each_unlisted([&](const Walk::Item& item) {
       if (const auto* failure = std::get_if<Failure>(&item)) return printer_.add(*failure);
       const File& file = std::get<File>(item);
-      if (hooks_.is_own(file, root_) ||
+      if (hooks_.is_own_output(file, root_) ||
           (manifest_inodes.contains(file.identity.inode) && is_manifest(file)))
         return;
       printer_.add_unlisted(file.path);

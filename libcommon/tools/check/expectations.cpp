@@ -100,24 +100,24 @@ void Expectations::read_more() {
     ready_.emplace_back(counts_);
   } else if (auto* record = std::get_if<Record>(&*item)) {
     std::visit([&](auto& kind) { add(std::move(kind)); }, *record);
-  } else if (const auto& complaint = std::get<ManifestReader::Complaint>(*item);
-             complaint.is_damage || !names_unlisted_file(reader_->line())) {
-    complain(complaint);
+  } else if (const auto& bad_line = std::get<ManifestReader::BadLine>(*item);
+             bad_line.is_damage || !names_unlisted_file(reader_->line())) {
+    note_bad_line(bad_line);
   } else {
-    complain({true, "the line names a file, but no digest"});
+    note_bad_line({true, "the line names a file, but no digest"});
   }
 }
 
 void Expectations::add(FileLine line) {
   std::vector<ExpectedDigest> digests;
-  for (const Claim& claim : line.claims) {
-    digests.push_back({claim.digest, names_for(claim), claim.name.empty()});
+  for (const ListedDigest& listed : line.digests) {
+    digests.push_back({listed.digest, names_for(listed), listed.name.empty()});
     digests.back().is_hinted = std::ranges::count(digests.back().names, hint_) != 0;
     if (!digests.back().names.empty()) continue;
-    const bool is_unknown = !claim.name.empty() && !digest_bytes_of(claim.name);
-    return complain(
+    const bool is_unknown = !listed.name.empty() && !digest_bytes_of(listed.name);
+    return note_bad_line(
         {true, is_unknown
-                   ? "the algorithm " + claim.name + " is not known here"
+                   ? "the algorithm " + listed.name + " is not known here"
                    : "the digest is damaged: no algorithm that it could be in has that length"});
   }
   if (bag_) line.path = from_bagit(line.path);
@@ -146,20 +146,19 @@ void Expectations::add(const ChunkLine& chunk) {
 
 void Expectations::add(const ListedFile& file) {
   if (!file.is_ok)
-    return complain({true, file.path + " could not be read when the listing was made"});
+    return note_bad_line({true, file.path + " could not be read when the listing was made"});
   ++counts_.files;
   listing_.count = file.size == 0 ? 0 : chunks_.size() - listing_.first;
   ready_.emplace_back(Expectation{manifest_, file.path, locate(file.path), {}, listing_});
 }
 
-void Expectations::complain(const ManifestReader::Complaint& complaint) {
-  const u64 count = ++(complaint.is_damage ? counts_.damaged_lines : counts_.skipped_lines);
+void Expectations::note_bad_line(const ManifestReader::BadLine& bad_line) {
+  const u64 count = ++(bad_line.is_damage ? counts_.damaged_lines : counts_.skipped_lines);
   if (settings_.names_line(count))
-    log_.message(reader_->place(),
-                 complaint.text + (complaint.is_damage ? "" : ", and is skipped"));
+    log_.message(reader_->place(), bad_line.text + (bad_line.is_damage ? "" : ", and is skipped"));
 }
 
-std::vector<std::string_view> Expectations::names_for(const Claim& claim) const {
+std::vector<std::string_view> Expectations::names_for(const ListedDigest& listed) const {
   std::vector<std::string_view> names;
   for (const std::string_view name : known_names()) {
     const bool is_s3 = name.starts_with("s3");
@@ -167,10 +166,10 @@ std::vector<std::string_view> Expectations::names_for(const Claim& claim) const 
         std::ranges::count(settings_.algorithms, name,
                            [](const DigestSpec& spec) { return name_of(spec); }) != 0;
     // Without a count of parts, an S3 digest is the plain one.
-    const bool is_wanted = !claim.name.empty()             ? name == claim.name
+    const bool is_wanted = !listed.name.empty()            ? name == listed.name
                            : !settings_.algorithms.empty() ? was_chosen
-                                                           : is_s3 == (claim.digest.s3_parts != 0);
-    if (is_wanted && digest_bytes_of(name) == claim.digest.size)
+                                                           : is_s3 == (listed.digest.s3_parts != 0);
+    if (is_wanted && digest_bytes_of(name) == listed.digest.size)
       names.insert(name == hint_ ? names.begin() : names.end(), name);
   }
   return names;

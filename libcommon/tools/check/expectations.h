@@ -42,8 +42,8 @@ class Expectations {
   void add(const ChunkLine& chunk);
   void add(const ListedFile& file);
   void add(const ListingEnd& /*end*/) {}
-  void complain(const ManifestReader::Complaint& complaint);
-  std::vector<std::string_view> names_for(const Claim& claim) const;
+  void note_bad_line(const ManifestReader::BadLine& bad_line);
+  std::vector<std::string_view> names_for(const ListedDigest& listed) const;
   bool names_unlisted_file(std::string_view line);
   std::string path_for(const std::string& name) const;
   std::string locate(const std::string& name);

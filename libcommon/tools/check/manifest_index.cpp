@@ -41,7 +41,7 @@ bool ManifestIndex::substitute(const std::string& look_alike, const std::string&
       .next();
 }
 
-bool ManifestIndex::set_aside(const std::string& name, size_t digests) {
+bool ManifestIndex::discount_digests(const std::string& name, size_t digests) {
   const std::lock_guard lock(mutex_);
   const std::string key = key_for(name);
   database().run("UPDATE listed SET digests = digests - ? WHERE name = ?",
@@ -65,7 +65,7 @@ Database& ManifestIndex::database() {
     while (const std::optional<ManifestReader::Item> item = reader.next()) {
       const auto* record = std::get_if<Record>(&*item);
       if (const auto* line = std::get_if<FileLine>(record))
-        add(format_.is_bag ? from_bagit(line->path) : line->path, line->claims.size());
+        add(format_.is_bag ? from_bagit(line->path) : line->path, line->digests.size());
       if (const auto* file = std::get_if<ListedFile>(record)) add(file->path, 1);
     }
   } catch (const StreamError&) {

@@ -29,7 +29,7 @@ class ManifestIndex {
   bool substitute(const std::string& look_alike, const std::string& name);
   // Notes that so many of a file's digests have turned out to be in an unwanted algorithm. Returns
   // whether that is now true of all that the manifest has for the file.
-  bool set_aside(const std::string& name, size_t digests);
+  bool discount_digests(const std::string& name, size_t digests);
 
  private:
   Database& database();

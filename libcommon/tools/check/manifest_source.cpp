@@ -21,10 +21,10 @@ std::optional<std::string> ManifestSource::next_operand() {
     changed_.wait(lock, [&] { return is_cancelled_ || files_checked_ == files_given_; });
     if (is_cancelled_) throw Cancellation::Cancelled();
     constexpr u64 kGrowth = 8;
-    doubtful_files_max_ = detector_.is_in_doubt(*next) ? doubtful_files_max_ * kGrowth : 1;
-    doubtful_files_ = 0;
+    ambiguous_files_max_ = detector_.is_ambiguous(*next) ? ambiguous_files_max_ * kGrowth : 1;
+    ambiguous_files_ = 0;
   }
-  if (detector_.is_in_doubt(*next)) ++doubtful_files_;
+  if (detector_.is_ambiguous(*next)) ++ambiguous_files_;
   Recipe recipe{detector_.likely(*next)};
   lock.unlock();
 

@@ -30,7 +30,7 @@ class ManifestSource final : public OperandSource {
   std::optional<std::string> next_operand() override;
   // While a line's algorithm is in doubt, all that are possible are computed. The first match ends
   // the doubt, so this waits for the results after 1 such file, then after 8, then 64, and so on.
-  bool needs_results() override { return doubtful_files_ >= doubtful_files_max_; }
+  bool needs_results() override { return ambiguous_files_ >= ambiguous_files_max_; }
   void cancel() override;
   // For the oldest operand that has not been through here.
   void prepare(Submission& submission);
@@ -49,8 +49,8 @@ class ManifestSource final : public OperandSource {
   std::vector<ManifestEnd> ended_;
   std::deque<std::pair<RecipePtr, std::any>> unprepared_;
   u64 files_given_ = 0;
-  u64 doubtful_files_ = 0;  // Since the last wait for results.
-  u64 doubtful_files_max_ = 1;
+  u64 ambiguous_files_ = 0;  // Since the last wait for results.
+  u64 ambiguous_files_max_ = 1;
 
   std::mutex mutex_;  // Guards the rest.
   std::condition_variable changed_;

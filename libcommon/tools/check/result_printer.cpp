@@ -40,7 +40,7 @@ void ResultPrinter::add_match(const Expectation& expected, const Comparison& res
   const std::span<const std::string_view> matches =
       expected.chunks ? std::span(&listed_in, 1) : std::span(result.matches());
   if (!wanted.empty() && std::ranges::find_first_of(matches, wanted) == matches.end() &&
-      expected.manifest->index.set_aside(expected.name, matches.size())) {
+      expected.manifest->index.discount_digests(expected.name, matches.size())) {
     const std::string lacking = fmt::format("no {} digest", fmt::join(wanted, " or "));
     if (settings_.names_line(++counts_.in_other_algorithm))
       warn(expected.name, fmt::format("it matches in {}, but has {}", matches.front(), lacking));

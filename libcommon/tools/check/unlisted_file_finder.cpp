@@ -33,25 +33,25 @@ void UnlistedFileFinder::note_listed(const std::string& path) {
   }
   if (!real_directory_) return;
   const std::string real = *real_directory_ + "/" + path.substr(name_start);
-  for (Directory& area : directories_) {
-    if (is_beneath(real, area.real_path)) area.listed.add(real.substr(area.real_path.size() + 1));
+  for (Directory& tree : directories_) {
+    if (is_beneath(real, tree.real_path)) tree.listed.add(real.substr(tree.real_path.size() + 1));
   }
 }
 
 // The walk and the names are in the same order.
-void UnlistedFileFinder::for_each_other(const std::function<void(const Walk::Item&)>& use) {
+void UnlistedFileFinder::for_each_unlisted(const std::function<void(const Walk::Item&)>& use) {
   Walk walk(root_, walk_);
-  for (Directory& area : directories_) {
-    area.listed.sort();
-    std::optional<std::string> listed = area.listed.next();
+  for (Directory& tree : directories_) {
+    tree.listed.sort();
+    std::optional<std::string> listed = tree.listed.next();
     // With a slash at its end, the directory itself is never excluded.
-    walk.start(area.name + (area.name.ends_with('/') ? "" : "/"));
+    walk.start(tree.name + (tree.name.ends_with('/') ? "" : "/"));
     while (const std::optional<Walk::Item> item = walk.next()) {
       const auto* file = std::get_if<File>(&*item);
       const std::string rest =
           file == nullptr ? ""
-                          : file->path.substr(file->path.find_first_not_of('/', area.name.size()));
-      while (listed && *listed < rest) listed = area.listed.next();
+                          : file->path.substr(file->path.find_first_not_of('/', tree.name.size()));
+      while (listed && *listed < rest) listed = tree.listed.next();
       if (listed != rest) use(*item);
     }
   }

@@ -18,7 +18,7 @@ class UnlistedFileFinder {
   void note_listed(const std::string& path);
   // Each file that was not listed, and each directory that cannot be read, as the directories were
   // spelled.
-  void for_each_other(const std::function<void(const Walk::Item&)>& use);
+  void for_each_unlisted(const std::function<void(const Walk::Item&)>& use);
 
  private:
   struct Directory {

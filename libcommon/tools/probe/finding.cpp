@@ -7,32 +7,32 @@
 namespace dragon::probe {
 namespace {
 
-std::vector<Verdict> complaints_about(const Finding& finding, const Thresholds& thresholds) {
+std::vector<Verdict> problems_in(const Finding& finding, const Thresholds& thresholds) {
   if (finding.connection_error) return {{Status::critical, finding.connection_error->text()}};
-  std::vector<Verdict> complaints;
+  std::vector<Verdict> problems;
   const size_t gpus = working_devices(finding, WorkerKind::gpu);
-  if (working_devices(finding) == 0) complaints.push_back({Status::critical, "no device works"});
+  if (working_devices(finding) == 0) problems.push_back({Status::critical, "no device works"});
   if (gpus < thresholds.gpus_min) {
-    complaints.push_back({Status::critical, fmt::format("{} of {} required", gpus,
-                                                        counted(thresholds.gpus_min, "GPU"))});
+    problems.push_back({Status::critical, fmt::format("{} of {} required", gpus,
+                                                      counted(thresholds.gpus_min, "GPU"))});
   }
   for (const protocol::DeviceStatus& device : finding.capabilities->devices) {
     const auto test = finding.tests.find(device.id);
     if (test != finding.tests.end() && !test->second.empty())
-      complaints.push_back({Status::critical, device.name + ": " + test->second});
+      problems.push_back({Status::critical, device.name + ": " + test->second});
     if (!device.fault.empty())
-      complaints.push_back({Status::warning, device.name + " is withdrawn: " + device.fault});
+      problems.push_back({Status::warning, device.name + " is withdrawn: " + device.fault});
   }
   for (const std::string& warning : finding.capabilities->warnings)
-    complaints.push_back({Status::warning, warning});
+    problems.push_back({Status::warning, warning});
 
   const std::optional<Seconds> time = median_round_trip(finding);
   const bool is_critical = thresholds.critical && time > thresholds.critical;
   if (is_critical || (thresholds.warning && time > thresholds.warning)) {
-    complaints.push_back({is_critical ? Status::critical : Status::warning,
-                          fmt::format("a round trip takes {}", format_interval(*time))});
+    problems.push_back({is_critical ? Status::critical : Status::warning,
+                        fmt::format("a round trip takes {}", format_interval(*time))});
   }
-  return complaints;
+  return problems;
 }
 
 Verdict worst_of(std::vector<Verdict> verdicts, std::string_view separator) {
@@ -46,8 +46,8 @@ Verdict worst_of(std::vector<Verdict> verdicts, std::string_view separator) {
 }  // namespace
 
 Verdict judge(const Finding& finding, const Thresholds& thresholds) {
-  std::vector<Verdict> complaints = complaints_about(finding, thresholds);
-  if (!complaints.empty()) return worst_of(std::move(complaints), ", ");
+  std::vector<Verdict> problems = problems_in(finding, thresholds);
+  if (!problems.empty()) return worst_of(std::move(problems), ", ");
   std::string summary = fmt::format("{} ({})", counted(working_devices(finding), "device"),
                                     counted(working_devices(finding, WorkerKind::gpu), "GPU"));
   if (!finding.tests.empty()) summary += ", digests right";

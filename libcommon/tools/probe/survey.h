@@ -6,15 +6,16 @@
 
 namespace dragon::probe {
 
-struct Questions {
+struct ProbeOptions {
   Clock::duration deadline{};
   size_t pings = 1;
   bool deep = false;  // Whether each device is to hash a Challenge.
 };
 
 // All at once. The findings are in the servers' order.
-std::vector<Finding> survey(const std::vector<RemoteSettings>& servers, const Questions& questions);
+std::vector<Finding> probe_servers(const std::vector<RemoteSettings>& servers,
+                                   const ProbeOptions& options);
 
-Finding survey_this_machine(const WorkerSettings& settings, const Questions& questions);
+Finding probe_this_machine(const WorkerSettings& settings, const ProbeOptions& options);
 
 }  // namespace dragon::probe

@@ -10,11 +10,11 @@
 namespace dragon::probe {
 namespace {
 
-class LocalVisit {
+class LocalProbe {
  public:
-  LocalVisit(const WorkerSettings& settings, const Questions& questions)
+  LocalProbe(const WorkerSettings& settings, const ProbeOptions& options)
       : settings_(settings),
-        questions_(questions),
+        options_(options),
         workers_(settings, AlgorithmSet().set(),
                  std::make_shared<Storage>(Root(), StorageSettings{}), inbox_) {
     finding_.capabilities = {.software = "DRAGON " + std::string(version()), .host = host_name()};
@@ -23,7 +23,7 @@ class LocalVisit {
   }
 
   Finding run() {
-    const Clock::time_point deadline = Clock::now() + questions_.deadline;
+    const Clock::time_point deadline = Clock::now() + options_.deadline;
     do {
       for (const WorkerEvent& event : inbox_->take_all(deadline))
         std::visit([&](const auto& kind) { note(kind); }, event);
@@ -44,7 +44,7 @@ class LocalVisit {
     const WorkerInfo& info = event.info;
     devices.push_back({id, info.kind, info.name, "", info.abilities,
                        info.kind == WorkerKind::gpu ? info.memory_bytes : settings_.memory_bytes});
-    if (questions_.deep)
+    if (options_.deep)
       event.worker->submit(
           challenges_.try_emplace(id, id, info.abilities.algorithms).first->second.task());
   }
@@ -76,7 +76,7 @@ class LocalVisit {
   }
 
   const WorkerSettings& settings_;
-  const Questions& questions_;
+  const ProbeOptions& options_;
   std::shared_ptr<Inbox<WorkerEvent>> inbox_ = std::make_shared<Inbox<WorkerEvent>>();
   WorkerPool workers_;
   Finding finding_{.name = "local"};
@@ -87,12 +87,12 @@ class LocalVisit {
 
 }  // namespace
 
-Finding survey_this_machine(const WorkerSettings& settings, const Questions& questions) {
+Finding probe_this_machine(const WorkerSettings& settings, const ProbeOptions& options) {
   WorkerSettings local = settings;
   local.use.clear();
   local.servers.clear();
   local.discovery.reset();
-  return LocalVisit(local, questions).run();
+  return LocalProbe(local, options).run();
 }
 
 }  // namespace dragon::probe

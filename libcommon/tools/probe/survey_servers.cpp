@@ -9,20 +9,20 @@ namespace dragon::probe {
 namespace {
 
 // CAPABILITIES, then one PING after another, then the challenges.
-class Visit final : private net::Session::Listener {
+class ServerProbe final : private net::Session::Listener {
  public:
-  Visit(net::Loop& loop, const RemoteSettings& server, const Questions& questions,
-        std::function<void()> done)
-      : questions_(questions),
+  ServerProbe(net::Loop& loop, const RemoteSettings& server, const ProbeOptions& options,
+              std::function<void()> done)
+      : options_(options),
         done_(std::move(done)),
         finding_{.name = server.name,
                  .address = server.route.address,
                  .is_encrypted = server.route.key != nullptr},
         session_(loop,
-                 {server.route.address, server.route.key, questions.deadline, server.route.exports},
+                 {server.route.address, server.route.key, options.deadline, server.route.exports},
                  {.features = {true, true}, .is_probe = true}, *this),
-        deadline_(loop, [this] { give_up(); }) {
-    deadline_.once(questions.deadline);
+        deadline_(loop, [this] { on_deadline(); }) {
+    deadline_.once(options.deadline);
   }
 
   Finding finding() && {
@@ -46,9 +46,9 @@ class Visit final : private net::Session::Listener {
       return on(protocol::ConnectionError{protocol::ConnectionError::Kind::broken,
                                           "a PONG does not echo its PING"});
     finding_.round_trips.emplace_back(Clock::now() - sent_at_);
-    if (finding_.round_trips.size() < questions_.pings) return ping();
+    if (finding_.round_trips.size() < options_.pings) return ping();
     for (const protocol::DeviceStatus& device : finding_.capabilities->devices) {
-      if (questions_.deep && device.fault.empty() && !challenges_.contains(device.id))
+      if (options_.deep && device.fault.empty() && !challenges_.contains(device.id))
         challenge(device);
     }
     if (challenges_.empty()) finish();
@@ -72,7 +72,7 @@ class Visit final : private net::Session::Listener {
     conclude(*refusal.request, "it failed the test: " + refusal.text);
   }
 
-  void conclude(protocol::RequestId device, std::string fault) {
+  void conclude(protocol::RequestId device, std::string error) {
     finding_.tests[static_cast<protocol::DeviceId>(device)] = std::move(error);
     challenges_.erase(device);
     if (challenges_.empty()) finish();
@@ -84,9 +84,9 @@ class Visit final : private net::Session::Listener {
   }
 
   // Until the session is open, its own timeout, which is the same, has more to say.
-  void give_up() {
+  void on_deadline() {
     if (!finding_.capabilities) return;
-    const std::string limit = format_interval(questions_.deadline);
+    const std::string limit = format_interval(options_.deadline);
     if (challenges_.empty())
       return on(protocol::ConnectionError{protocol::ConnectionError::Kind::timed_out,
                                           "the pings were not all answered in " + limit});
@@ -100,7 +100,7 @@ class Visit final : private net::Session::Listener {
     done_();
   }
 
-  const Questions& questions_;
+  const ProbeOptions& options_;
   std::function<void()> done_;
   Finding finding_;
   net::Session session_;
@@ -112,20 +112,20 @@ class Visit final : private net::Session::Listener {
 
 }  // namespace
 
-std::vector<Finding> survey(const std::vector<RemoteSettings>& servers,
-                            const Questions& questions) {
+std::vector<Finding> probe_servers(const std::vector<RemoteSettings>& servers,
+                                   const ProbeOptions& options) {
   net::Loop loop;
-  std::deque<Visit> visits;
+  std::deque<ServerProbe> probes;
   size_t left = servers.size();
   for (const RemoteSettings& server : servers) {
-    visits.emplace_back(loop, server, questions, [&] {
+    probes.emplace_back(loop, server, options, [&] {
       if (--left == 0) loop.stop();
     });
   }
   if (left != 0) loop.run();
   std::vector<Finding> findings;
-  findings.reserve(visits.size());
-  for (Visit& visit : visits) findings.push_back(std::move(visit).finding());
+  findings.reserve(probes.size());
+  for (ServerProbe& server_probe : probes) findings.push_back(std::move(server_probe).finding());
   return findings;
 }
 

@@ -4,9 +4,9 @@
 
 namespace dragon::serve {
 
-Budget::Lease::Lease(Budget& budget, AccountPtr account, Cost cost, bool is_confined,
+Budget::Lease::Lease(Budget& budget, AccountPtr account, Cost cost, bool is_restricted,
                      std::function<void()> granted)
-    : budget_(budget), account_(std::move(account)), cost_(cost), is_confined_(is_confined) {
+    : budget_(budget), account_(std::move(account)), cost_(cost), is_restricted_(is_restricted) {
   const std::lock_guard lock(budget_.mutex_);
   budget_.waiting_.push_back(this);
   budget_.grant_waiting();
@@ -26,7 +26,7 @@ void Budget::Lease::shrink_to(Cost cost) {
     budget_.in_use_.buffers -= cost_.buffers - cost.buffers;
     budget_.in_use_.other_bytes -= cost_.other_bytes - cost.other_bytes;
     account_->bytes_ -= cost_.total() - cost.total();
-    budget_.confined_bytes_ -= is_confined_ ? cost_.total() - cost.total() : 0;
+    budget_.restricted_bytes_ -= is_restricted_ ? cost_.total() - cost.total() : 0;
   }
   cost_ = cost;
   budget_.grant_waiting();
@@ -40,7 +40,7 @@ u64 Budget::bytes_in_use() const {
 bool Budget::is_under_pressure(Clock::time_point now) const {
   const std::lock_guard lock(mutex_);
   return std::any_of(waiting_.begin(), waiting_.end(), [&](const Lease* lease) {
-    return lease->account_->bytes_ == 0 && !lease->is_confined_ &&
+    return lease->account_->bytes_ == 0 && !lease->is_restricted_ &&
            now - lease->since_ >= kMemoryWaitMax;
   });
 }
@@ -53,8 +53,8 @@ void Budget::grant_waiting() {
       const auto is_too_much = [&](u64 bytes) {
         return bytes != 0 && bytes + lease->cost_.total() > share_bytes();
       };
-      return std::pair(is_too_much(held) || (lease->is_confined_ && is_too_much(confined_bytes_)),
-                       held);
+      return std::pair(
+          is_too_much(held) || (lease->is_restricted_ && is_too_much(restricted_bytes_)), held);
     };
     const auto next =
         std::min_element(waiting_.begin(), waiting_.end(),
@@ -66,7 +66,7 @@ void Budget::grant_waiting() {
     waiting_.erase(next);
     lease.is_waiting_ = false;
     lease.account_->bytes_ += lease.cost_.total();
-    confined_bytes_ += lease.is_confined_ ? lease.cost_.total() : 0;
+    restricted_bytes_ += lease.is_restricted_ ? lease.cost_.total() : 0;
     in_use_.buffers += lease.cost_.buffers;
     in_use_.other_bytes += lease.cost_.other_bytes;
     pool_.shrink_to(bytes_max_ - in_use_.other_bytes);

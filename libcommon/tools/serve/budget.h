@@ -35,14 +35,14 @@ class Budget {
   // A place in line, and then the memory. Destroying it gives up either.
   class Lease {
    public:
-    Lease(Budget& budget, AccountPtr account, Cost cost, bool is_confined,
+    Lease(Budget& budget, AccountPtr account, Cost cost, bool is_restricted,
           std::function<void()> granted);
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease() { shrink_to({}); }
 
     bool is_granted() const;
-    bool is_confined() const { return is_confined_; }
+    bool is_restricted() const { return is_restricted_; }
     void shrink_to(Cost cost);
 
    private:
@@ -51,7 +51,7 @@ class Budget {
     Budget& budget_;
     AccountPtr account_;
     Cost cost_;
-    bool is_confined_;
+    bool is_restricted_;
     // Called with the budget locked, on any thread, if it was not granted at once.
     std::function<void()> granted_;
     Clock::time_point since_ = Clock::now();
@@ -74,7 +74,7 @@ class Budget {
   BufferPool pool_{limits::kPartBytes};
   mutable std::mutex mutex_;
   Cost in_use_;
-  u64 confined_bytes_ = 0;
+  u64 restricted_bytes_ = 0;
   std::list<Lease*> waiting_;
 };
 

@@ -84,7 +84,7 @@ void Connection::tick(Clock::time_point now, bool is_under_pressure) {
   if (receive_stall_.stalled_for(now, is_reading_ && protocol_.is_in_mid_message(),
                                  protocol_.progress()) > limit)
     return close_with_error(ErrorCode::too_slow, "a message came too slowly");
-  if (is_under_pressure && protocol_.has_request() && !awaits_lease_ && !lease_->is_confined() &&
+  if (is_under_pressure && protocol_.has_request() && !awaits_lease_ && !lease_->is_restricted() &&
       now - admitted_at_ > kPeerTimeoutUnderPressure) {
     client_->is_slow = true;
     return on(protocol_.put_off_request());
@@ -192,7 +192,7 @@ void Connection::on(const protocol::ServerConnection::Announcement& announcement
   if (is_draining_) return protocol_.pass_over();
   const Budget::Cost cost = cost_of(announcement);
   if (protocol::Request* const request = announcement.request) {
-    std::optional<protocol::ErrorMessage> refusal = examine(*request);
+    std::optional<protocol::ErrorMessage> refusal = validate(*request);
     if (!refusal && cost.total() > 2 * context_.state.budget().share_bytes())
       refusal = {ErrorCode::refused, "the request is too large for the server's memory",
                  request->id};
@@ -213,7 +213,7 @@ void Connection::on(const protocol::ServerConnection::Announcement& announcement
   admit_if_granted();
 }
 
-std::optional<protocol::ErrorMessage> Connection::examine(protocol::Request& request) {
+std::optional<protocol::ErrorMessage> Connection::validate(protocol::Request& request) {
   if (request.task.requirements.bytes > context_.state.request_bytes_max())
     return {{ErrorCode::refused, "the request is too large", request.id}};
   if (!slot_ && (request.task.requirements.bytes > limits::kProbeRequestBytesMax ||

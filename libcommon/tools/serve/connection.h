@@ -61,7 +61,7 @@ class Connection final : public std::enable_shared_from_this<Connection>,
   void on(protocol::ServerConnection::Ping& ping);
   void on(protocol::ServerConnection::Goodbye goodbye);
 
-  std::optional<protocol::ErrorMessage> examine(protocol::Request& request);
+  std::optional<protocol::ErrorMessage> validate(protocol::Request& request);
   void admit_if_granted();
   void answer(protocol::RequestId id, const RequestQueue::Outcome& outcome, const LeasePtr& lease);
   void send(protocol::Packet packet, LeasePtr lease = nullptr);

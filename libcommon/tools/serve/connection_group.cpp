@@ -51,7 +51,7 @@ void ConnectionGroup::drain(std::function<void()> done) {
 }
 
 void ConnectionGroup::forget(Connection& connection) {
-  context_.loop.post([doomed = connection.shared_from_this()] {});
+  context_.loop.post([keep_alive = connection.shared_from_this()] {});
   connections_.remove(connection.shared_from_this());
   if (connections_.empty() && on_drained_) std::exchange(on_drained_, nullptr)();
 }

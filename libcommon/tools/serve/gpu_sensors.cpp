@@ -66,12 +66,12 @@ GpuSensors::SensorValues read(NvmlDevice device) {
 struct GpuSensors::Shared {
   void watch(const std::string& uuid) {
     NvmlDevice device = find_device(uuid);
-    for (bool goes_on = device != nullptr; goes_on;) {
+    for (bool keep_polling = device != nullptr; keep_polling;) {
       const SensorValues fresh = read(device);
       std::unique_lock lock(mutex);
       values = fresh;
       taken = Clock::now();
-      goes_on = !stopped.wait_for(lock, kInterval, [&] { return is_stopping; });
+      keep_polling = !stopped.wait_for(lock, kInterval, [&] { return is_stopping; });
     }
   }
 

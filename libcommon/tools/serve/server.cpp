@@ -93,7 +93,7 @@ class Server {
     group == 0 ? action() : threads_[group - 1].call(action);
   }
 
-  void tell_connections(void (Connection::*action)()) {
+  void for_each_connection(void (Connection::*action)()) {
     for (size_t i = 0; i < groups_.size(); ++i)
       loop_of(i).post([this, i, action] { groups_[i]->for_each(action); });
   }
@@ -101,7 +101,7 @@ class Server {
   void devices_changed() {
     const bool was_ready = state_.is_ready();
     state_.become_ready();
-    tell_connections(&Connection::send_capabilities);
+    for_each_connection(&Connection::send_capabilities);
     if (was_ready || is_stopping_) return;
     state_.metrics().last_heartbeat = Clock::now();
     for (const protocol::DeviceStatus& device : state_.capabilities().devices)
@@ -118,7 +118,7 @@ class Server {
   void start_accepting() {
     for (net::Listener& listener : listeners_) {
       listener.start([this](Descriptor socket, const net::SocketAddress& peer) {
-        hand_over(std::move(socket), peer);
+        assign_to_group(std::move(socket), peer);
       });
     }
   }
@@ -145,7 +145,7 @@ class Server {
     }
   }
 
-  void hand_over(Descriptor socket, const net::SocketAddress& peer) {
+  void assign_to_group(Descriptor socket, const net::SocketAddress& peer) {
     const size_t group = next_group_++ % groups_.size();
     loop_of(group).post(
         [this, group, peer, socket = std::make_shared<Descriptor>(std::move(socket))] {
@@ -162,7 +162,7 @@ class Server {
     }
     log_.message("Reloaded the security settings", Log::Level::info);
     warn_if_open();
-    tell_connections(&Connection::check_security);
+    for_each_connection(&Connection::check_security);
   }
 
   // A second signal does not wait.
