@@ -11,7 +11,7 @@
 namespace dragon {
 namespace {
 
-// Everything is opened first, so that a bad name does not cost a night's work.
+// Opens every output first, so that a bad path fails before hours of hashing, not after.
 class AnalyzeRun {
  public:
   AnalyzeRun(AnalyzeSettings settings, Log& log)
@@ -42,7 +42,7 @@ class AnalyzeRun {
     const analyze::Findings findings = analysis.conclude();
     display.finish();
 
-    // The files come first, since a reader that leaves early ends this process.
+    // Commit the files before writing to stdout, where a closed pipe ends the process with SIGPIPE.
     const bool is_complete = findings.totals.failures == 0;
     if (index_ != nullptr) save(analysis, is_complete);
     if (plot_ != nullptr) plot_->commit(analyze::as_svg(findings));
@@ -69,7 +69,7 @@ class AnalyzeRun {
     return &output;
   }
 
-  // One index may replace another, even one that is being compared against.
+  // --save may overwrite a saved index, even one that --against names.
   void refuse_overwriting_inputs() const {
     std::vector<std::string> inputs;
     if (settings_.split && settings_.split->files_from)

@@ -32,7 +32,7 @@ CommandLine::Text help_text() {
           "  cat nas1.chunks nas2.chunks | dragon-analyze --format json\n"};
 }
 
-// What is not given is taken from the first saved index, if there is one.
+// -a and --chunks default to those of the first --against index, if there is one.
 std::vector<DigestSpec> specs_for(const std::optional<std::string>& name,
                                   const std::vector<std::string>& chunkings,
                                   const std::vector<analyze::SavedIndex>& against) {

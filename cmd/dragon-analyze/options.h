@@ -8,7 +8,7 @@ namespace dragon {
 
 struct AnalyzeSettings {
   analyze::Analysis::Settings analysis;
-  std::optional<SplitSettings> split;  // Nothing if a listing is to be read.
+  std::optional<SplitSettings> split;  // Unset when reading a listing from stdin.
   std::vector<DigestSpec> specs;
   bool null_terminated = false;
   bool is_json = false;
@@ -18,7 +18,7 @@ struct AnalyzeSettings {
   ProgressStyle progress;
 };
 
-// Nothing if it has answered --help or --version. Reads the indexes of --against.
+// Returns nullopt after --help or --version. Opens and validates the --against indexes.
 std::optional<AnalyzeSettings> parse_analyze_options(int argc, const char* const* argv);
 
 }  // namespace dragon

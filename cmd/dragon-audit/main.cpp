@@ -37,7 +37,7 @@ struct Request {
   bool manifest = false;
 };
 
-// As it was printed, or else from the root.
+// Makes an --accept path relative to `root`. It may be given as printed, or already relative.
 std::string beneath_root(const Value& value, const std::string& root) {
   const std::string text = unescape_line(value.path()).value_or(value.text);
   const std::string path = tidy_directory(text);
@@ -91,7 +91,7 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
   if (request.summary + request.manifest + !accepted.empty() > 1)
     throw UsageError("usage", "give only one of --summary, --manifest and --accept");
   if (request.manifest) line.refuse({"--overdue"}, "its line would spoil the manifest");
-  // Whoever gives these believes that files are being verified.
+  // Ignoring these options would let the user believe that files are being verified.
   if (request.summary || request.manifest)
     line.refuse({"--for", "--quick", "--fail-on"}, "--summary and --manifest read no file");
   audit.root = Value{"DIR", operands->front()}.path();
@@ -115,7 +115,7 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
     audit.accepted.push_back(beneath_root(path, audit.root));
   audit.is_quick |= !accepted.empty();
   if (algorithm) {
-    // The others cannot stop in the middle of a file, so a large one might never be done.
+    // Only these can resume in mid-file. With another, --for might never finish a large file.
     Value{"-a", *algorithm}.choice({"blake3", "sha256", "md5"});
     request.algorithm = spec_named(*algorithm);
   }

@@ -60,7 +60,7 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
     if (shows)
       log.show_status(what.empty() ? Lines() : Lines{"Measuring " + escape_controls(what)});
   };
-  // On a thread of its own, an event loop leaves this one's SIGPIPE alone.
+  // An event loop blocks SIGPIPE on its thread, so keep it off the one that writes to stdout.
   auto measuring = start_async([&] {
     return sweep ? bench::sweep_servers(plan, announce)
                  : bench::measure_stages(plan, log, announce);

@@ -15,7 +15,7 @@
 namespace dragon {
 namespace {
 
-// Everything is opened first, so that a bad name does not cost a night's work.
+// Opens every output first, so that a bad path fails before hours of hashing, not after.
 class HashRun {
  public:
   HashRun(const HashSettings& settings, Log& log)
@@ -45,7 +45,7 @@ class HashRun {
       log_.message(settings_.output,
                    "not replaced, since some files failed; the rest are in " + *partial);
     }
-    // Otherwise the same command would never read anything again.
+    // If the --resume file stayed, rerunning the command would reuse every result and read nothing.
     if (progress_file_) progress_file_->remove();
     return outcome.failures == 0 ? ExitCode::success : ExitCode::some_files_failed;
   }

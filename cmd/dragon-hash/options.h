@@ -11,7 +11,7 @@
 namespace dragon {
 
 struct HashSettings {
-  std::optional<SplitSettings> split;  // Nothing if a stream is to be read.
+  std::optional<SplitSettings> split;  // Unset when reading a stream from stdin.
   std::optional<check::Settings> check;
   std::optional<MergeSettings> merge;
   std::optional<std::string> relocated_to;
@@ -24,7 +24,7 @@ struct HashSettings {
   ProgressStyle progress;
 };
 
-// Nothing if it has answered --help or --version.
+// Returns nullopt after --help or --version.
 std::optional<HashSettings> parse_hash_options(int argc, const char* const* argv);
 
 }  // namespace dragon

@@ -98,7 +98,7 @@ std::optional<ProbeSettings> parse_options(int argc, const char* const* argv) {
   return settings;
 }
 
-// On a thread of its own, the event loop also leaves this one's SIGPIPE alone.
+// Servers are probed on another thread, also because an event loop blocks SIGPIPE on its thread.
 std::vector<probe::Finding> probe_all(const ProbeSettings& settings) {
   WorkerSettings workers = settings.workers;
   workers.discover_servers_now();
@@ -127,7 +127,7 @@ constexpr std::chrono::seconds kWatchInterval{2};
   while (true) {
     const std::vector<probe::Finding> findings = probe_all(settings);
     view.update(probe::as_rows(findings), Clock::now());
-    // It is drawn more often than it changes, in case the window does.
+    // Redraw between probes too, in case the terminal is resized.
     for (const auto end = Clock::now() + kWatchInterval; Clock::now() < end;) {
       const Screen screen = Screen::of(STDOUT_FILENO);
       Lines lines = view.table(std::max<size_t>(screen.rows, 1) - 1, screen.has_colour);

@@ -25,7 +25,7 @@ const Section::Keys kServerKeys{
     "threads",      "memory", "readers",     "announce",    "discovery_port", "metrics"};
 const Section::Keys kSecurityKeys{"require_auth", "allowed_ips", "key_file", "exports"};
 
-// A client may know the directory by the name that was given, or by its real one.
+// Exports both the given path and its realpath(), since a client may use either.
 void add_export(const Value& value, std::vector<std::string>& exports) {
   const std::string given = value.path();
   if (const Root root(given, Root::Absolute::as_they_are); root.error())
@@ -37,7 +37,7 @@ void add_export(const Value& value, std::vector<std::string>& exports) {
   exports.push_back(real);
 }
 
-// As with --port, 0 picks a free one.
+// Parses --metrics. As with --port, port 0 picks a free one.
 net::Address metrics_address(const Value& value) {
   const size_t colon = value.text.rfind(':');
   const bool has_host = colon != std::string::npos;

@@ -13,12 +13,12 @@ constexpr u64 kServerMemoryBytesDefaultPerThread = 32 * kMiB;
 
 class ServeOptions {
  public:
-  // False if it has answered --help or --version.
+  // Returns false after --help or --version.
   bool parse(int argc, const char* const* argv);
 
   // Reads the configuration file and the key, each time that it is called.
   serve::Settings resolve() const;
-  // As they are now, for a server that listens on `addresses`.
+  // Rereads only the security settings, for SIGHUP. `addresses` are those being listened on.
   serve::Security resolve_security(const std::vector<net::Address>& addresses) const {
     return security_in(load_file(), addresses);
   }

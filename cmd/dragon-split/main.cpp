@@ -38,8 +38,8 @@ ExitCode for_each_block(Source& source, Log& log,
   return code;
 }
 
-// Bulk data of the greatest size is a whole buffer, which nothing reads again before it is
-// refilled.
+// Bulk data of kInlineBytesMax fills a whole buffer that is not read again before it is refilled,
+// so its pages can go to the pipe with vmsplice().
 void write_frame(const protocol::Frame& frame) {
   const auto check = [](int error) {
     if (error != 0) throw SystemError("standard output", error);

@@ -93,7 +93,7 @@ struct CommandLine::Parser {
       }
       arguments.push_back(std::move(argument));
     }
-    std::ranges::reverse(arguments);  // As CLI11 wants them.
+    std::ranges::reverse(arguments);  // CLI11 takes them in reverse.
     app.parse(arguments);
   }
 
@@ -139,7 +139,7 @@ void CommandLine::option(const std::string& names, const std::string& value,
 
 void CommandLine::repeatable(const std::string& names, const std::string& value,
                              std::vector<std::string>& target, const std::string& help) {
-  // As a plain vector, it would swallow the operands after it and take [a,b] for two values.
+  // Bound to a vector, CLI11 would consume the operands after it and split [a,b] in two.
   parser_->app
       .add_option(names,
                   [&target](const CLI::results_t& given) {
@@ -161,7 +161,7 @@ std::optional<std::vector<std::string>> CommandLine::parse(int argc, const char*
   section("");  // Hidden.
   flag("--option-table", table, "");
 
-  // Operands are paths, and CLI11 would read meaning into some, so it is left to pass them over.
+  // Operands are paths, which CLI11 might interpret, so collect them as unparsed extras.
   const Text& text = parser_->text;
   const std::string remedy = "see " + text.tool + " --help";
   const char* const* const end = argv + argc;

@@ -27,7 +27,7 @@ class CommandLine {
 
   // `names` is as in "-x,--one-file-system". `value` is a placeholder, or choices as in "lz4|off".
   void flag(const std::string& names, bool& target, const std::string& help);
-  // A choice may follow an equals sign; without one it is the first. `target` is otherwise left.
+  // --name=CHOICE, or --name for the first choice. `target` is unchanged if the flag is absent.
   void flag_with_choices(const std::string& name, const std::string& choices, std::string& target,
                          const std::string& help);
   void option(const std::string& names, const std::string& value,
@@ -37,11 +37,11 @@ class CommandLine {
   // What a placeholder such as NAME stands for, so that shells can complete it.
   void choices(const std::string& value, std::vector<std::string_view> choices);
 
-  // Returns the operands, or nothing if it has answered --help or --version. Throws UsageError.
+  // Returns the operands, or nullopt after --help or --version. Throws UsageError.
   std::optional<std::vector<std::string>> parse(int argc, const char* const* argv);
 
-  // After that, these throw UsageError about the first option that was given and is one of these,
-  // or none of them. An option goes by its long name, or by the heading of its section.
+  // After parse(): throw UsageError for the first given option that is in `names` (refuse) or is
+  // not (refuse_all_but). `names` holds long option names or section headings.
   void refuse(const std::vector<std::string>& names, const std::string& reason) const;
   void refuse_all_but(const std::vector<std::string>& names, const std::string& reason) const;
 

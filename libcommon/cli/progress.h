@@ -1,5 +1,5 @@
-// How a run is going: redrawn in place on a terminal, and plain lines now and then in a log.
-// Belongs to the pipeline's thread.
+// The progress display: redrawn in place on a terminal, or logged periodically as plain lines. Used
+// only by the thread that runs the job.
 #pragma once
 
 #include <deque>
@@ -16,13 +16,13 @@ struct ProgressStyle {
   enum class View { line, workers, off };
 
   View view = View::off;
-  // If not, it stays away from short runs and leaves nothing behind.
+  // Without --progress, short runs show nothing and no final line is printed.
   bool was_requested = false;
 };
 
 struct ProgressOption {
   void declare(CommandLine& line);
-  // `usual` is for a terminal, when nothing was asked for.
+  // `usual` is the view on a terminal when --progress is not given.
   ProgressStyle resolve(ProgressStyle::View usual = ProgressStyle::View::line) const;
 
   std::string view;
@@ -47,10 +47,10 @@ class ProgressDisplay {
   ~ProgressDisplay() { finish(); }
 
   bool is_on() const { return style_.view != ProgressStyle::View::off; }
-  // For an output that may be the same terminal.
+  // If `output` is a terminal, erases the display before each write to it.
   void clear_before_writing_to(Output& output);
 
-  // `remark` is whatever the tool has found so far.
+  // `suffix` is appended to the progress line, such as the ratio so far.
   void update(const Progress& progress, const std::string& suffix = "");
   void finish();
 

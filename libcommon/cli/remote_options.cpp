@@ -41,7 +41,8 @@ const Section::Keys kServerKeys{"name",    "hostname",    "port",
                                 "shared",  "connections", "connection_timeout_ms",
                                 "priority"};
 
-// A relative directory would let whoever owns the current one choose where the data goes.
+// Relative $XDG_CONFIG_HOME and $HOME are ignored: the owner of the current directory could
+// otherwise choose which servers get the data.
 std::optional<std::string> default_config_path() {
   const auto directory = [](const char* variable, const std::string& below) {
     const std::optional<std::string> value = environment_variable(variable);
@@ -65,7 +66,7 @@ Share share_from(const Value& value) {
   if (equals != std::string::npos && !remote.starts_with('/'))
     value.refuse("the server's path must be absolute");
   const std::optional<std::string> real = Root().real_path(local);
-  // A file system that is not mounted today is no reason to refuse a configuration file.
+  // A missing directory is an error only in an option: one in the file may just be unmounted.
   if (!real && value.source.starts_with("--")) value.refuse("there is no such directory");
   return {tidy_directory(real.value_or(local)), tidy_directory(remote)};
 }
@@ -112,7 +113,7 @@ Section RemoteOptions::load_file() const {
   return path ? Section::load(*path, kFileKeys) : Section();
 }
 
-// An option wins over a server's entry, and that over the rest of the file.
+// Precedence: the command line, then the server's entry, then the file's top-level keys.
 RemoteSettings RemoteOptions::settings_for(const Section& file, const Section& entry,
                                            const net::Address& address, Keys& keys) const {
   const auto pick = [&](const char* option, const std::optional<std::string>& given,
@@ -150,7 +151,7 @@ std::optional<Discovery> RemoteOptions::resolve_discovery(const Section& file) c
   const std::optional<Value> port = file.pick("--discovery-port", discovery_port, "discovery_port");
   const u16 number = port ? static_cast<u16>(port->count(1, 0xffff)) : net::kPortDefault;
   const std::optional<Value> wanted = file.value("discover");
-  // Addresses that are given replace all that the file says of where to find servers.
+  // Addresses on the command line turn off the file's `discover` key.
   if (!discovers && !(wanted && wanted->boolean() && addresses.empty())) {
     if (discovery_port)
       throw UsageError("--discovery-port", "it means something only with --discover");
@@ -184,7 +185,7 @@ std::vector<RemoteSettings> RemoteOptions::resolve(const Section& file, u16 defa
                                                              text, default_port),
                                          keys));
   }
-  // A mistake in an option shows now, and not on the day when a server is added.
+  // Validate the options even when there is no server to use them.
   if (servers.empty()) settings_for(file, {}, {}, keys);
   return servers;
 }

@@ -17,11 +17,11 @@ struct RemoteOptions {
 
   // --config, else $DRAGON_CONFIG, else dragon_gpu.yaml in its usual places, else nothing.
   Section load_file() const;
-  // An address that is given replaces the file's list, and takes the entry of that name if there is
-  // one.
+  // Addresses on the command line replace the file's list. One that matches an entry's name uses
+  // that entry.
   std::vector<RemoteSettings> resolve(const Section& file,
                                       u16 default_port = net::kPortDefault) const;
-  // Nothing unless it was asked for.
+  // Returns nullopt unless --discover or the `discover` key asks for it.
   std::optional<Discovery> resolve_discovery(const Section& file) const;
 
   std::string address_option = "--remote";  // For messages.

@@ -41,7 +41,7 @@ SplitSettings SplitOptions::resolve(std::vector<std::string> operands) const {
                          directory,
                          {excludes, one_file_system, follow_links}};
   settings.inline_only = inline_only;
-  // A shell completes a directory's name with a slash, which no path in a walk ends in.
+  // Shell completion adds a slash to a directory, but walked paths never end in one.
   for (std::string& pattern : settings.walk.excludes) {
     while (pattern.size() > 1 && pattern.ends_with('/')) pattern.pop_back();
   }

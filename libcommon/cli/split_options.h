@@ -10,7 +10,7 @@ struct SplitOptions {
   void declare(CommandLine& line);
   SplitSettings resolve(std::vector<std::string> operands) const;
 
-  // For CommandLine::refuse(): all but -C, which also says where paths from elsewhere are found.
+  // For CommandLine::refuse(). Omits -C, which also applies to the paths in a stream.
   static inline const std::vector<std::string> kNames{"--files-from",      "--null",   "--exclude",
                                                       "--one-file-system", "--follow", "--shard",
                                                       "Splitting"};

@@ -13,8 +13,8 @@
 namespace dragon {
 namespace {
 
-// Otherwise the next file to be opened would take a closed stream's number, and its traffic.
-// The mode is the wrong one on purpose, so that using the stream still fails.
+// Opens /dev/null on any closed descriptor from 0 to 2, or the next open() would take its number.
+// The access mode is wrong on purpose, so that using the stream still fails.
 void occupy_closed_streams() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
@@ -26,8 +26,8 @@ void occupy_closed_streams() {
 int run_tool(const std::string& name, const std::function<ExitCode(Log&)>& work,
              ExitCode on_error) {
   occupy_closed_streams();
-  // A closed pipe ends a filter quietly, even if the parent ignores SIGPIPE. A file-size limit is
-  // a failed write like any other.
+  // A closed pipe ends the tool quietly, even if the parent ignores SIGPIPE. Exceeding RLIMIT_FSIZE
+  // fails the write with EFBIG instead of killing the process.
   static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   end_cleanly_on_signals();
@@ -35,7 +35,7 @@ int run_tool(const std::string& name, const std::function<ExitCode(Log&)>& work,
   Log log(name);
   ExitCode code = on_error;
   try {
-    timeouts();  // Reports a malformed DRAGON_TIMEOUTS before any thread can meet it.
+    timeouts();  // Throws for a malformed DRAGON_TIMEOUTS here, before other threads start.
     code = work(log);
   } catch (const std::bad_alloc&) {
     log.message("out of memory; try a smaller --memory or fewer threads", Log::Level::error);

@@ -17,7 +17,7 @@ constexpr double kMargin = 24;
 constexpr double kRow = 20;
 constexpr std::string_view kToTheLeft = R"( text-anchor="end")";
 constexpr std::string_view kGrid = "#ddd";
-// Okabe and Ito's, which people with any colour vision can tell apart.
+// The Okabe-Ito palette, which is safe for colour-blind readers.
 constexpr std::array<std::string_view, 6> kColours{"#0072b2", "#e69f00", "#009e73",
                                                    "#cc79a7", "#56b4e9", "#d55e00"};
 
@@ -25,7 +25,7 @@ std::string xml_text(const std::string& text) {
   std::string escaped;
   for (const char c : escape_controls(text))
     escaped += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : std::string(1, c);
-  // These two are valid UTF-8, and yet no XML may hold them.
+  // U+FFFE and U+FFFF are valid UTF-8 but illegal in XML, so they become U+FFFD.
   for (const std::string_view banned : {"\xef\xbf\xbe", "\xef\xbf\xbf"}) {
     for (size_t at = 0; (at = escaped.find(banned, at)) != std::string::npos;)
       escaped[at + 2] = '\xbd';
@@ -33,7 +33,7 @@ std::string xml_text(const std::string& text) {
   return escaped;
 }
 
-// Whole powers of ten that hold the values.
+// The range of a logarithmic axis: the powers of ten that enclose the values.
 struct Decades {
   void hold(double value) {
     low = std::min(low, static_cast<int>(std::floor(std::log10(value))));

@@ -1,4 +1,4 @@
-// A page of charts, one below the other, as SVG. All that it is given stays text.
+// A page of charts, one below the other, as SVG. All labels and text are escaped.
 #pragma once
 
 #include <functional>
@@ -14,7 +14,7 @@ class Chart {
     std::string group;  // Neighbours in one group share a colour.
     std::string label;
     double value;
-    std::string note;  // At its end.
+    std::string note;  // Printed at the end of the bar.
     std::optional<std::pair<double, double>> range{};
   };
 

@@ -33,7 +33,7 @@ class Metrics {
     add(name, "counter", help, labels, value);
   }
   void histogram(const std::string& name, std::string_view help, const Histogram& histogram);
-  // Its clients, and all that is known of each device.
+  // Adds a server's client counts and the metrics of each of its devices.
   void add_server(const Labels& labels, const protocol::Capabilities& server);
 
   std::string text() const;
@@ -41,7 +41,7 @@ class Metrics {
  private:
   struct Family {
     std::string heading;
-    // By what follows the name, which may not repeat.
+    // Keyed by the text after the metric's name (suffix and labels), which must be unique.
     std::vector<std::pair<std::string, double>> samples;
   };
 

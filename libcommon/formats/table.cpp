@@ -12,7 +12,7 @@ namespace {
 
 bool is_first_byte(char byte) { return (byte & 0xc0) != 0x80; }
 
-// In code points, which is right for all but the wide ones.
+// Counts code points, so double-width characters count as one column.
 size_t width_of(const std::string& text) {
   return static_cast<size_t>(std::ranges::count_if(text, is_first_byte));
 }

@@ -6,7 +6,7 @@
 
 namespace dragon {
 
-// `share` of `columns`, in block characters if the locale is UTF-8.
+// A bar that fills `share` (0 to 1) of `columns`, in block characters if the locale is UTF-8.
 std::string text_bar(double share, size_t columns);
 
 // Broken at spaces into lines, each with its newline. Control characters are escaped.
@@ -25,7 +25,7 @@ class Table {
 
   // Control characters are escaped.
   void add(std::vector<std::string> cells);
-  // So that the leading columns stay where they are when their cells change.
+  // Sets minimum widths, so that columns do not shift when a live table's cells change.
   void widen_to(std::vector<size_t> widths) { widths_min_ = std::move(widths); }
 
   std::vector<std::string> lines() const;

@@ -28,7 +28,7 @@ StateStyle style_of(WorkerRow::State state) {
 }  // namespace
 
 double RecentRate::note(u64 bytes, Clock::time_point now) {
-  // The count has started again.
+  // The counter was reset, as by a server's restart.
   if (!samples_.empty() && bytes < samples_.back().bytes) samples_.clear();
   while (samples_.size() > 1 && now - samples_[1].time >= window_) samples_.pop_front();
   samples_.push_back({now, bytes});
@@ -42,7 +42,7 @@ void WorkerView::update(std::vector<WorkerRow> rows, Clock::time_point now) {
   for (WorkerRow& row : rows) {
     const double rate =
         rates_.try_emplace(row.name, kWindow).first->second.note(row.bytes_done, now);
-    // Between two blocks it holds nothing, and is no less busy for that.
+    // A worker with recent progress is busy, even if its queue is empty at this instant.
     if (row.state == WorkerRow::State::idle && rate > 0) row.state = WorkerRow::State::busy;
     const bool is_gone = row.state >= WorkerRow::State::absent;
     rows_.push_back({std::move(row), is_gone ? 0 : rate});

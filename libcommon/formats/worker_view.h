@@ -11,7 +11,7 @@
 namespace dragon {
 
 struct WorkerRow {
-  // From the least worrying to the most.
+  // In order of increasing severity.
   enum class State { reserve, idle, busy, late, absent, lost };
 
   std::string name;
@@ -45,7 +45,7 @@ class WorkerView {
  public:
   void update(std::vector<WorkerRow> rows, Clock::time_point now);
 
-  // A table of at most `lines_max` lines. If that is too few, the rows in trouble come first.
+  // A table of at most `lines_max` lines. If rows must be dropped, the most severe states stay.
   Lines table(size_t lines_max, bool has_colour) const;
   // For a log: a line for each worker, which needs no heading.
   Lines log_lines() const;

@@ -14,7 +14,7 @@
 namespace dragon {
 namespace {
 
-// yaml-cpp either takes these for text, or complains of something else.
+// yaml-cpp accepts these characters as text, or gives a misleading error. Null if there are none.
 const char* invisible_character_error(std::string_view line) {
   const std::string_view code = line.substr(0, line.find('#'));
   const size_t first = code.find_first_not_of(" \t");
@@ -40,12 +40,12 @@ std::string read_text(const std::string& path) {
   return text;
 }
 
-// Goes through the documents before any is built, and adds up their size with aliases written out.
+// Limits nesting depth and the size with aliases expanded, before any document is built.
 class SizeLimiter final : public YAML::EventHandler {
  public:
   explicit SizeLimiter(const std::string& path) : path_(path) {}
 
-  // At some stray characters, a comma for one, yaml-cpp finds empty documents without end.
+  // At some stray characters, such as a comma, yaml-cpp yields empty documents forever.
   void OnDocumentStart(const YAML::Mark& mark) override {
     if (std::exchange(document_start_, mark.pos) == mark.pos)
       throw YAML::ParserException(mark, "a stray character is here");

@@ -1,5 +1,5 @@
-// The YAML of a configuration file, however it was saved, and safe to walk: no alias makes it much
-// larger than its text. Failures throw Error, with the line.
+// Loads a YAML configuration file, with limits on its depth and on its size with aliases expanded.
+// Failures throw Error, with the line number.
 #pragma once
 
 #include <yaml-cpp/yaml.h>
@@ -8,7 +8,7 @@
 
 namespace dragon {
 
-// Null if the file says nothing.
+// Returns a null node if the file has no content.
 YAML::Node load_document(const std::string& path);
 
 // `FILE:LINE`.

@@ -1,6 +1,5 @@
-// A YAML configuration file, a mapping at a time. Everything comes out as text that knows where it
-// was written, so a value is checked in the same way whether it is in a file or on the command
-// line. Failures throw UsageError, with the line.
+// One mapping of a YAML configuration file. Values come out as text with their file and line, so
+// the same code validates them and command-line options. Failures throw UsageError.
 #pragma once
 
 #include <memory>
@@ -26,7 +25,7 @@ class Section {
   Section section(const std::string& key, const Keys& keys) const;
   std::vector<Section> sections(const std::string& key, const Keys& keys) const;
 
-  // For a key whose absence means less security, so that a slip cannot open a door.
+  // For security keys, where an empty value must not silently mean "no restriction".
   void refuse_if_empty(const std::string& key) const;
 
   // The option if it was given, or else the key.

@@ -15,7 +15,7 @@ struct Value {
   u64 size(u64 min, u64 max) const;
   u64 count(u64 min, u64 max) const;
   double decimal(double min, double max) const;
-  // From 0 to 1. A per cent sign may follow the number.
+  // Parses 0 to 100, with an optional %, and returns a fraction from 0 to 1.
   double percentage() const;
   Seconds duration() const;
   bool boolean() const;
@@ -36,7 +36,7 @@ struct Value {
   std::string directory{};
 };
 
-// Those of an option that may be repeated.
+// The values of a repeatable option.
 std::vector<Value> values_of(const std::string& option, const std::vector<std::string>& given);
 
 // The items of lists such as `a,b`, given once or several times.

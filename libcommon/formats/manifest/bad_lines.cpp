@@ -37,8 +37,8 @@ bool is_placeholder(std::string_view word) {
   return std::ranges::count(kWords, to_lower(word)) != 0;
 }
 
-// The name starts where it would after a digest in hex. A word before it may be a table's heading,
-// unless checksums have come already.
+// Whether the name starts in the column where it would after a hex digest, with only filler before
+// it. One word counts as filler only after checksum lines: earlier it may be a table heading.
 bool has_empty_column(std::string_view line, bool follows_checksums) {
   constexpr std::array<size_t, 6> kWidths{32, 40, 56, 64, 96, 128};
   return std::ranges::any_of(kWidths, [&](size_t width) {
@@ -68,7 +68,7 @@ bool has_empty_digest(std::string_view line, bool follows_checksums) {
                            : is_like_path(name) && !has_blank(name);
 }
 
-// As from `sha256sum * >SUMS 2>&1`, where a directory is no loss.
+// As from `sha256sum * >SUMS 2>&1`. "Is a directory" is harmless: no file went unhashed.
 bool is_error_message(std::string_view line) {
   constexpr std::array<std::string_view, 14> kPrograms{
       "md5sum:",    "sha1sum:", "sha224sum:",   "sha256sum:",   "sha384sum:",

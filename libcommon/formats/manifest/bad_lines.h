@@ -8,7 +8,7 @@ namespace dragon {
 
 // Whether the line is more likely a damaged checksum line than a title.
 bool looks_like_checksum(std::string_view line);
-// Whether a comment is a checksum line whose first digit has become the mark.
+// Whether a comment is a checksum line whose first digit was corrupted into `#` or `;`.
 bool looks_like_damaged_comment(std::string_view line);
 
 // Whether it is what a program or a script writes for a file that it could not hash: the name with

@@ -18,7 +18,7 @@ bool take_prefix(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
-// Up to the first of `separators`, which is taken too.
+// Removes and returns the text before the first of `separators`, and removes that separator too.
 std::string_view take_field(std::string_view& text, std::string_view separators) {
   const std::string_view field = text.substr(0, text.find_first_of(separators));
   text.remove_prefix(std::min(text.size(), field.size() + 1));
@@ -146,7 +146,7 @@ std::optional<FileLine> parse_hashdeep_line(std::string_view line,
     if (!digest) return {};
     digests.push_back({*digest, name_for_tag(column)});
   }
-  // Tiger and Whirlpool are passed over, if there is anything else to go by.
+  // Unknown algorithms (Tiger, Whirlpool) are ignored if the line also has a known one.
   const auto is_unknown = [](const ListedDigest& listed) { return !spec_named(listed.name); };
   if (!std::ranges::all_of(digests, is_unknown)) std::erase_if(digests, is_unknown);
   std::optional<std::string> path = path_from(line, false);

@@ -1,5 +1,5 @@
-// The kinds of line that manifests and chunk listings are made of. No I/O. Each function gives
-// nothing for a line that is not wholly of its kind.
+// Parsers for the lines of manifests and chunk listings. No I/O. Each returns nullopt unless the
+// whole line is in its format.
 #pragma once
 
 #include <optional>

@@ -6,7 +6,7 @@
 
 namespace dragon {
 
-// The last line, after so many files.
+// The listing's last line, which holds the count of files.
 std::string listing_end(const Style& style, u64 files);
 
 class ListingWriter final : public ResultSink {
@@ -18,7 +18,7 @@ class ListingWriter final : public ResultSink {
   void file_done(const File& file, const FileDigests& digests) override;
   void file_failed(const File& file, const InputError& error) override;
 
-  // Only once the input has come to its proper end.
+  // Writes the last line, which marks the listing complete. Call it only if the input was.
   void finish();
 
  private:

@@ -51,7 +51,7 @@ const std::optional<std::string>& ManifestReader::peek() {
   return *peeked_;
 }
 
-// Leaves `line` blank unless it counts. Anyone can add lines around a signed message.
+// Clears `line` if it is PGP armour or outside the signed text, where anyone can add lines.
 std::optional<ManifestReader::Item> ManifestReader::strip_pgp_armor(std::string& line) {
   const PgpState before = pgp_state_;
   if (line.starts_with(kSignedMessage) &&
@@ -103,7 +103,7 @@ std::optional<ManifestReader::Item> ManifestReader::read(const std::string& line
                                    : is_sfv_         ? parse_sfv_line(line)
                                                      : std::nullopt;
   if (!parsed && !hashdeep_columns_) parsed = parse_usual(line);
-  // A title may start or end with a date, which is also a CRC. What follows tells which it is.
+  // A title may start or end with an 8-digit date, which parses as a CRC. The next line decides.
   if (!has_records_ && !hashdeep_columns_ && !is_sfv_) {
     if (!parsed && parse_sfv_line(line)) {
       const std::optional<std::string>& next = peek();

@@ -1,5 +1,5 @@
-// The records of one manifest or chunk listing, whatever its format and wrapping. Belongs to one
-// thread.
+// Reads the records of one manifest or chunk listing, in any format, PGP-signed or not. Belongs to
+// one thread.
 #pragma once
 
 #include "formats/manifest/line_formats.h"
@@ -22,8 +22,8 @@ class ManifestReader {
   ManifestReader(std::shared_ptr<InputFile> file, bool null_terminated,
                  const Cancellation& cancellation);
 
-  // The chunks of a listing are known to be of one file, in order and whole, by the time that its
-  // ListedFile comes. After a Complaint they are to be forgotten.
+  // A ListedFile confirms that the chunks before it are that file's, in order and complete. After a
+  // BadLine, the caller must discard the unconfirmed chunks.
   std::optional<Item> next();
 
   const std::string& name() const { return lines_.name(); }

@@ -16,9 +16,10 @@
 namespace dragon {
 namespace {
 
-// The CRCs of one shard's paths differ by multiples of the number of shards, which gives it away.
+// Infers N of --shard I/N. The CRCs of one shard's paths differ by multiples of N, so N is the GCD
+// of the differences.
 struct ShardCount {
-  // The chance that it is a multiple of the true number halves with each difference.
+  // The chance that `count` is a multiple of N, and not N, halves with each difference.
   bool is_certain() const { return differences >= 64; }
 
   void note(u32 one, u32 other) {
@@ -31,7 +32,7 @@ struct ShardCount {
   u64 differences = 0;
 };
 
-// One input, standing at a record about a file.
+// One input, positioned at its current file or chunk record.
 class Shard {
  public:
   Shard(const std::string& name, bool null_terminated, const Cancellation& cancellation)
@@ -50,7 +51,7 @@ class Shard {
     return false;
   }
 
-  // A walk is in order under each operand, so a step back is the start of the next.
+  // The merge key. Paths are sorted within each operand, so a smaller path starts the next one.
   auto place() const { return std::tie(order_restarts_, path_); }
   const std::string& path() const { return path_; }
   u64 order_restarts() const { return order_restarts_; }
@@ -58,7 +59,7 @@ class Shard {
   // The format, the algorithms and the chunking. Empty if there has been no line.
   const std::string& kind() const { return kind_; }
   const std::optional<std::string>& heading() const { return heading_; }
-  // Of the present record, if it ends a file in a listing.
+  // Set if the current record ends a file in a listing.
   std::optional<bool> is_file_ok() const { return is_file_ok_; }
   const ManifestReader& reader() const { return reader_; }
 
@@ -76,7 +77,7 @@ class Shard {
   bool take(ChunkLine& chunk) { return move_to(chunk.path, {}); }
   bool take(ListedFile& file) { return move_to(file.path, file.is_ok); }
 
-  // Under several algorithms a file has several lines, and its first stands for them all.
+  // With several algorithms a file has several lines. Only its first is checked for its kind.
   bool take(FileLine& line) {
     if (line.path != path_) {
       std::string kind = reader_.line().starts_with('{')           ? "jsonl"
@@ -133,7 +134,7 @@ class Merger {
   u64 run() {
     if (reference_ == nullptr) return 0;
     const std::optional<std::string>& heading = reference_->heading();
-    // An empty listing still has its first and last lines, so this one was never written.
+    // Even a listing of no files has a header, so a shard without one was never written.
     for (const Shard& shard : shards_) {
       if (heading && !shard.heading()) throw StreamError(shard.reader().name(), "it is empty");
     }
@@ -148,8 +149,8 @@ class Merger {
   }
 
  private:
-  // Paths fall into the shards at random. So where there are many, no shard is empty, and none ends
-  // long before the others. A listing needs neither test, since it has a last line of its own.
+  // Paths are assigned to shards pseudo-randomly, so with many paths no shard is empty or ends long
+  // before the others. Listings skip these two tests: their last line shows that they are whole.
   void require_all_shards(u64 count) const {
     if (count > shards_.size()) {
       throw UsageError("--merge", fmt::format("the run had {} shards, and these are only {}", count,
@@ -169,8 +170,7 @@ class Merger {
                                     "job cannot have finished",
                                     paths_));
     }
-    // Far more than chance would ask, since the CRCs of one directory's numbered names are not
-    // quite random.
+    // Far above what random paths need: the CRCs of numbered names in one directory are correlated.
     constexpr u64 kPathsAfterEndMax = 256;
     const auto& [first, paths_then] = ends_.front();
     if (count == shards_.size() && paths_ - paths_then > kPathsAfterEndMax * count) {

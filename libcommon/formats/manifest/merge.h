@@ -11,9 +11,9 @@ struct MergeSettings {
   bool null_terminated = false;
 };
 
-// Lines pass unchanged. Returns the number of files that the listings say have failed. Throws Error
-// unless the inputs are whole, of one kind, in order, without a path in common, and, so far as
-// their paths show, all there.
+// Copies lines unchanged, and returns the number of files that the listings record as failed.
+// Throws Error if an input is incomplete, unsorted or in another format, if two share a path, or if
+// the paths show that a shard is missing.
 u64 merge_manifests(const MergeSettings& settings, Output& output, Log& log);
 
 }  // namespace dragon

@@ -21,7 +21,7 @@ struct Style {
   char line_end() const { return null_terminated ? '\0' : '\n'; }
 
   Format format = Format::gnu;
-  bool null_terminated = false;  // And so nothing needs escaping.
+  bool null_terminated = false;  // Paths are then escaped only on a terminal.
   bool base64 = false;
   bool terminal = false;
 };

@@ -14,28 +14,28 @@ class Analysis {
  public:
   struct Settings {
     WorkerSettings workers;
-    u64 index_bytes = 0;  // For all the ways of chunking together.
+    u64 index_bytes = 0;  // Shared by all the digest specs.
     bool finds_identical_files = false;
     std::vector<SavedIndex> against{};
   };
   struct Hooks {
     std::function<void(const Progress&)> on_tick;
     FileFilter is_own_output;
-    bool shows_progress = false;  // The total and the running ratio are then worth some trouble.
+    bool shows_progress = false;  // If so, prescan the sizes and keep the ratio current.
   };
 
   Analysis(Settings settings, Hooks hooks, Log& log);
 
-  // One of these two, once.
+  // Call exactly one of these two, once.
   Outcome read_files(SplitSettings split, const std::vector<DigestSpec>& specs);
   void read_listing(bool null_terminated);
 
-  // Of the first way of chunking.
+  // The deduplication ratio so far, for the first digest spec.
   std::optional<double> running_ratio() const;
 
   Findings conclude();
   void save(Output& output) { save_indexes(estimators_, output); }
-  // Null unless they were asked for.
+  // Null without --duplicates.
   IdenticalFiles* identical_files() { return identical_files_ ? &*identical_files_ : nullptr; }
 
  private:

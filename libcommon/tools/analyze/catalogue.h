@@ -1,5 +1,5 @@
-// What must be remembered of every file. There may be billions, so it is kept in temporary
-// databases, which outgrow memory into $TMPDIR. Each class belongs to one thread at a time.
+// Per-file records. There may be billions, so they are kept in temporary SQLite databases that
+// spill to $TMPDIR. Each class belongs to one thread at a time.
 #pragma once
 
 #include <functional>
@@ -29,8 +29,8 @@ class IdenticalFiles {
 
   IdenticalFiles();
 
-  // Empty files are passed over, as is a further name of one inode: removing that frees nothing,
-  // and through a bind mount it would remove the only copy.
+  // Skips empty files, and extra paths to an inode already added: deleting a hard link frees
+  // nothing, and deleting a path through a bind mount would remove the only copy.
   void add(const File& file, const Digest& digest);
 
   // The sets that waste most come first, and a set's paths in the order of the input.

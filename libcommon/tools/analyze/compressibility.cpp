@@ -25,7 +25,7 @@ struct Sizes {
   double zlib = 0;
 };
 
-// A long chunk is judged by a piece of it, which the key picks. Nothing if it cannot be read.
+// Of a long chunk, compresses one piece at an offset that the key picks. Nullopt on a read error.
 std::optional<Sizes> compress_chunk(Reader& reader, const Key& key,
                                     const Compressibility::ChunkLocation& location, Log& log) {
   std::vector<u8> plain(std::min<size_t>(location.length, kCompressedPieceBytesMax));
@@ -40,7 +40,7 @@ std::optional<Sizes> compress_chunk(Reader& reader, const Key& key,
                   error.text() + "; it is left out of the sample for compression");
     return {};
   }
-  // What does not fit in the size of the original is stored as it is.
+  // Data that would grow counts at its original size.
   std::vector<u8> packed(plain.size());
   const auto size = static_cast<int>(plain.size());
   const int lz4_bytes = ::LZ4_compress_default(reinterpret_cast<const char*>(plain.data()),

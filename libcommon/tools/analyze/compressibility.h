@@ -18,7 +18,7 @@ class Compressibility {
     FilePtr file;
     u64 offset;
     u32 length;
-    u32 bytes;  // Those in no hole.
+    u32 bytes;  // The length without holes.
   };
 
   bool wants(const Key& key) const {
@@ -26,7 +26,7 @@ class Compressibility {
   }
   void add(const Key& key, ChunkLocation location);
 
-  // Reads only as many as it takes to be fairly sure. Nothing if none can be read again.
+  // Reads chunks until the standard error is low enough. Nullopt if none can be read again.
   std::optional<Compression> measure(Storage& storage, unsigned threads, Log& log) const;
 
  private:

@@ -7,10 +7,10 @@
 namespace dragon::analyze {
 namespace {
 
-// Chunks of one file that are kept out of the index until the file has been read without error.
+// At most this many chunks of a file are buffered outside the index until it is read without error.
 constexpr size_t kProvisionalChunksMax = 65536;
 
-// A tiny sample can make an estimate of any size. A few of these can still be added up.
+// A tiny sample can give a huge estimate. Capped at 2^61, a few can be added without overflow.
 u64 rounded(double value) { return static_cast<u64>(std::round(std::min(value, 0x1p61))); }
 
 // Horvitz and Thompson's estimate of a sum over all the distinct chunks: each one in the sample
@@ -30,7 +30,7 @@ class SampledSum {
 
   u64 value() const { return certain_ + rounded(static_cast<double>(sampled_) / chance_); }
 
-  // `typical` is the amount of one chunk, for when the sample has none to go by.
+  // `typical` is one chunk's usual amount, which sets the margin when the sample is empty.
   Estimate estimate(u64 typical, u64 max) const {
     if (threshold_ == kEndless) return {certain_, certain_, certain_, true};
     constexpr double kDeviationsFor95Percent = 1.96;
@@ -97,7 +97,7 @@ void DedupEstimator::index_current_file() {
 }
 
 void DedupEstimator::keep_file(const std::string& path) {
-  // Inside a run of zeros no cut is made, so only a file's end can be a shorter chunk of them.
+  // Chunking never cuts a run of zeros early, so only a file's last chunk can be a short zero one.
   if (last_.bytes != 0 && last_length_ != full_length_ &&
       last_.key == zeros_.key_of(last_length_)) {
     sums_.zero_bytes += last_.bytes;

@@ -1,4 +1,4 @@
-// The accounts of one way of chunking, kept file by file. It belongs to one thread.
+// Estimates deduplication for one digest spec, file by file. It belongs to one thread.
 #pragma once
 
 #include "tools/analyze/top_duplicate_paths.h"
@@ -13,17 +13,17 @@ class DedupEstimator {
   const DigestSpec& spec() const { return spec_; }
   Index& index() { return index_; }
 
-  // The next chunk of the present file. `bytes` is the part of its length that is in no hole.
+  // Adds the current file's next chunk. `bytes` is its length without holes.
   void add(const Key& key, u32 length, u32 bytes);
-  // Each file ends in one of these, which also say whether its chunks count.
+  // End each file with one of these: keep_file() counts its chunks, and drop_file() discards them.
   void keep_file(const std::string& path);
   void drop_file();
 
-  // Looks up the present file's chunks now, which makes it costly to drop.
+  // Indexes the buffered chunks now. A later drop_file() then costs a pass over the whole index.
   void index_current_file();
-  // So far, and roughly. Nothing until there is something to go by.
+  // The approximate ratio so far. Nullopt until some data has been indexed.
   std::optional<double> running_ratio() const;
-  // Once. `known_threshold` is the lowest of the saved indexes that were marked in this one.
+  // Call once. `known_threshold` is the lowest sampling threshold of the --against indexes.
   Result conclude(std::optional<u64> known_threshold);
 
  private:
@@ -36,7 +36,7 @@ class DedupEstimator {
     u64 chunks = 0;
     u64 zero_bytes = 0;
     u64 zero_chunks = 0;
-    // Of the chunks that have been looked up. Duplicates count for those that are not sampled too.
+    // Of the chunks indexed so far. `duplicate_bytes` is scaled up to cover unsampled chunks.
     u64 bytes_indexed = 0;
     double duplicate_bytes = 0;
   };
@@ -52,7 +52,7 @@ class DedupEstimator {
   Sums sums_;
 
   Sums before_file_;
-  // Nearly every file ends before its chunks have touched the index, and can be dropped for free.
+  // The current file's chunks that are not indexed yet. Most files fit, and cost nothing to drop.
   std::vector<Chunk> waiting_;
   bool is_in_transaction_ = false;
   Chunk last_{};

@@ -1,5 +1,4 @@
-// What an analysis has found, as values. Bytes in holes and in further names of a hard-linked file
-// are in none of the figures but their own.
+// The results of an analysis. Holes and extra hard links count only in their own fields of Totals.
 #pragma once
 
 #include <optional>
@@ -25,7 +24,7 @@ struct DuplicatePath {
   u64 duplicate_bytes = 0;
 };
 
-// The distinct chunks that occur so many times.
+// The distinct chunks that occur from `copies_min` to `copies_max` times.
 struct Repeats {
   u64 copies_min;
   std::optional<u64> copies_max;
@@ -40,7 +39,7 @@ struct Compression {
   double zlib_saving;
 };
 
-// For one way of chunking.
+// The result for one digest spec.
 struct Result {
   double ratio() const {
     return unique.value == 0 ? 1 : static_cast<double>(bytes) / static_cast<double>(unique.value);
@@ -67,7 +66,7 @@ struct Result {
 struct Totals {
   u64 files = 0;
   u64 failures = 0;
-  std::optional<u64> hole_bytes;  // A listing does not tell.
+  std::optional<u64> hole_bytes;  // Unknown for a listing.
   u64 links = 0;
   u64 link_bytes = 0;
 };

@@ -1,4 +1,4 @@
-// The report for people, as text and as a picture, which say the same in the same words.
+// The human-readable report, as text and as SVG, with the same wording in both.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -25,7 +25,7 @@ std::string amount(const Estimate& estimate) {
   return (estimate.is_exact ? "" : "~") + amount(estimate.value);
 }
 
-// Three digits would often show both ends alike.
+// Prints a margin, since at three digits the interval's two ends would often look equal.
 std::string interval(const Estimate& estimate) {
   const u64 margin = std::max(estimate.value - estimate.low, estimate.high - estimate.value);
   return fmt::format("{}, give or take {}", amount(estimate.value), amount(margin));

@@ -1,4 +1,4 @@
-// Findings as dragon-analyze writes them. Paths stay text in each format.
+// Findings as dragon-analyze writes them. Each format escapes paths.
 #pragma once
 
 #include "io/output.h"

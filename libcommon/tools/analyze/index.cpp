@@ -11,7 +11,7 @@ namespace dragon::analyze {
 namespace {
 
 constexpr u64 kShardsMax = 256;
-// With this many slots each, the shards fill evenly enough for none to run over before the whole.
+// With this many slots each, shards fill evenly enough that the total limit is reached first.
 constexpr u64 kShardSlotsMin = 2048;
 constexpr size_t kFirstSlots = 64;
 
@@ -25,7 +25,7 @@ Key Key::of(std::span<const u8> digest) {
   return {hash.high64, static_cast<u32>(hash.low64)};
 }
 
-// The top of `high` is what the threshold cuts, so it is the bottom that stays evenly spread.
+// Uses the low 32 bits of `high`: the sampling threshold skews the top ones.
 size_t Index::Shard::home_of(const Key& key) const {
   return static_cast<u32>(key.high) * u64{slots.size()} >> 32;
 }
@@ -106,8 +106,8 @@ void Index::rebuild(Shard& shard) {
   size_ += shard.size;
 }
 
-// The threshold goes down fixed steps, and only when the set of keys under it is too large. So it
-// ends on the highest step at which that set fits, in whatever order the keys came.
+// The threshold falls in fixed steps of 3/4, and only while the keys under it do not fit. So its
+// final value does not depend on the order of the keys.
 void Index::make_room(Shard& shard) {
   if (shard.growths_left != 0 && shard.size > shard.slots.size() / 2) {
     --shard.growths_left;

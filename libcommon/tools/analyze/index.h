@@ -1,6 +1,6 @@
 // The distinct chunks seen so far, in bounded memory. When they outgrow it, only those whose key is
-// under a threshold are kept: a sample in which all the copies of a chunk are, or none is. Which
-// chunks that leaves does not depend on their order. It belongs to one thread.
+// under a threshold are kept. That sample has either all copies of a chunk or none, and does not
+// depend on the input order. It belongs to one thread.
 #pragma once
 
 #include <compare>
@@ -11,7 +11,7 @@
 
 namespace dragon::analyze {
 
-// 96 bits that stand for a digest of any length, and are evenly spread even if it is not.
+// A 96-bit hash of a digest of any length, uniformly distributed even if the digest is not.
 struct Key {
   static Key of(std::span<const u8> digest);
   auto operator<=>(const Key&) const = default;  // NOLINT(modernize-use-nullptr): it has none
@@ -20,8 +20,8 @@ struct Key {
   u32 low = 0;
 };
 
-// Stands for the full-length chunk of zeros. It is under every threshold: a chunk that may be half
-// of all the data must not be left to chance.
+// The key of the full-length chunk of zeros. It is under every threshold, so always sampled: that
+// one chunk may be half of all the data.
 constexpr Key kZeroChunk{};
 
 // The share of all keys that are at or under a threshold.
@@ -38,7 +38,7 @@ class Index {
     u32 low = 0;
     u32 bytes = 0;  // 0 in a free slot.
     u16 copies = 0;
-    // If `transaction` is the present one, the copies that there were before it.
+    // The value of `copies` before `transaction`, for rolling back.
     u16 copies_before = 0;
     u32 transaction : 31 = 0;
     u32 is_known : 1 = 0;
@@ -51,13 +51,13 @@ class Index {
   u64 size() const { return size_; }
 
   void prefetch(const Key& key) const;
-  // The key must be under the threshold, and `bytes` above 0. Returns how many of them were there
-  // already: all or none, unless the copies have different holes. An entry has the most of any.
+  // The key must be under the threshold, and `bytes` above 0. Returns the number of duplicate
+  // bytes: all or none, unless the copies have different holes. An entry keeps the largest `bytes`.
   u32 add(const Key& key, u32 bytes);
-  // Notes that the chunk, if it is there, is stored elsewhere too.
+  // Marks the chunk, if it is in this index, as also being in an --against index.
   void mark_known(const Key& key);
 
-  // What is added from now on can be taken back, at the cost of a pass over the whole index.
+  // Later additions can be rolled back, at the cost of a pass over the whole index.
   void begin_transaction() { transaction_ = ++transaction_count_; }
   void commit_transaction() {
     transaction_ = 0;
@@ -97,7 +97,7 @@ class Index {
   u64 threshold_ = kEndless;
   u32 transaction_ = 0;
   u32 transaction_count_ = 0;
-  std::vector<Entry> undo_log_;  // As they were before the present trial gave them more bytes.
+  std::vector<Entry> undo_log_;  // Entries as they were before this transaction raised `bytes`.
 };
 
 }  // namespace dragon::analyze

@@ -46,7 +46,7 @@ class Analysis::FileSink final : public ResultSink {
   }
 
  private:
-  // If the file has gone since it was read, its holes pass for zeros.
+  // If the file can no longer be opened, its holes count as zeros.
   std::optional<Holes> holes_in(const File& file) {
     try {
       if (file.may_have_holes && !sparse_file_) sparse_file_ = opener_.open(file);
@@ -75,8 +75,8 @@ Outcome Analysis::read_files(SplitSettings split, const std::vector<DigestSpec>&
   Recipe recipe{specs};
   if (identical_files_) recipe.specs.push_back({Algorithm::blake3});
 
-  // This runs on the thread that walks, so a further name is never read. Where paths can overlap,
-  // even a file with one link may be met twice.
+  // `skip` runs during the walk, so an extra hard link is never read. Where operands can overlap,
+  // even a file with one link may be seen twice.
   SeenFiles seen;
   const bool may_overlap = split.operands.size() > 1 || split.files_from || split.walk.follow_links;
   split.walk.wants_all_handles = may_overlap || identical_files_;

@@ -86,14 +86,14 @@ class Analysis::ListingReader {
     }
   }
 
-  // The next may be another machine's, where the same numbers mean other files.
+  // The next listing may be from another machine, where the same link ids mean other files.
   void take(const ListingEnd& /*end*/) { links_.forget_all(); }
 
   Analysis& analysis_;
   Cancellation cancellation_;
   ManifestReader reader_;
   SeenFiles links_;
-  u32 content_checksum_ = 0;  // Over the digests of the present file's chunks.
+  u32 content_checksum_ = 0;  // Over the digests of the current file's chunks.
   Progress progress_;
 };
 

@@ -77,7 +77,7 @@ SavedIndex::SavedIndex(const std::string& path)
   const auto size = static_cast<u64>(status.st_size);
   try {
     read_heading(size);
-    // The CRC-32 of anything that ends in its own.
+    // The CRC-32 of any data followed by its own CRC-32.
     constexpr u32 kResidue = 0x2144df1c;
     u32 crc = 0;
     read(0, size, [&](std::span<const u8> bytes) { crc = checksum(bytes, crc); });

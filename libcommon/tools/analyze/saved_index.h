@@ -1,4 +1,4 @@
-// Indexes in files, as dragon-analyze(1) lays them out. Failures throw Error.
+// The files of --save and --against, in the format of dragon-analyze(1). Failures throw Error.
 #pragma once
 
 #include <deque>
@@ -15,14 +15,14 @@ void refuse_to_replace_other_data(const std::string& path);
 
 class SavedIndex {
  public:
-  // Reads it through, so that damage shows before a night's work and not after.
+  // Verifies the whole file's CRC, so that damage shows before hours of hashing, not after.
   explicit SavedIndex(const std::string& path);
 
   const std::string& path() const { return path_; }
   std::vector<DigestSpec> specs() const;
-  // Throws UsageError unless it has that very measure.
+  // Throws UsageError unless the file has an index for this digest spec.
   void require(const DigestSpec& spec) const { find(spec); }
-  // Marks the chunks that it has as known, and returns the threshold under which it has them all.
+  // Marks its chunks as known in the estimator's index, and returns its sampling threshold.
   u64 mark_in(DedupEstimator& estimator) const;
 
  private:
@@ -35,7 +35,7 @@ class SavedIndex {
 
   void read_heading(u64 file_bytes);
   const Section& find(const DigestSpec& spec) const;
-  // In pieces that hold whole entries.
+  // Passes the range to `take` in pieces that hold whole entries.
   void read(u64 offset, u64 length, const std::function<void(std::span<const u8>)>& take) const;
 
   std::string path_;

@@ -12,9 +12,9 @@ class TopDuplicatePaths {
  public:
   void add(const std::string& path, u64 bytes, u64 duplicate_bytes);
 
-  // Once all are added. The greatest come first.
+  // Call these after the last add(). The most duplicate bytes come first.
   std::vector<DuplicatePath> files() const { return files_; }
-  // A directory is left out if one of its subdirectories has nearly all of its duplicate data.
+  // A directory is left out if one subdirectory has 90% or more of its duplicate bytes.
   std::vector<DuplicatePath> directories();
 
  private:

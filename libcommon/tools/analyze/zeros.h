@@ -12,8 +12,8 @@ class Zeros {
  public:
   Zeros(const DigestSpec& spec, kernels::SimdLevel level);
 
-  // The key of `length` zeros, for a length from 1 to that of the longest chunk. It is asked for
-  // the end of every file, so it hashes only from the nearest state that it has kept.
+  // The key of `length` zeros, from 1 to the longest chunk's length. It is called for each file's
+  // last chunk, so it resumes from the nearest saved hash state.
   Key key_of(u64 length);
 
  private:

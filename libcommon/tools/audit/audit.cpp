@@ -14,7 +14,7 @@
 namespace dragon::audit {
 namespace {
 
-// Gathers one file's content from a run.
+// Collects one file's digests, or its input error.
 class ReadOutcome : public ResultSink {
  public:
   void chunks(const File& /*file*/, const ChunkRun& run) override {
@@ -47,14 +47,14 @@ class Auditor final : private OperandSource {
     try {
       read();
     } catch (const TimeIsUp&) {
-      // What has been done of a large file is in the journal.
+      // The journal keeps the progress through a large file.
     } catch (const WrongResultsError&) {
       ledger_.discard_digests_recorded_at(now_);
       ledger_.database().commit();
       throw;
     }
-    // The time has run out. A file that is still undecided keeps its old record, and so is read
-    // first in the next run.
+    // Files are still undecided only if --for expired. Those not shown to be damaged keep their old
+    // record, and so are read first in the next run.
     for (auto& [path, outcome] : undecided_) {
       if (Entry entry = ledger_.at(path); is_damaged(entry, outcome))
         conclude(std::move(entry), std::move(outcome));
@@ -124,7 +124,7 @@ class Auditor final : private OperandSource {
     } else {
       conclude(std::move(entry), std::move(outcome));
     }
-    // Every file whose time has moved is urgent, so after those no more evidence can come.
+    // Every file whose mtime changed is urgent, so only urgent files can show a time zone shift.
     urgent_files_left_ -= urgent_files_left_ != 0 ? 1 : 0;
     if (urgent_files_left_ != 0 && undecided_.size() < limits::kUndecidedFilesMax) return;
     for (auto& [path, earlier] : std::exchange(undecided_, {}))
@@ -141,7 +141,7 @@ class Auditor final : private OperandSource {
       ledger_.note_zone_shift(*shift, now_);
   }
 
-  // Nothing unless the file has been read, and has other content than the good one.
+  // Nullopt unless the file was read and its digest differs from the recorded one.
   static std::optional<Suspicion> suspicion_in(const Entry& entry, const ReadOutcome& outcome) {
     if (outcome.error || !has_other_content(entry, outcome.found.content)) return {};
     return suspicion_of(entry, outcome.found.file_stat(), milliseconds_now());
@@ -156,7 +156,7 @@ class Auditor final : private OperandSource {
                 last_verified(entry, now_)));
   }
 
-  // Returns nothing if --for expires first. The first reading alone then marks the file CORRUPT.
+  // Returns nullopt if --for expires; the first read alone then marks the file CORRUPT.
   std::optional<ReadOutcome> read_again(const std::string& path) {
     if (settings_.is_time_up()) return {};
     ReadOutcome second;
@@ -184,7 +184,7 @@ class Auditor final : private OperandSource {
         }))
       accept_readable(entry, outcome.found.content);
     const FileStatus seen = note_content(entry, outcome.found, now_, settings_.failing);
-    // A file that was written during this run was not verified before that.
+    // A file written during this run counts as verified at its mtime, not at the run's start.
     if (const i64 written = outcome.found.content.modified.seconds;
         written > now_ / 1000 && written <= milliseconds_now() / 1000)
       entry.verified = 1000 * written;
@@ -201,7 +201,7 @@ class Auditor final : private OperandSource {
       if (!outcome.error && outcome.found.content.digest == entry.good.digest)
         outcome.error = InputError{InputError::Kind::unstable};
     }
-    // A file that is being written has its turn again in the next run.
+    // A file that is being written keeps its old record, and is read again in the next run.
     if (outcome.error && outcome.error->kind == InputError::Kind::changed)
       return events_.on_file_status(FileStatus::modified, entry.path, outcome.error->text());
 
@@ -228,13 +228,14 @@ class Auditor final : private OperandSource {
   i64 now_ = milliseconds_now();
   std::optional<Engine> engine_;  // Started after the listing.
 
-  // Each name is when the file was last verified, and its path. Files of one night stay in order.
+  // The files to read. Each name is a hex sort key (0 if urgent, else from the time of the last
+  // verification) and then the path, so files verified by one run stay in path order.
   SpillFile spill_;
   SortedNames queue_{spill_, limits::kSortBytesMax};
   u64 bytes_queued_ = 0;
   u64 urgent_files_left_ = 0;
   ReadOutcome outcome_;
-  // Paths and readings of files that are damaged if the time zone has changed, and else edited.
+  // Files that count as damaged if the time zone turns out to have changed, and else as edited.
   std::vector<std::pair<std::string, ReadOutcome>> undecided_;
 };
 

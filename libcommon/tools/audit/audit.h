@@ -1,5 +1,5 @@
-// One run of dragon-audit: lists the tree against the ledger, and then reads files in the order of
-// their need, for as long as it may. It runs on the calling thread.
+// One run of dragon-audit: compares the tree with the ledger, then reads urgent files and the
+// longest unverified ones until --for expires. It runs on the calling thread.
 #pragma once
 
 #include "base/log.h"
@@ -15,7 +15,7 @@ struct AuditSettings {
   std::string prefix() const { return root + (root.ends_with('/') ? "" : "/"); }
   bool is_time_up() const { return deadline && Clock::now() >= *deadline; }
 
-  // Whether `--accept scope` takes in the path.
+  // Whether `--accept scope` applies to the path.
   static bool covers(const std::string& scope, const std::string& path) {
     return scope.empty() || scope == path || is_beneath(path, scope);
   }
@@ -31,7 +31,7 @@ struct AuditSettings {
 };
 
 struct AuditEvents {
-  // Each file whose class leaves no finding in the ledger, and each directory that cannot be read.
+  // Called for each file that leaves no finding in the ledger, and each unreadable directory.
   std::function<void(FileStatus, const std::string& path, const std::string& detail)>
       on_file_status;
   std::function<void(const Progress&)> on_tick;
@@ -41,7 +41,7 @@ struct AuditEvents {
 // Throws Error, with nothing changed, if the root is absent or has become empty.
 void audit(Ledger& ledger, const AuditSettings& settings, const AuditEvents& events, Log& log);
 
-// As the ledger's times are.
+// Milliseconds since 1970, the unit of the ledger's times.
 i64 milliseconds_now();
 
 }  // namespace dragon::audit

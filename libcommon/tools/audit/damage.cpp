@@ -27,7 +27,7 @@ FileStat FileStat::of(const FileIdentity& identity) {
   return {identity.size, identity.modified, stamp == 0 ? 1 : static_cast<i64>(stamp)};
 }
 
-// Some programs append to a file and put its time back, so one that has grown is not suspected.
+// Some programs append to a file and restore its mtime, so a file that has grown counts as edited.
 Suspicion suspicion_of(const Entry& entry, const FileStat& seen, i64 now) {
   const auto shift = zone_shift(entry.good.modified, seen.modified);
   if (!shift || seen.size > entry.good.size || may_be_edit_in_same_tick(entry, seen))
@@ -56,8 +56,8 @@ bool may_be_later_write(const Entry& entry, const Timestamp& modified, i64 now) 
          modified - timestamp_of(now) < kTickMax;
 }
 
-// A reading waits until the tick of the change time is over (see wait_for_writes), so an edit after
-// it always changes the stamp. The modification time can be coarser, though, and stay the same.
+// Reading waits until the ctime's tick is over (see wait_for_writes), so a later edit always
+// changes the stamp. The mtime can be coarser, though, and stay the same.
 bool may_be_edit_in_same_tick(const Entry& entry, const FileStat& seen) {
   return entry.good.modified.nanoseconds == 0 &&
          zone_shift(entry.good.modified, seen.modified) == std::chrono::seconds(0) &&

@@ -1,7 +1,7 @@
 // Tells damage from an edit, by what has happened to a file's size and modification time. No I/O.
 //
-// An edit sets the time to the present. So other content under the recorded time is damage, also if
-// a copy or a file system has since rounded that time or moved it to another time zone.
+// An edit updates the mtime. So different content with the recorded mtime is damage, even if a copy
+// or a file system has since rounded that mtime or shifted it to another time zone.
 #pragma once
 
 #include "tools/audit/ledger.h"
@@ -21,16 +21,16 @@ struct FileStat {
 enum class Suspicion {
   edit,
   damage,
-  // The time is a coarse one and has moved by a time zone's offset. But so has that of a file
-  // that cron rewrites every hour, so it takes an unchanged file with the same shift to decide.
+  // The mtime is coarse and has moved by a time zone's offset. That also happens to a file that
+  // cron rewrites hourly, so it is damage only if an unchanged file shows the same shift.
   damage_if_zone_changed,
 };
 
 // Here and below, `now` is in milliseconds since 1970.
 Suspicion suspicion_of(const Entry& entry, const FileStat& seen, i64 now);
 
-// The offset between two time zones that turns `recorded` into `found`, give or take rounding: zero
-// for the same zone. Nothing if they are different instants.
+// The time zone offset that turns `recorded` into `found`, allowing for rounding: zero for the same
+// zone. Nullopt if no offset does.
 std::optional<std::chrono::seconds> zone_shift(const Timestamp& recorded, const Timestamp& found);
 
 // Whether a write since the good content was last read could have given the file this time.

@@ -6,8 +6,7 @@
 namespace dragon::audit {
 namespace {
 
-// A new ledger keeps a CRC of each range, to say where a file is damaged. That is 500 bytes per
-// GiB.
+// A new ledger keeps a CRC of each range to locate damage, at a cost of 512 bytes per GiB.
 constexpr u64 kAuditRangeBytes = 16 * kMiB;
 
 // The index is for finding where a file has moved from.
@@ -60,14 +59,14 @@ Ledger::Ledger(const std::string& path, const std::optional<DigestSpec>& algorit
     throw UsageError(path, "its digests are " + settings.bytes(0) + ", and that cannot change");
   recipe_ = std::make_shared<const Recipe>(
       Recipe{{*stored, {Algorithm::crc64nvme, CutMode::fixed_chunks, range_bytes}}});
-  // Release 1 made no such table, and passes over it.
+  // Older ledgers lack this table, and older programs ignore it.
   database_.run(
       "CREATE TABLE IF NOT EXISTS zone_shifts"
       " (seconds INTEGER PRIMARY KEY, seen INTEGER NOT NULL, checksum INTEGER NOT NULL)");
   for (Database::Rows row = database_.query("SELECT * FROM zone_shifts"); row.next();) {
     if (!row.is_intact()) throw Error(path, "its table zone_shifts is damaged; restore a copy");
   }
-  // A damaged path would mislead a search, so all are checked before the first.
+  // A damaged path would make lookups miss, so verify every row's checksum first.
   for (Database::Rows row = database_.query("SELECT * FROM files"); row.next();) {
     if (!row.is_intact())
       throw Error(path, "its record of " + row.bytes(0) + " is damaged; restore a copy");
@@ -85,7 +84,7 @@ std::optional<Entry> Ledger::find(const std::string& path) {
   return row.next() ? std::optional(entry_in(row, true)) : std::nullopt;
 }
 
-// All empty files are alike, so there the time must match.
+// All empty files have one digest, so for those the mtime must match too.
 std::optional<Entry> Ledger::find_missing(const Content& content) {
   Database::Rows row = database_.query(
       "SELECT *, mtime = ?2 AND mtime_ns = ?3 AS same_time FROM"

@@ -13,7 +13,7 @@ namespace dragon::audit {
 // The progress through smaller files is not journaled: they are quickly read again.
 constexpr u64 kJournaledFileBytesMin = 2 * kMiB;
 
-// The values are stored.
+// The numeric values are stored in the database, and must not change.
 enum class FileStatus : u8 { ok, added, modified, moved, missing, unreadable, corrupt };
 
 constexpr std::array<std::string_view, 7> kStatusNames{"OK",      "NEW",        "MODIFIED", "MOVED",
@@ -24,21 +24,21 @@ struct Content {
   u64 size = 0;
   Timestamp modified;
   std::string digest;  // Empty until it has been read.
-  std::string ranges;  // The checks of its ranges, end to end.
+  std::string ranges;  // The CRC-64 of each range, concatenated.
 };
 
 struct Entry {
   std::string path;  // Beneath the root.
   Content good;
-  // In milliseconds since 1970: the start of the last run that read it through, or that first saw
-  // it. If it was written during that run, then the time of that.
+  // In milliseconds since 1970: the start of the last run that read the whole file, or that first
+  // saw it. If the file was written during that run, its mtime instead.
   i64 verified = 0;
   i64 recorded = 0;  // Likewise, of the run that stored `good`.
   // A finding stays until the file is restored or accepted.
   FileStatus finding = FileStatus::ok;
   std::string detail{};
-  // CORRUPT if it has been that since it was last good, whatever it has been afterwards. Otherwise
-  // MISSING or UNREADABLE, whichever it has been first.
+  // CORRUPT if the file has been corrupt at any time since it was last good. Otherwise MISSING or
+  // UNREADABLE, whichever came first.
   FileStatus unresolved_finding = FileStatus::ok;
   i64 stamp = 0;  // See FileStat. From when the file was last read, or 0 if it is absent.
 };
@@ -50,7 +50,7 @@ class Ledger {
 
   Database& database() { return database_; }
   Journal& journal() { return journal_; }
-  // The digest of the whole file, and the checks of its ranges.
+  // The digest of the whole file, and the CRC-64 of each range.
   const RecipePtr& recipe() const { return recipe_; }
 
   std::optional<Entry> find(const std::string& path);
@@ -59,16 +59,16 @@ class Ledger {
   std::optional<Entry> find_missing(const Content& content);
   void put(const Entry& entry);
   void erase(const std::string& path);
-  // Takes back what the run that started then has recorded.
+  // Clears the digests stored by the run that started at `time`.
   void discard_digests_recorded_at(i64 time);
 
-  // The run that started at `time` has found an unchanged file whose time moved by `shift`.
+  // Records that the run started at `time` found an unchanged file whose mtime moved by `shift`.
   void note_zone_shift(std::chrono::seconds shift, i64 time);
-  // Whether a run that started after `time` has.
+  // Whether a run that started after `time` has recorded this shift.
   bool has_zone_shift_after(std::chrono::seconds shift, i64 time);
 
-  // The next few after `path`, in byte order, without their ranges. The ledger may be changed
-  // meanwhile.
+  // Up to 256 entries after `path`, in byte order, without their ranges. The ledger may be changed
+  // between calls.
   std::vector<Entry> entries_after(const std::string& path);
   void for_each(const std::function<void(const Entry&)>& use);
 

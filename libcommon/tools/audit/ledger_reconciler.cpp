@@ -101,7 +101,7 @@ class LedgerReconciler {
       if (hidden != unreadable_.end())
         return change(entry.path, [&](Entry& whole) { note_unreadable(whole, hidden->second); });
     }
-    // A loss that nobody has been told of is accepted only by its own name.
+    // To drop a newly missing file, --accept must name it, not its directory.
     const bool is_named = std::ranges::count(settings_.accepted, entry.path) != 0;
     const bool is_covered = is_accepted(
         {.path = entry.path, .finding = is_named ? FileStatus::missing : entry.finding});

@@ -1,5 +1,5 @@
-// The first half of an audit: walks the tree beside the ledger, without reading any file. It enters
-// new files, notes those that are gone or out of sight, and closes the findings that are accepted.
+// The first half of an audit: compares the tree with the ledger, without reading any file. It adds
+// new files, marks missing and unreadable ones, and closes the findings that --accept covers.
 #pragma once
 
 #include "tools/audit/audit.h"

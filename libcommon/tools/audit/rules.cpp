@@ -7,7 +7,7 @@ namespace {
 
 constexpr const char* kReplaced = "a file with other content has taken its place";
 
-// What a file has lost at its end differs too.
+// If the file has shrunk, the lost tail counts as differing too.
 std::string differing_ranges(const Content& good, const Content& found, u64 range_bytes) {
   constexpr size_t kCheckBytes = 8;
   ByteRanges ranges;
@@ -21,13 +21,13 @@ std::string differing_ranges(const Content& good, const Content& found, u64 rang
   return ranges.text();
 }
 
-// The findings that other content in the file's place does not close.
+// These findings stay open when a file with different content appears at the path.
 bool is_loss(FileStatus finding) {
   return finding == FileStatus::missing || finding == FileStatus::unreadable;
 }
 
 FileStatus set(Entry& entry, FileStatus finding, std::string detail = "") {
-  // Release 1 left UNREADABLE out of `unresolved_finding`.
+  // Older ledgers do not record UNREADABLE in `unresolved_finding`.
   if (entry.finding == FileStatus::unreadable && entry.unresolved_finding == FileStatus::ok)
     entry.unresolved_finding = FileStatus::unreadable;
   if (finding == FileStatus::ok || finding == FileStatus::corrupt ||
@@ -45,7 +45,7 @@ bool fails(const Entry& entry, const FileStatuses& failing) {
 }
 
 i64 last_verified(const Entry& entry, i64 now) {
-  // More than NTP steps a clock by, unless it was far out.
+  // Larger than an NTP step, unless the clock was badly wrong.
   constexpr i64 kToleranceMilliseconds = 60'000;
   return entry.verified > now + kToleranceMilliseconds ? 0 : entry.verified;
 }
@@ -71,7 +71,7 @@ FileStatus note_content(Entry& entry, const Observation& found, i64 now,
     }
     if (failing.contains(FileStatus::modified) && before != FileStatus::added)
       return set(entry, FileStatus::modified);
-    // What has been salvaged from a failing disk never replaces the good digest unasked.
+    // Data salvaged from a failing disk replaces the good digest only through --accept.
     if (before == FileStatus::unreadable || entry.unresolved_finding == FileStatus::unreadable)
       return set(entry, FileStatus::unreadable, kReplaced);
   }
@@ -96,7 +96,7 @@ FileStatus note_absence(Entry& entry) {
   return set(entry, FileStatus::missing);
 }
 
-// Being unreadable for a while does not clear a file of worse.
+// UNREADABLE never replaces CORRUPT.
 FileStatus note_unreadable(Entry& entry, const std::string& cause) {
   return entry.finding == FileStatus::corrupt ? FileStatus::corrupt
                                               : set(entry, FileStatus::unreadable, cause);
@@ -104,13 +104,13 @@ FileStatus note_unreadable(Entry& entry, const std::string& cause) {
 
 void accept(Entry& entry, const FileStat& seen, i64 now) {
   const bool was_reported = entry.stamp == seen.stamp;
-  // Nobody has seen what such a file holds now, so there is nothing to accept yet.
+  // No run has read this file's current content, so there is nothing to accept yet.
   if (is_absent(entry) ||
       (entry.finding == FileStatus::unreadable && !(was_reported && entry.detail == kReplaced)))
     return;
   const bool has_other_bytes =
       entry.finding != FileStatus::added && entry.finding != FileStatus::moved;
-  // A file that seems restored is verified instead: it may have rot that nobody has been told of.
+  // A file that seems restored is verified instead: it may have damage that was never reported.
   if (has_other_bytes && entry.finding != FileStatus::corrupt && !was_reported &&
       suspicion_of(entry, seen, now) != Suspicion::edit)
     return;

@@ -32,8 +32,8 @@ struct Spread {
 struct Figure {
   static Figure absent(std::string reason) { return {.absence = std::move(reason)}; }
   static Figure of(const std::vector<Sample>& samples);
-  // Warms up until a run lasts about `length`, and then takes five. `run` is given a number of
-  // bytes, and may do more.
+  // Warms up until a run lasts about `length`, and then takes five samples. `run` is given a number
+  // of bytes, and may process more.
   static Figure measure(Seconds length, const std::function<Sample(u64 bytes)>& run);
 
   double rate() const { return bytes_per_second ? bytes_per_second->median : 0; }
@@ -90,7 +90,7 @@ struct Figures {
   std::string gpu_absence;
   Figure gpus_end_to_end;
   std::vector<ServerFigures> servers;
-  Figure end_to_end;  // With whatever is there, as by default.
+  Figure end_to_end;  // With all the available workers, as by default.
 };
 
 }  // namespace dragon::bench

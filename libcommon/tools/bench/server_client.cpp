@@ -14,7 +14,7 @@
 namespace dragon::bench {
 namespace {
 
-// As long as it may be, so that the link has next to nothing to carry.
+// The largest task allowed, made of one repeated pattern so that almost nothing is sent.
 TaskPtr repeating_task(const Recipe& recipe, u64 request_bytes_max) {
   const SharedBytes pattern = share(random_bytes(limits::kPatternBytes));
   u64 length = std::min(request_bytes_max, kBlockBytesDefault);

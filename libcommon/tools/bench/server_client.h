@@ -1,5 +1,5 @@
-// A connection to a server that is used one step at a time, for what the pipeline has no way to
-// ask. Belongs to one thread. If the connection fails, WorkerError is thrown.
+// A blocking connection to a server, for measurements that the engine cannot make. Belongs to one
+// thread. If the connection fails, WorkerError is thrown.
 #pragma once
 
 #include "engine/workers/remote/remote.h"
@@ -18,9 +18,9 @@ class ServerClient final : private net::Session::Listener {
   const protocol::Capabilities& capabilities() const { return *capabilities_; }
   bool is_on_this_machine() const { return is_on_this_machine_; }
 
-  // The device hashes data that the server makes by repeating a little of ours.
+  // The server builds the data by repeating a short pattern, so the network is not the limit.
   Figure measure_device(const protocol::DeviceStatus& device, const Recipe& recipe, Seconds length);
-  // Ping-pong, in sizes from a byte to the greatest.
+  // Times PING and PONG with payloads from 1 byte to kPartBytes.
   std::vector<SweepPoint> sweep();
 
  private:
@@ -31,7 +31,7 @@ class ServerClient final : private net::Session::Listener {
   void on(protocol::ConnectionError connection_error) override;
 
   std::string name_;
-  std::string subject_;  // Of a refusal: the device that was last asked, or else the server.
+  std::string subject_;  // For errors: the device last measured, or else the server.
   net::Loop loop_;
   net::Session session_;
   std::optional<protocol::Capabilities> capabilities_;

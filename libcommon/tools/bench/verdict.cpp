@@ -10,14 +10,14 @@ namespace {
 // A smaller gain is lost in the noise.
 constexpr double kGainMin = 0.1;
 
-// Processors that are in use for this share of the time are what limits a stage.
+// Above this utilisation, the CPUs count as a stage's bottleneck.
 constexpr double kBusy = 0.7;
 
 // A worker other than the CPU.
 struct Helper {
   std::string name;
   double capacity;
-  double cost;  // This machine's, reading included.
+  double cost;  // Local CPU seconds per byte, reading included.
   std::string limit;
 };
 
@@ -34,7 +34,7 @@ class Model {
       : figures_(figures),
         has_path_(figures.storage.bytes_per_second.has_value()),
         source_(has_path_ ? figures.storage : figures.cache),
-        // Storage that keeps the threads busy is limited by them, and not by a device.
+        // If reading keeps the threads busy, they are the limit and the disk is not.
         waits_for_storage_(has_path_ && source_.rate() * source_.cost < kBusy * hashers()) {}
 
   double local_cost() const { return read_cost() + hashers() / figures_.cpu.rate(); }
@@ -67,7 +67,7 @@ class Model {
             (link < devices ? "the link to " : "the devices of ") + server.name};
   }
 
-  // Processor time goes first to the helpers that make the most of it, as the scheduler has it.
+  // As in the scheduler, CPU time goes first to the helpers that need the least of it per byte.
   Prediction predict(std::vector<Helper> helpers, bool with_cpu) const {
     std::ranges::sort(helpers, {}, &Helper::cost);
     Prediction prediction;
@@ -98,7 +98,7 @@ class Model {
            (figures_.threads < figures_.processors || helper.cost < kWorthwhileCost * local_cost());
   }
 
-  // What each byte that the helper takes adds to the total, since it also takes processor time.
+  // The net gain per byte sent to the helper, after the local hashing that its CPU cost displaces.
   double net_gain_of(const Helper& helper) const {
     return figures_.threads < figures_.processors ? 1 : 1 - helper.cost / local_cost();
   }
@@ -165,7 +165,7 @@ Verdict judge(const Figures& figures) {
     prediction.options = std::move(options);
     if (!figures.storage.bytes_per_second) prediction.measured = measured;
     verdict.predictions.push_back(std::move(prediction));
-    // Both must promise a gain, so that noise in one does not decide.
+    // Both the prediction and the measurement must gain, so that noise in one does not decide.
     const Prediction& rival = verdict.predictions[verdict.best];
     if (verdict.predictions.back().bytes_per_second > (1 + kGainMin) * rival.bytes_per_second &&
         verdict.predictions.back().expected() > rival.expected())

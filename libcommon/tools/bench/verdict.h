@@ -1,4 +1,4 @@
-// What the figures of the stages add up to. No I/O.
+// Predicts a run's throughput from the measurements of its stages. No I/O.
 //
 // A run is as fast as its scarcest resource allows: the storage, a link, a device, or this
 // machine's processors, which reading, sending and hashing all draw on.
@@ -9,7 +9,7 @@
 namespace dragon::bench {
 
 struct Prediction {
-  // A real run says more than the sum of its stages.
+  // Prefers the end-to-end measurement to the prediction.
   double expected() const { return measured.bytes_per_second ? measured.rate() : bytes_per_second; }
   std::string choice;   // In words,
   std::string options;  // and as dragon-hash takes it.
@@ -21,7 +21,7 @@ struct Prediction {
 struct Verdict {
   std::vector<Prediction> predictions;  // The CPU alone is first.
   size_t best = 0;
-  // Bits a second at which a server adds a tenth. Nothing if no link would make it so.
+  // Bits per second at which a server adds 10%. Nullopt if no link is fast enough.
   std::optional<double> worthwhile_link_rate;
   std::vector<std::string> sentences;
 };

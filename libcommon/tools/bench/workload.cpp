@@ -63,7 +63,7 @@ class Workload::Copies final : public Source {
   StreamHeader header_{host_name(), machine_id(), current_directory(), kBlockBytesDefault};
 };
 
-// Holds every file to the digests that it had first.
+// Checks that each file gives the same digests as it did the first time.
 class Workload::Check final : public ResultSink {
  public:
   Check(Place place, Recipe recipe) : place_(place), recipe_(std::move(recipe)) {}
@@ -142,7 +142,7 @@ Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettin
   const Clock::duration sample_length = 6 * timeouts().benchmark_sample;
   struct Enough {};
   std::vector<Sample> samples;
-  // A second pass would find the data in the cache, which is only the truth if the first did too.
+  // A second pass would read from the page cache, so repeat only if the first read no disk either.
   for (const long reads = Usage::now().disk_reads;
        samples.size() < kSamples && Usage::now().disk_reads == reads;) {
     FileSource source({.operands = paths, .skip = [](const File& file, const Root& /*root*/) {

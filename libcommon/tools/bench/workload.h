@@ -1,4 +1,4 @@
-// Random data, and timed runs of the real pipeline over it. Belongs to one thread.
+// Random data, and timed runs of the real engine over it. Belongs to one thread.
 #pragma once
 
 #include "engine/run.h"
@@ -7,8 +7,8 @@
 
 namespace dragon::bench {
 
-// It stands for many files of a few MiB. Those in memory have the same content. Those in the page
-// cache differ, so that a worker which hashes a stale buffer is caught.
+// Simulates many 4 MiB files. Those in memory have the same content. Those in the page cache
+// differ, so that a worker which hashes a stale buffer is caught.
 class Workload {
  public:
   enum class Place {
@@ -23,7 +23,7 @@ class Workload {
   Workload& operator=(const Workload&) = delete;
   ~Workload();
 
-  // A recipe without measures only moves the bytes. Throws WorkerError if a digest is wrong.
+  // A recipe with no digest specs only moves the bytes. Throws WorkerError if a digest is wrong.
   Figure measure(Place place, const Recipe& recipe, const WorkerSettings& workers, Seconds length);
 
  private:
@@ -33,7 +33,7 @@ class Workload {
   Log& log_;
   SharedBytes random_;
   SharedBytes half_zero_;
-  // They have no names, and so cannot be left behind.
+  // Unlinked files, so none can be left behind.
   std::vector<SpillFile> contents_;
   std::vector<FilePtr> files_;
   std::unique_ptr<Check> check_;  // Of the last measurement.

@@ -1,5 +1,5 @@
-// Which algorithms to compute for a line that names none. What a digest's length stands for is
-// learnt from the matches. possible() does not depend on that, so any thread may call it.
+// Chooses the algorithms to compute for a line that names none, learning from earlier matches which
+// one each digest length means. Not thread-safe, except possible(), which uses nothing learnt.
 #pragma once
 
 #include "tools/check/expectation.h"
@@ -10,7 +10,7 @@ class AlgorithmDetector {
  public:
   explicit AlgorithmDetector(u64 part_bytes) : part_bytes_(part_bytes) {}
 
-  // The best guesses, or all that are possible where it is in doubt.
+  // The best guess for each digest, or every possible algorithm for an ambiguous one.
   std::vector<DigestSpec> likely(const Expectation& expected) const {
     return specs(expected, false);
   }
@@ -20,7 +20,7 @@ class AlgorithmDetector {
   bool is_ambiguous(const Expectation& expected) const;
 
   void learn(std::span<const std::string_view> matches);
-  // For when a manifest's name has been misleading.
+  // Stops using the manifest's file name as a hint, after it has led to a wrong guess.
   void distrust_hints() { trusts_hints_ = false; }
 
  private:
@@ -28,7 +28,7 @@ class AlgorithmDetector {
   std::optional<std::string_view> best_guess(const ExpectedDigest& wanted) const;
 
   u64 part_bytes_;
-  std::vector<std::string_view> matched_;  // The latest last.
+  std::vector<std::string_view> matched_;  // Algorithms that have matched, most recent last.
   bool trusts_hints_ = true;
 };
 

@@ -70,7 +70,7 @@ class Checker {
       const auto& entry = std::any_cast<const ListedEntry&>(cookie);
       CHECK(entry.expected.path == file->path);
       for (const ManifestEnd& end : entry.ended_before) printer_.end_manifest(end);
-      // A file with several results outlives the first.
+      // The cookie dies with this result, so copy the expectation if more results follow.
       if (!result.is_last()) long_expectation_ = entry.expected;
       comparison_.emplace(result.is_last() ? entry.expected : long_expectation_, *recipe, chunks_);
     }

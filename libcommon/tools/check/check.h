@@ -34,7 +34,7 @@ struct Settings {
 struct Hooks {
   Journal* journal = nullptr;
   std::function<void(const Progress&)> on_tick;
-  FileFilter is_own_output;  // Files that --complete does not miss.
+  FileFilter is_own_output;  // Files that --complete does not report as unlisted.
 };
 
 // Prints a line for each file. Everything that is wrong counts among the failures.

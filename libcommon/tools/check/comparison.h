@@ -1,4 +1,4 @@
-// Holds what a run finds for one file against what is expected of it.
+// Compares one file's computed digests with those in the manifest. Belongs to the sink's thread.
 #pragma once
 
 #include "model/ranges.h"

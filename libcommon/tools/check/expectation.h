@@ -14,7 +14,7 @@ struct ExpectedDigest {
   Digest digest;
   std::vector<std::string_view> names;
   bool is_guess = false;
-  bool is_hinted = false;  // The first is in the name of the manifest.
+  bool is_hinted = false;  // The manifest's file name suggests names[0].
 };
 
 struct Chunk {
@@ -28,7 +28,7 @@ class ChunkStore {
  public:
   // Returns its index.
   u64 add(const Chunk& chunk);
-  // At least one, from `first` on.
+  // Returns from 1 to `count_max` chunks, starting at index `first`.
   std::vector<Chunk> read(u64 first, u64 count_max) const;
   u64 size() const { return size_; }
 
@@ -53,8 +53,8 @@ struct Manifest {
            ManifestIndex::Format format, const Cancellation& cancellation)
       : algorithms(std::move(wanted)), index(std::move(file), format, cancellation) {}
 
-  // From -a, or else from its name. Each file should have a digest in one of them, if there are
-  // any.
+  // From -a, or else from the manifest's file name. Unless this is empty, each file should have a
+  // digest in one of them.
   std::vector<std::string> algorithms;
   ManifestIndex index;
 };
@@ -65,7 +65,7 @@ struct Expectation {
   std::string path;  // and where the file is looked for.
   std::vector<ExpectedDigest> digests{};
   std::optional<ExpectedChunks> chunks{};
-  bool may_be_cut = false;  // Its line has no end.
+  bool may_be_cut = false;  // Its line is unterminated, so the name may be truncated.
 };
 
 }  // namespace dragon::check

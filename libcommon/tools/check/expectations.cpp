@@ -175,7 +175,7 @@ std::vector<std::string_view> Expectations::names_for(const ListedDigest& listed
   return names;
 }
 
-// Whether a line that passes for a title is the name of a file that would then go unchecked.
+// Whether a line that looks like a title names an existing file that the manifest does not list.
 bool Expectations::names_unlisted_file(std::string_view line) {
   const std::string name(possible_name_in(line));
   if (name.empty()) return false;

@@ -11,7 +11,7 @@
 
 namespace dragon::check {
 
-// What was wrong with a manifest itself.
+// Marks the end of a manifest, with its counts of files and bad lines.
 struct ManifestEnd {
   std::string name;
   bool is_unreadable = false;
@@ -27,7 +27,7 @@ class Expectations {
   Expectations(const Settings& settings, const Root& root, ChunkStore& chunks, Log& log)
       : settings_(settings), root_(root), chunks_(chunks), log_(log) {}
 
-  // Null at the end. It stays the next until it is taken.
+  // The next item, which stays until take(). Null at the end.
   Item* peek();
   Item take();
 
@@ -57,8 +57,8 @@ class Expectations {
   std::shared_ptr<InputFile> file_;
   std::optional<ManifestReader> reader_;
   std::shared_ptr<Manifest> manifest_;
-  std::string hint_;                // The algorithm that its name suggests.
-  std::optional<std::string> bag_;  // Its directory, if it is BagIt's.
+  std::string hint_;                // The algorithm that the manifest's name suggests.
+  std::optional<std::string> bag_;  // The manifest's directory, if it is a BagIt one.
   ManifestEnd counts_;
   u64 notices_ = 0;
   ExpectedChunks listing_;

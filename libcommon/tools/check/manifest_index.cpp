@@ -16,7 +16,7 @@ std::string key_for(const std::string& name) {
 
 }  // namespace
 
-// RFC 8493 has spaces of any length before a path, and escapes just these in it.
+// RFC 8493 allows any number of blanks before a path, and percent-encodes only LF, CR and %.
 std::string from_bagit(std::string name) {
   name.erase(0, name.find_first_not_of(" \t"));
   for (size_t at = 0; (at = name.find('%', at)) != std::string::npos; ++at) {

@@ -1,6 +1,6 @@
-// The names in one manifest, for the few questions whose answer depends on all of its lines. Most
-// manifests raise none. The first makes it read the whole manifest again, into a temporary
-// database. Failures throw Error. Any thread may use it.
+// An index of one manifest's paths, for the rare lookups that depend on all of its lines. The first
+// lookup rereads the manifest into a temporary database. Failures throw Error. Any thread may use
+// it.
 #pragma once
 
 #include <mutex>
@@ -27,8 +27,8 @@ class ManifestIndex {
   // Lets the file `look_alike` be checked in place of the missing `name`, unless the manifest lists
   // it too or it already stands for another name.
   bool substitute(const std::string& look_alike, const std::string& name);
-  // Notes that so many of a file's digests have turned out to be in an unwanted algorithm. Returns
-  // whether that is now true of all that the manifest has for the file.
+  // Records that `digests` of a file's digests are in an unwanted algorithm. Returns whether that
+  // is now true of all the file's digests in the manifest.
   bool discount_digests(const std::string& name, size_t digests);
 
  private:

@@ -6,7 +6,7 @@
 
 namespace dragon::check {
 
-// Those that the name has as words, as in SHA256SUMS, data.b3 or manifest-md5.txt.
+// The algorithms that appear as words in the name, as in SHA256SUMS, data.b3 or manifest-md5.txt.
 std::vector<std::string> algorithms_named_by(const std::string& file_name);
 
 }  // namespace dragon::check

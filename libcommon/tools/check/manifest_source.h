@@ -28,11 +28,11 @@ class ManifestSource final : public OperandSource {
   u64 file_count() const { return files_given_; }
 
   std::optional<std::string> next_operand() override;
-  // While a line's algorithm is in doubt, all that are possible are computed. The first match ends
-  // the doubt, so this waits for the results after 1 such file, then after 8, then 64, and so on.
+  // While a line's algorithm is ambiguous, every candidate is computed. The first match resolves
+  // it, so the source waits for results after 1 such file, then after 8, then 64, and so on.
   bool needs_results() override { return ambiguous_files_ >= ambiguous_files_max_; }
   void cancel() override;
-  // For the oldest operand that has not been through here.
+  // Sets the recipe and cookie. Submissions must come in the order of the operands.
   void prepare(Submission& submission);
 
   // For the sink's thread.

@@ -31,8 +31,8 @@ void ResultPrinter::add(const Expectation& expected, const Comparison& result) {
   }
 }
 
-// A tag overrules -a and the manifest's name, so a file can match in a weaker algorithm than the
-// user believes. Its lines need not be adjacent, so that is known only at the last of them.
+// A BSD tag overrides -a and the manifest's name, so a file can match in a weaker algorithm than
+// the user expects. Its lines need not be adjacent, so that is known only at the last of them.
 void ResultPrinter::add_match(const Expectation& expected, const Comparison& result) {
   ++counts_.verified;
   const std::vector<std::string>& wanted = expected.manifest->algorithms;
@@ -86,7 +86,7 @@ void ResultPrinter::end_unlisted() {
 
 void ResultPrinter::print_line(const std::string& name, std::string_view result) {
   if (settings_.status_only) return;
-  // As in GNU's, a backslash alone is no reason to escape a name here.
+  // As in GNU sha256sum -c, a name is not escaped just because it has a backslash.
   const bool is_plain = !is_terminal_ && name.find_first_of("\n\r") == std::string::npos;
   const Style::Path path =
       is_plain ? Style::Path{name, false} : Style{.terminal = is_terminal_}.path(name);

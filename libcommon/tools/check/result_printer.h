@@ -16,7 +16,7 @@ class ResultPrinter {
   void add(const Expectation& expected, const Comparison& result);
   void end_manifest(const ManifestEnd& end);
 
-  // For --complete: what cannot be listed, and what is in no manifest.
+  // For --complete: directories that cannot be read, and files that are in no manifest.
   void add(const Failure& failure);
   void add_unlisted(const std::string& path);
   void end_unlisted();
@@ -40,7 +40,7 @@ class ResultPrinter {
   Output& output_;
   Log& log_;
   bool is_terminal_ = output_.is_terminal();
-  Counts counts_;  // Of the present manifest.
+  Counts counts_;  // Of the current manifest.
   u64 unlisted_ = 0;
   u64 failures_ = 0;
 };

@@ -16,8 +16,8 @@ class UnlistedFileFinder {
                      WalkSettings walk);
 
   void note_listed(const std::string& path);
-  // Each file that was not listed, and each directory that cannot be read, as the directories were
-  // spelled.
+  // Calls `use` for each unlisted file and unreadable directory. Paths start as --complete gave
+  // them.
   void for_each_unlisted(const std::function<void(const Walk::Item&)>& use);
 
  private:
@@ -34,7 +34,7 @@ class UnlistedFileFinder {
   const Root& root_;
   WalkSettings walk_;
   std::list<Directory> directories_;
-  // Names are compared by the real paths of their directories, of which this is the last.
+  // Paths are compared by their directory's realpath(). These cache the last one resolved.
   std::optional<std::string> directory_;
   std::optional<std::string> real_directory_;
 };

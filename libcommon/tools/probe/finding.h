@@ -15,8 +15,8 @@ struct Finding {
   std::optional<protocol::ConnectionError> connection_error{};
   std::optional<protocol::Capabilities> capabilities{};
   bool is_encrypted = false;
-  std::vector<Seconds> round_trips{};  // In order of length.
-  // For each device that was tested: what went wrong, or nothing.
+  std::vector<Seconds> round_trips{};  // Sorted, shortest first.
+  // For each tested device: the error, or an empty string if it passed.
   std::map<protocol::DeviceId, std::string> tests{};
   std::string gpu_absence{};  // Of this machine: why it has no GPU.
 };
@@ -38,7 +38,7 @@ struct Verdict {
 };
 
 Verdict judge(const Finding& finding, const Thresholds& thresholds);
-// The worst, with the troubled servers named first.
+// The worst status of all, with the failing servers first in the summary.
 Verdict judge(const std::vector<Finding>& findings, const Thresholds& thresholds);
 
 std::optional<Seconds> median_round_trip(const Finding& finding);

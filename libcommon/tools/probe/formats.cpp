@@ -14,7 +14,7 @@ namespace {
 
 using protocol::DeviceStatus;
 
-// To a monitoring system, a bar on any line starts the performance data.
+// To a monitoring system, a `|` on any line starts the performance data.
 std::string plugin_text(std::string text) {
   std::replace(text.begin(), text.end(), '|', '/');
   return text;

@@ -1,4 +1,4 @@
-// Findings as dragon-probe prints them. Whatever a server has said stays text in each format.
+// Findings as dragon-probe prints them. Each format escapes the text that servers send.
 #pragma once
 
 #include "formats/worker_view.h"

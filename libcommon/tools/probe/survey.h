@@ -1,4 +1,4 @@
-// Asks servers, or this machine, how they are. Both keep their deadline whatever happens.
+// Probes servers, or this machine's devices. Both functions block, and return by the deadline.
 #pragma once
 
 #include "engine/settings.h"
@@ -12,7 +12,7 @@ struct ProbeOptions {
   bool deep = false;  // Whether each device is to hash a Challenge.
 };
 
-// All at once. The findings are in the servers' order.
+// Probes all the servers concurrently. The findings are in the order of `servers`.
 std::vector<Finding> probe_servers(const std::vector<RemoteSettings>& servers,
                                    const ProbeOptions& options);
 

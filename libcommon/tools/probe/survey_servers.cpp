@@ -8,7 +8,7 @@
 namespace dragon::probe {
 namespace {
 
-// CAPABILITIES, then one PING after another, then the challenges.
+// Probes one server: waits for CAPABILITIES, sends the PINGs one at a time, then the challenges.
 class ServerProbe final : private net::Session::Listener {
  public:
   ServerProbe(net::Loop& loop, const RemoteSettings& server, const ProbeOptions& options,
@@ -83,7 +83,7 @@ class ServerProbe final : private net::Session::Listener {
     finish();
   }
 
-  // Until the session is open, its own timeout, which is the same, has more to say.
+  // Before CAPABILITIES, the session's own timeout fires at the same time, with a better message.
   void on_deadline() {
     if (!finding_.capabilities) return;
     const std::string limit = format_interval(options_.deadline);

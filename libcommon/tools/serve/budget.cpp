@@ -45,7 +45,7 @@ bool Budget::is_under_pressure(Clock::time_point now) const {
   });
 }
 
-// Whoever holds least is next, and is not passed over for a smaller request, or it might starve.
+// The client that holds least goes next. A smaller request never overtakes it, or it might starve.
 void Budget::grant_waiting() {
   while (true) {
     const auto rank = [&](const Lease* lease) {

@@ -1,6 +1,6 @@
-// The memory that requests may take, and who gets it next. A request has all that it can need
-// before any of its data is read, so requests never wait for one another half way. Those that may
-// be long in arriving are confined to half of the memory between them. Any thread may use it.
+// Shares the server's request memory among clients. A request reserves all that it can need before
+// its data is read, so half-received requests cannot deadlock. Restricted leases (large requests,
+// slow clients) get at most half of the memory in total. Any thread may use it.
 #pragma once
 
 #include <functional>
@@ -25,14 +25,14 @@ class Budget {
     u64 other_bytes = 0;
   };
 
-  // One client's, for all its connections. Only the budget looks inside.
+  // The bytes that one client holds, over all its connections.
   class Account {
     friend class Budget;
     u64 bytes_ = 0;
   };
   using AccountPtr = std::shared_ptr<Account>;
 
-  // A place in line, and then the memory. Destroying it gives up either.
+  // A reservation of memory, queued until it is granted. Destroying it cancels or releases it.
   class Lease {
    public:
     Lease(Budget& budget, AccountPtr account, Cost cost, bool is_restricted,
@@ -64,7 +64,7 @@ class Budget {
   // No client may hold more.
   u64 share_bytes() const { return bytes_max_ / 2; }
   u64 bytes_in_use() const;
-  // Whether a client that holds nothing, and is not confined, has been kept waiting.
+  // Whether an unrestricted lease of a client that holds no memory has waited kMemoryWaitMax.
   bool is_under_pressure(Clock::time_point now) const;
 
  private:

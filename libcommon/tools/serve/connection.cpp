@@ -15,12 +15,12 @@ namespace {
 constexpr u64 kProgressBytesMin = 64 * kKiB;
 // The timeout for peers that hold memory, once another client has waited kMemoryWaitMax for some.
 constexpr std::chrono::seconds kPeerTimeoutUnderPressure{1};
-// Requests that need more memory than the longest link of a chain share half of the budget.
+// Larger requests get restricted leases. One task of a serially hashed file stays below this.
 constexpr u64 kOrdinaryRequestBytesMax = 12 * kMiB;
 
 using protocol::ErrorCode;
 
-// A request exists as a task, as results, as a response and perhaps as TLS records.
+// Counts the request's buffers, and three copies of its results: raw, encoded and as TLS records.
 Budget::Cost cost_of(const protocol::ServerConnection::Announcement& announcement) {
   constexpr u64 kRequestBytes = 16 * kKiB;
   constexpr u64 kBytesPerSpecAndSpan = 1 * kKiB;
@@ -75,7 +75,7 @@ void Connection::tick(Clock::time_point now, bool is_under_pressure) {
     return close();
   }
   if (closes_at_) {
-    // The time to read the last words starts when they have gone out.
+    // The linger time starts only once the final error has been sent.
     if (outbox_->bytes() != 0) closes_at_ = now + timeouts().linger;
     return now >= *closes_at_ ? close() : void();
   }
@@ -262,7 +262,7 @@ void Connection::on(protocol::Request& request) {
     request.task = {};
     return answer(id, nothing, lease);
   }
-  // The lease goes with the request, whose memory is taken whether or not anyone waits for it.
+  // The reply holds the lease: the request uses its memory even if the connection closes.
   RequestQueue::Reply reply = [&loop = context_.loop, &metrics = context_.state.metrics(),
                                weak = weak_from_this(), id, lease, start = admitted_at_,
                                bytes = request.data_bytes](RequestQueue::Outcome outcome) {
@@ -328,8 +328,8 @@ void Connection::update_reading() {
   should_read ? active_stream_->read_into(*this) : active_stream_->pause();
 }
 
-// Closing a socket with unread bytes resets it, and the peer might never see why. So whatever it
-// still sends is thrown away for a moment.
+// close() with unread bytes sends a TCP reset, and the peer might never see the error. So linger
+// briefly, discarding whatever it still sends.
 void Connection::close_with_error(ErrorCode code, const std::string& text, Log::Level level) {
   if (is_closed_ || closes_at_) return;
   log((code == ErrorCode::wrong_key ? "dropped for its key: " : "dropped: ") + text, level);
@@ -338,7 +338,7 @@ void Connection::close_with_error(ErrorCode code, const std::string& text, Log::
   protocol_.forget_request();
   lease_.reset();
   slot_.reset();
-  // In the middle of a TLS handshake there is no way to say anything.
+  // No error can be sent in the middle of a TLS handshake.
   if (key_ && active_stream_ == stream_.get() && protocol_.progress() == 0) return close();
   outbox_->send(encode(protocol::ErrorMessage{code, text}),
                 [this] { active_stream_->shut_down(); });

@@ -1,5 +1,5 @@
-// One peer of the server. It belongs to its loop's thread, and tells its owner when it can be
-// destroyed.
+// One connection to the server. Its ConnectionGroup owns it, and only that group's loop thread may
+// use it.
 #pragma once
 
 #include "net/outbox.h"
@@ -15,7 +15,7 @@ class Connection final : public std::enable_shared_from_this<Connection>,
     net::Loop& loop;
     ServerState& state;
     RequestQueue& request_queue;
-    // The owner should let go of it, though not from inside this call.
+    // The owner should release the connection, but not destroy it inside this call.
     std::function<void(Connection&)> on_closed;
   };
 
@@ -26,10 +26,10 @@ class Connection final : public std::enable_shared_from_this<Connection>,
   // To be called several times a second.
   void tick(Clock::time_point now, bool is_under_pressure);
 
-  // It holds no client's seat: it is a probe, has yet to say HELLO, or is being seen off.
+  // Not counted in --max-clients: a probe, before the handshake, or closing.
   bool is_unadmitted() const { return !slot_; }
   void send_capabilities();
-  // Drops it if the security settings no longer let it in.
+  // Closes the connection if the reloaded security settings no longer allow it.
   void check_security();
   // Answers the requests that it has, takes no more, and closes.
   void drain();
@@ -38,7 +38,7 @@ class Connection final : public std::enable_shared_from_this<Connection>,
  private:
   using LeasePtr = std::shared_ptr<Budget::Lease>;
 
-  // Notices a peer that has something to finish and does not get on with it.
+  // Measures how long a transfer has gone without making kProgressBytesMin of progress.
   class StallTimer {
    public:
     Clock::duration stalled_for(Clock::time_point now, bool is_expected_to_progress, u64 bytes);
@@ -75,7 +75,7 @@ class Connection final : public std::enable_shared_from_this<Connection>,
   net::SocketAddress peer_;
   net::KeyPtr key_;
   std::unique_ptr<net::Stream> stream_;
-  net::Stream* active_stream_;  // The stream, or its transport once TLS is out of the question.
+  net::Stream* active_stream_;  // `stream_`, or its transport for an error sent without TLS.
   std::optional<net::Outbox> outbox_;
   protocol::ServerConnection protocol_;
 

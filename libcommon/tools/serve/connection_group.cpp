@@ -15,7 +15,7 @@ ConnectionGroup::ConnectionGroup(net::Loop& loop, ServerState& state, RequestQue
   ticker_.every(kTick);
 }
 
-// Peers that say nothing cannot lock anyone out, since each newcomer pushes out the oldest of them.
+// At the limit, a new connection evicts the oldest unadmitted one, so silent peers block no client.
 void ConnectionGroup::adopt(Descriptor socket, const net::SocketAddress& peer) {
   if (is_draining_) return;
   const auto is_unadmitted = std::mem_fn(&Connection::is_unadmitted);

@@ -1,4 +1,4 @@
-// The connections that one loop looks after. It belongs to that loop's thread.
+// The connections of one event loop. The server owns it, and only that loop's thread may use it.
 #pragma once
 
 #include <list>
@@ -14,7 +14,7 @@ class ConnectionGroup {
                   size_t unadmitted_max);
 
   void adopt(Descriptor socket, const net::SocketAddress& peer);
-  // Its only connection. `done` is called when that has closed. Throws Error.
+  // Serves stdin and stdout as the only connection, and calls `done` when it closes. Throws Error.
   void adopt_standard_streams(std::function<void()> done);
   void for_each(void (Connection::*action)());
   // `done` is called when the last connection has closed.

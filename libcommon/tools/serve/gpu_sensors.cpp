@@ -88,7 +88,7 @@ GpuSensors::GpuSensors(const std::string& uuid) : shared_(std::make_shared<Share
     ended_ = watch.get_future();
     start_thread(std::move(watch)).detach();
   } catch (const SystemError&) {
-    // A server can do without readings.
+    // The server works without sensor values.
   }
 }
 

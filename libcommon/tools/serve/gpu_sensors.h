@@ -1,6 +1,5 @@
-// Temperature, utilisation and memory in use, from NVIDIA's management library if it is installed.
-// A call into it can hang on a sick device, so it is made by a thread that is not joined.
-// Any thread may use this.
+// A GPU's temperature, utilisation and memory in use, from NVML if it is installed. An NVML call
+// can hang on a faulty device, so a detached thread makes the calls. Any thread may use this.
 #pragma once
 
 #include <future>
@@ -26,7 +25,7 @@ class GpuSensors {
   GpuSensors& operator=(const GpuSensors&) = delete;
   ~GpuSensors();
 
-  // At most a few seconds old, or else empty.
+  // Empty if the last sample is more than 5 seconds old.
   SensorValues latest() const;
 
  private:

@@ -1,5 +1,4 @@
-// /metrics and /healthz over HTTP. It has a thread of its own, so it can tell of a server that
-// hangs.
+// Serves /metrics and /healthz over HTTP on its own thread, so it answers even if the server hangs.
 #pragma once
 
 #include "tools/serve/server_state.h"

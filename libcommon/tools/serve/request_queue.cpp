@@ -59,7 +59,7 @@ void RequestQueue::answer(command::AnswerTask answer) {
       : kind == TaskFailure::Kind::unsupported ? protocol::ErrorCode::refused
                                                : protocol::ErrorCode::failed,
       cause, pending.request};
-  // Through the loop, so that it follows the news of a lost device.
+  // Posted to the main loop, so that it follows the CAPABILITIES that announce a lost device.
   loop_.post([reply = std::move(pending.reply), error] { reply(error); });
 }
 

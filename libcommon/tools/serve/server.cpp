@@ -24,14 +24,15 @@ WorkerSettings with_ring_share(WorkerSettings settings) {
   return settings;
 }
 
-// Their loops take no more than an eighth of the descriptors.
+// The groups' event loops may use at most an eighth of the file descriptors.
 size_t group_count_for(const Settings& settings) {
   const size_t affordable = settings.workers.descriptors_max / 8 / net::kDescriptorsPerLoop;
   const size_t useful = settings.is_on_stdio ? 1 : settings.workers.threads / 2;
   return std::clamp<size_t>(std::min(useful, affordable), 1, limits::kConnectionsMax);
 }
 
-// The main loop listens, dispatches, and has the first desk. Each further desk has a thread.
+// The main loop accepts connections and runs the first connection group. Each other group has a
+// thread and a loop of its own.
 class Server {
  public:
   Server(const Settings& settings, const std::function<Security()>& reload, Log& log)
@@ -49,7 +50,7 @@ class Server {
                            [this] { devices_changed(); });
 
     const size_t count = group_count_for(settings);
-    // Strangers must not use up the descriptors that clients and files need.
+    // Unadmitted peers must not use up the descriptors that clients and files need.
     const size_t unadmitted_max =
         std::min(limits::kUnadmittedPeersMax, settings.workers.descriptors_max / 4);
     groups_.resize(count);
@@ -165,7 +166,7 @@ class Server {
     for_each_connection(&Connection::check_security);
   }
 
-  // A second signal does not wait.
+  // The first signal drains the connections; a second stops at once.
   void stop() {
     if (std::exchange(is_stopping_, true)) return loop_.stop();
     log_.message("Stopping", Log::Level::info);

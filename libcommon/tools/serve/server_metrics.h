@@ -11,7 +11,7 @@ namespace dragon::serve {
 
 class ServerMetrics {
  public:
-  // From its first byte to its answer.
+  // `time` runs from the request's first byte to its answer.
   void note_request(Seconds time, u64 bytes_received) {
     const std::lock_guard lock(mutex_);
     request_seconds_.add(time.count());

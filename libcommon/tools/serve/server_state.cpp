@@ -11,7 +11,7 @@
 namespace dragon::serve {
 namespace {
 
-// Log lines that peers can cause: in a burst, and then each second.
+// The rate limit on log lines that peers cause: the burst size, and lines per second.
 constexpr unsigned kPeerLogBurst = 200;
 constexpr unsigned kPeerLogRate = 5;
 

@@ -11,17 +11,17 @@
 
 namespace dragon::serve {
 
-// It lasts for as long as any of its connections or requests do.
+// One client's state, shared by all its connections.
 struct Client {
   Budget::AccountPtr account = std::make_shared<Budget::Account>();
-  std::atomic<bool> is_slow = false;  // Its last request was long in arriving.
+  std::atomic<bool> is_slow = false;  // Its last large request took long to arrive.
   std::atomic<protocol::Priority> priority = protocol::Priority::normal;
   u64 finish_tag = 0;  // For fair queuing in RequestQueue.
 };
 
 class ServerState {
  public:
-  // One connection's place. Destroying it frees the place.
+  // Counts one connection against the client's limit and --max-clients, until it is destroyed.
   using ClientSlot = std::shared_ptr<const std::shared_ptr<Client>>;
 
   ServerState(const Settings& settings, u64 request_memory_bytes, Log& log);
@@ -39,12 +39,12 @@ class ServerState {
   protocol::Capabilities capabilities() const;
   void publish(std::vector<protocol::DeviceStatus> devices, std::vector<std::string> warnings);
 
-  // Until it is ready, it answers only gateways.
+  // Until the workers have started, only gateways are sent CAPABILITIES.
   bool is_ready() const { return is_ready_; }
   void become_ready() { is_ready_ = true; }
   ServerMetrics& metrics() { return metrics_; }
 
-  // For what peers cause, which must not flood the log.
+  // Rate-limited, so that peers cannot flood the log.
   void log_about_peer(const std::string& peer, const std::string& text, Log::Level level);
 
  private:
@@ -65,7 +65,7 @@ class ServerState {
   std::shared_ptr<const Security> security_;
   std::map<std::pair<std::string, u64>, ClientSlots> clients_;
   protocol::Capabilities capabilities_;
-  // A line may be logged when this is less than a burst ahead of the time.
+  // Each line advances this time. Lines are dropped while it is over a burst's worth ahead of now.
   Clock::time_point log_debt_;
   u64 lines_left_out_ = 0;
 };

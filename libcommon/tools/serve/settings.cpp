@@ -10,7 +10,7 @@ bool Security::allows(const net::SocketAddress& peer) const {
                      [&](const net::Network& network) { return network.contains(peer); });
 }
 
-// Links are no concern here: beneath the export, the path is opened without following any.
+// Symbolic links need no check here: beneath the export, the path is opened without following any.
 std::optional<size_t> Security::export_holding(const std::string& path) const {
   if ((path + "/").find("/../") != std::string::npos) return {};
   std::optional<size_t> longest;

@@ -29,11 +29,11 @@ struct Settings {
   Clock::duration peer_timeout = kPeerTimeoutDefault;
   Log::Level log_level = Log::Level::info;
   Security security;
-  // It then has one client, on standard input and output, and ends when that has gone.
+  // --stdio: serve one client on standard input and output, and exit when it disconnects.
   bool is_on_stdio = false;
   std::optional<u16> announcement_port;
   std::optional<net::Address> metrics;
-  u64 number = 0;  // Tells it from every other server, so that gateways can find loops.
+  u64 number = 0;  // A random server id, by which gateways detect loops.
 };
 
 }  // namespace dragon::serve

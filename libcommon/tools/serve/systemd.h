@@ -1,6 +1,5 @@
-// Tells the service manager how the server is, by the protocol of sd_notify(3). That is one
-// datagram, which systemd's authors invite programs to send themselves and not link their library
-// for.
+// Sends the server's state to systemd as sd_notify(3) does: one datagram to $NOTIFY_SOCKET, which
+// needs no libsystemd.
 #pragma once
 
 #include <sys/socket.h>
