@@ -59,21 +59,21 @@ DRAGON_INLINE void g_step(Word (&v)[16], const Word (&m)[16]) {
 // G on all four columns or diagonals, each a step behind the one before. That keeps independent
 // work in front of the processor, and a mix of it, since only some of its units can shift. The last
 // diagonal needs the least from the last column, so it goes first.
-template <int Round, size_t Diagonal, class Word, int... Turn>
+template <int Round, size_t Diagonal, class Word, int... Slot>
 DRAGON_INLINE void four_g(Word (&v)[16], const Word (&m)[16],
-                          std::integer_sequence<int, Turn...> /*turns*/) {
-  (g_step<Round, Diagonal, (Turn + 3 * Diagonal) % 4, Turn / 4 - Turn % 4>(v, m), ...);
+                          std::integer_sequence<int, Slot...> /*slots*/) {
+  (g_step<Round, Diagonal, (Slot + 3 * Diagonal) % 4, Slot / 4 - Slot % 4>(v, m), ...);
 }
 
 constexpr size_t kRounds = 7;
 
-template <int Round = 0, class Word, class Meanwhile>
-DRAGON_INLINE void rounds(Word (&v)[16], const Word (&m)[16], Meanwhile meanwhile) {
-  meanwhile(Round);
-  using Turns = std::make_integer_sequence<int, 4 * (kStepsInG + 3)>;
-  four_g<Round, 0>(v, m, Turns{});
-  four_g<Round, 1>(v, m, Turns{});
-  if constexpr (Round + 1 < kRounds) rounds<Round + 1>(v, m, meanwhile);
+template <int Round = 0, class Word, class BeforeRound>
+DRAGON_INLINE void rounds(Word (&v)[16], const Word (&m)[16], BeforeRound before_round) {
+  before_round(Round);
+  using Slots = std::make_integer_sequence<int, 4 * (kStepsInG + 3)>;
+  four_g<Round, 0>(v, m, Slots{});
+  four_g<Round, 1>(v, m, Slots{});
+  if constexpr (Round + 1 < kRounds) rounds<Round + 1>(v, m, before_round);
 }
 
 template <class Word>
@@ -82,17 +82,17 @@ DRAGON_INLINE void start(Word (&cv)[8]) {
   for (size_t i = 0; i < 8; ++i) cv[i] = iv(i);
 }
 
-struct Idle {
+struct NoOp {
   DRAGON_INLINE void operator()(size_t /*round*/) const {}
 };
 
 // `meanwhile` is called before each round.
-template <class Word, class Meanwhile = Idle>
+template <class Word, class BeforeRound = NoOp>
 DRAGON_INLINE void compress(Word (&cv)[8], const Word (&m)[16], Word counter_low, Word counter_high,
-                            Word block_bytes, Word flags, Meanwhile meanwhile = {}) {
+                            Word block_bytes, Word flags, BeforeRound before_round = {}) {
   Word v[16] = {cv[0], cv[1], cv[2], cv[3], cv[4],       cv[5],        cv[6],       cv[7],
                 iv(0), iv(1), iv(2), iv(3), counter_low, counter_high, block_bytes, flags};
-  rounds(v, m, meanwhile);
+  rounds(v, m, before_round);
   DRAGON_UNROLL
   for (size_t i = 0; i < 8; ++i) cv[i] = v[i] ^ v[i + 8];
 }

@@ -51,7 +51,8 @@ const u8* scan(const u8* at, const u8* to, u64 mask, u64& state) {
   constexpr size_t kUnrolled = 2 * kStride;
   // The hardware's prefetcher loses the thread at each cut, where a quarter of a chunk is skipped.
   constexpr size_t kPrefetchBytes = 4608;
-  for (size_t turns = static_cast<size_t>(to - at) / kUnrolled; turns != 0; --turns) {
+  for (size_t iterations = static_cast<size_t>(to - at) / kUnrolled; iterations != 0;
+       --iterations) {
     __builtin_prefetch(at + kPrefetchBytes);
     DRAGON_UNROLL
     for (size_t i = 0; i < kUnrolled; ++i) {

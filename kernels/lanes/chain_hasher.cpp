@@ -138,7 +138,7 @@ class ChainHasher final : public Hasher {
 };
 
 // The least of several timings: the first ones wake the vector units, and any may be interrupted.
-double seconds_for_a_run(const BlockKernel& kernel) {
+double time_kernel(const BlockKernel& kernel) {
   constexpr size_t kBlocks = 16;
   constexpr int kTimings = 12;
   const u8 input[kBlocks * kBlockBytes] = {};
@@ -167,7 +167,7 @@ KernelChoice KernelChoice::fastest(const std::vector<BlockKernel>& candidates) {
   std::array<double, kBlockKernelLanesMax + 1> best_rate{};
   for (const BlockKernel& kernel : candidates) {
     if (kernel.lanes == 0) continue;
-    const double seconds = seconds_for_a_run(kernel);
+    const double seconds = time_kernel(kernel);
     for (size_t count = 1; count <= kBlockKernelLanesMax; ++count) {
       const double rate = static_cast<double>(std::min(count, kernel.lanes)) / seconds;
       if (rate > best_rate[count] * kMargin) {

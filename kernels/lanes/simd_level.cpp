@@ -19,7 +19,7 @@ struct Processor {
   bool carryless_multiply = false;
 };
 
-Processor examine_processor() {
+Processor detect_processor() {
   Processor found;
 #if defined(__x86_64__)
   // The builtin also asks whether the operating system saves the wide registers.
@@ -44,7 +44,7 @@ Processor examine_processor() {
 
 // CPUID traps to the hypervisor in a virtual machine, so it is asked once.
 const Processor& processor() {
-  static const Processor found = examine_processor();
+  static const Processor found = detect_processor();
   return found;
 }
 

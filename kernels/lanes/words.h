@@ -159,7 +159,7 @@ DRAGON_INLINE void transpose_quads(Vector (&rows)[4]) {
 
 // The even quads go to the first two rows, and the odd ones to the others. With four quads to a
 // row, doing it twice transposes them.
-DRAGON_INLINE void deal_quads(Vector (&rows)[4]) {
+DRAGON_INLINE void deinterleave_quads(Vector (&rows)[4]) {
   const Vector even01 = shuffle<AlternateQuads<0>>(rows[0], rows[1]);
   const Vector even23 = shuffle<AlternateQuads<0>>(rows[2], rows[3]);
   const Vector odd01 = shuffle<AlternateQuads<1>>(rows[0], rows[1]);
@@ -226,8 +226,8 @@ DRAGON_INLINE void load_square(Words<Ways> (&block)[16], const u8* const* lanes,
       DRAGON_UNROLL
       for (size_t j = 0; j < 4; ++j)
         std::memcpy(&rows[j], lanes[way * kVectorLanes + 4 * j + i] + offset, sizeof(Vector));
-      deal_quads(rows);
-      deal_quads(rows);
+      deinterleave_quads(rows);
+      deinterleave_quads(rows);
       DRAGON_UNROLL
       for (size_t j = 0; j < 4; ++j) gathered[j][i] = rows[j];
     }

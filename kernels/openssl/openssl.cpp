@@ -20,8 +20,8 @@ class Stream final : public LibraryStream {
   std::unique_ptr<LibraryStream> clone() const override { return std::make_unique<Stream>(*this); }
   void update(std::span<const u8> bytes) override { Update(&context_, bytes.data(), bytes.size()); }
   void finish(u8* digest) const override {
-    Context spent = context_;
-    Final(digest, &spent);
+    Context copy = context_;
+    Final(digest, &copy);
   }
 
  private:

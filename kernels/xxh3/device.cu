@@ -71,9 +71,9 @@ DRAGON_DEVICE Wide small_128(const u8* in, size_t n, const u8* secret) {
   if (n == 0)
     return {avalanche_xxh64(xor_pair(secret + 64)), avalanche_xxh64(xor_pair(secret + 80))};
   if (n <= 3) {
-    const u32 turned = rotate_right<19>(swap_bytes(combine_up_to_3(in, n)));
+    const u32 rotated = rotate_right<19>(swap_bytes(combine_up_to_3(in, n)));
     return {small_64(in, n, secret),
-            avalanche_xxh64(turned ^ read32(secret + 8) ^ read32(secret + 12))};
+            avalanche_xxh64(rotated ^ read32(secret + 8) ^ read32(secret + 12))};
   }
   if (n <= 8) {
     Wide x =

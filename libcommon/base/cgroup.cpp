@@ -16,13 +16,13 @@ std::optional<u64> number_in(const std::string& path, size_t word = 0) {
   return file ? parse_count(text) : std::nullopt;
 }
 
-void tighten(std::optional<u64>& limit, std::optional<u64> other) {
+void lower_limit(std::optional<u64>& limit, std::optional<u64> other) {
   if (other) limit = std::min(limit.value_or(*other), *other);
 }
 
-void tighten_quota(std::optional<u64>& processors, std::optional<u64> quota,
-                   std::optional<u64> period) {
-  if (quota && period && *period != 0) tighten(processors, divide_up(*quota, *period));
+void lower_cpu_limit(std::optional<u64>& processors, std::optional<u64> quota,
+                     std::optional<u64> period) {
+  if (quota && period && *period != 0) lower_limit(processors, divide_up(*quota, *period));
 }
 
 }  // namespace
@@ -45,15 +45,16 @@ CgroupLimits CgroupLimits::read(const std::string& membership, const std::string
         return number_in(std::string(mounts).append(mount).append(path).append(file), word);
       };
       if (controllers.empty()) {
-        tighten_quota(limits.processors, number("", "cpu.max"), number("", "cpu.max", 1));
-        tighten(limits.memory_bytes, number("", "memory.max"));
-        tighten(limits.memory_bytes, number("", "memory.high"));
+        lower_cpu_limit(limits.processors, number("", "cpu.max"), number("", "cpu.max", 1));
+        lower_limit(limits.memory_bytes, number("", "memory.max"));
+        lower_limit(limits.memory_bytes, number("", "memory.high"));
       }
       if (has("cpu")) {
-        tighten_quota(limits.processors, number("/cpu", "cpu.cfs_quota_us"),
-                      number("/cpu", "cpu.cfs_period_us"));
+        lower_cpu_limit(limits.processors, number("/cpu", "cpu.cfs_quota_us"),
+                        number("/cpu", "cpu.cfs_period_us"));
       }
-      if (has("memory")) tighten(limits.memory_bytes, number("/memory", "memory.limit_in_bytes"));
+      if (has("memory"))
+        lower_limit(limits.memory_bytes, number("/memory", "memory.limit_in_bytes"));
     }
   }
   return limits;

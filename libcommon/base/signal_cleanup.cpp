@@ -18,12 +18,12 @@ struct PendingRemoval {
 };
 
 // A signal handler can reach nothing but globals. No tool has more outputs than this.
-std::array<PendingRemoval, 8> doomed_files;
-std::atomic<const char*> last_words = nullptr;
+std::array<PendingRemoval, 8> pending_removals;
+std::atomic<const char*> terminal_reset = nullptr;
 std::atomic<int> terminal = STDERR_FILENO;
 
-void say_last_words() {
-  if (const char* const text = last_words.exchange(nullptr)) {
+void reset_terminal() {
+  if (const char* const text = terminal_reset.exchange(nullptr)) {
     [[maybe_unused]] const ssize_t written = ::write(terminal, text, std::strlen(text));
   }
 }
@@ -31,13 +31,13 @@ void say_last_words() {
 // The signal is blocked in here, so the process stops only when that is lifted.
 void on_stop_signal(int signal) {
   const int error = errno;
-  say_last_words();
+  reset_terminal();
   static_cast<void>(std::signal(signal, SIG_DFL));
   static_cast<void>(std::raise(signal));
-  sigset_t just_this;
-  ::sigemptyset(&just_this);
-  ::sigaddset(&just_this, signal);
-  ::pthread_sigmask(SIG_UNBLOCK, &just_this, nullptr);
+  sigset_t only_this_signal;
+  ::sigemptyset(&only_this_signal);
+  ::sigaddset(&only_this_signal, signal);
+  ::pthread_sigmask(SIG_UNBLOCK, &only_this_signal, nullptr);
   static_cast<void>(std::signal(signal, on_stop_signal));
   errno = error;
 }
@@ -47,11 +47,11 @@ void handle_unless_ignored(int signal, void (*handler)(int)) {
 }
 
 void on_fatal_signal(int signal) {
-  for (const PendingRemoval& file : doomed_files) {
+  for (const PendingRemoval& file : pending_removals) {
     if (const int directory = file.directory; directory >= 0)
       ::unlinkat(directory, file.name.data(), 0);
   }
-  say_last_words();
+  reset_terminal();
   static_cast<void>(std::signal(signal, SIG_DFL));
   static_cast<void>(std::raise(signal));
 }
@@ -63,17 +63,17 @@ void end_cleanly_on_signals() {
 }
 
 RemovalOnSignal::RemovalOnSignal(int directory, const std::string& name) {
-  while (doomed_files.at(slot_).directory >= 0) ++slot_;
-  PendingRemoval& file = doomed_files[slot_];
+  while (pending_removals.at(slot_).directory >= 0) ++slot_;
+  PendingRemoval& file = pending_removals[slot_];
   file.name[name.copy(file.name.data(), NAME_MAX)] = '\0';
   file.directory = directory;
 }
 
-RemovalOnSignal::~RemovalOnSignal() { doomed_files[slot_].directory = -1; }
+RemovalOnSignal::~RemovalOnSignal() { pending_removals[slot_].directory = -1; }
 
 void write_on_signal(int fd, const char* text) {
   terminal = fd;
-  if (last_words.exchange(text) == nullptr) handle_unless_ignored(SIGTSTP, on_stop_signal);
+  if (terminal_reset.exchange(text) == nullptr) handle_unless_ignored(SIGTSTP, on_stop_signal);
 }
 
 }  // namespace dragon

@@ -23,7 +23,7 @@ bool is_in_background(int fd) {
 
 // Each line overwrites the old one, since erasing them all first would flicker. Wrapping is off
 // meanwhile, so that a line takes one row whatever it holds.
-std::string drawing_of(const Lines& lines, size_t count) {
+std::string render_lines(const Lines& lines, size_t count) {
   std::string text = "\r\x1b[?7l";
   for (size_t i = 0; i < count; ++i) text += lines[i] + (i + 1 < count ? "\x1b[K\n" : "\x1b[J");
   if (count > 1) text += "\x1b[" + std::to_string(count - 1) + "A";
@@ -46,16 +46,16 @@ void StatusArea::show(Lines lines) {
 }
 
 void StatusArea::write_above(const std::string& text) {
-  const bool is_behind = (is_drawn_ || !lines_.empty()) && is_in_background(fd_);
+  const bool is_background = (is_drawn_ || !lines_.empty()) && is_in_background(fd_);
   const size_t count =
-      is_behind || lines_.empty() ? 0 : std::min(lines_.size(), Screen::of(fd_).rows);
+      is_background || lines_.empty() ? 0 : std::min(lines_.size(), Screen::of(fd_).rows);
   const bool erases =
-      std::exchange(is_drawn_, count != 0) && !is_behind && (count == 0 || !text.empty());
+      std::exchange(is_drawn_, count != 0) && !is_background && (count == 0 || !text.empty());
   if (is_drawn_) write_on_signal(fd_, kErase);
   // There is nowhere to report that this failed.
-  static_cast<void>(write_all(
-      fd_, as_bytes((erases ? kErase : "") + text + (is_drawn_ ? drawing_of(lines_, count) : ""))));
-  if (!is_drawn_ && (erases || is_behind)) write_on_signal(fd_, nullptr);
+  static_cast<void>(write_all(fd_, as_bytes((erases ? kErase : "") + text +
+                                            (is_drawn_ ? render_lines(lines_, count) : ""))));
+  if (!is_drawn_ && (erases || is_background)) write_on_signal(fd_, nullptr);
 }
 
 }  // namespace dragon

@@ -150,8 +150,8 @@ u32 Database::add_to(u32 sum, std::string_view bytes) {
 }
 
 void Database::check_structure() {
-  Rows verdict = query("PRAGMA quick_check(1)");
-  if (!verdict.next() || verdict.bytes(0) != "ok") check(SQLITE_CORRUPT);
+  Rows result = query("PRAGMA quick_check(1)");
+  if (!result.next() || result.bytes(0) != "ok") check(SQLITE_CORRUPT);
 }
 
 sqlite3_stmt* Database::prepare(const char* sql) {

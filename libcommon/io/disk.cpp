@@ -15,16 +15,17 @@ namespace fs = std::filesystem;
 // Deeper than any real stack of partitions, arrays and mappings.
 constexpr int kDepthMax = 16;
 
-bool spins(const fs::path& link, int depth) {
+bool has_rotational_disk(const fs::path& link, int depth) {
   std::error_code error;
   const fs::path device = fs::canonical(link, error);
   if (error || depth > kDepthMax) return false;
-  if (fs::exists(device / "partition", error)) return spins(device.parent_path(), depth + 1);
+  if (fs::exists(device / "partition", error))
+    return has_rotational_disk(device.parent_path(), depth + 1);
 
   bool is_stacked = false;
   for (fs::directory_iterator lower(device / "slaves", error), end; lower != end;
        lower.increment(error)) {
-    if (spins(lower->path(), depth + 1)) return true;
+    if (has_rotational_disk(lower->path(), depth + 1)) return true;
     is_stacked = true;
   }
   // Virtual disks claim to spin whatever is behind them.
@@ -37,7 +38,8 @@ bool spins(const fs::path& link, int depth) {
 }  // namespace
 
 bool is_rotational(u64 device, const std::string& sysfs) {
-  return spins(fmt::format("{}/dev/block/{}:{}", sysfs, major(device), minor(device)), 0);
+  return has_rotational_disk(fmt::format("{}/dev/block/{}:{}", sysfs, major(device), minor(device)),
+                             0);
 }
 
 void Disk::enter(u64 order) {

@@ -17,7 +17,8 @@ class FileList {
   std::optional<std::string> next() {
     while (std::optional<std::string> line = lines_.next()) {
       if (line->find('\0') != std::string::npos)
-        throw UsageError(lines_.place(), "the line holds a NUL byte" + lines_.advice_on(*line));
+        throw UsageError(lines_.place(),
+                         "the line holds a NUL byte" + lines_.null_option_hint(*line));
       // In a list, `-` is a file's name.
       if (!line->empty()) return *line == "-" ? "./-" : line;
     }

@@ -25,7 +25,7 @@ std::optional<std::string> LineReader::next() {
     const std::string_view so_far = std::string_view(text_).substr(used_, end - used_);
     if (so_far.size() > rules_.line_bytes_max) {
       throw StreamError(place(), "the line is longer than " + format_size(rules_.line_bytes_max) +
-                                     advice_on(so_far));
+                                     null_option_hint(so_far));
     }
     if (end != std::string::npos || has_ended_) break;
     read_more();
@@ -41,7 +41,7 @@ std::optional<std::string> LineReader::next() {
   return line;
 }
 
-std::string LineReader::advice_on(std::string_view line) const {
+std::string LineReader::null_option_hint(std::string_view line) const {
   return rules_.null_option.empty() || line.find('\0') == std::string_view::npos
              ? ""
              : "; if NULs end the lines, add " + rules_.null_option;
@@ -60,13 +60,13 @@ void LineReader::read_more() {
   has_ended_ = got == 0;
   raw_.append(reinterpret_cast<const char*>(more.data()), got);
   text_.erase(0, std::exchange(used_, 0));
-  if (is_start) examine_start();
+  if (is_start) detect_utf16();
   decode();
   if (is_start && text_.find('\n') == std::string::npos && text_.find('\r') != std::string::npos)
     separator_ = '\r';
 }
 
-void LineReader::examine_start() {
+void LineReader::detect_utf16() {
   if (raw_.size() < 4) return;
   const bool is_little =
       raw_.starts_with("\xff\xfe") || (raw_[0] != 0 && raw_[1] == 0 && raw_[3] == 0);

@@ -37,7 +37,7 @@ class LineReader {
   // Whether the last had no line end.
   bool was_unterminated() const { return was_unterminated_; }
   // For a message about a line: what to do, if it looks like several that end in NUL.
-  std::string advice_on(std::string_view line) const;
+  std::string null_option_hint(std::string_view line) const;
 
  private:
   struct CloseConverter {
@@ -45,7 +45,7 @@ class LineReader {
   };
 
   void read_more();
-  void examine_start();
+  void detect_utf16();
   void decode();
 
   std::shared_ptr<InputFile> file_;

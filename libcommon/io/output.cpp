@@ -41,7 +41,7 @@ std::optional<int> descriptor_named(std::string_view path) {
 }
 
 // A symbolic link stays, and the file that it leads to is replaced or made.
-std::filesystem::path end_of_links(const std::string& path) {
+std::filesystem::path follow_symlinks(const std::string& path) {
   std::filesystem::path target = path;
   for (int links = 0; links < limits::kLinksFollowedMax; ++links) {
     std::error_code not_a_link;
@@ -65,7 +65,7 @@ Output::Output(const std::string& path, Partial partial)
     open_replacement(path);
   }
   if (!file_) fail();
-  note_own(file_.get(), "");
+  add_output_file(file_.get(), "");
 }
 
 Output::~Output() {
@@ -73,14 +73,14 @@ Output::~Output() {
 }
 
 void Output::open_replacement(const std::string& path) {
-  const std::filesystem::path target = end_of_links(path);
+  const std::filesystem::path target = follow_symlinks(path);
   name_ = target.filename();
   if (name_.empty()) throw SystemError(subject_, ENOENT);
   const std::string directory = target.has_parent_path() ? target.parent_path() : ".";
   directory_ = Descriptor(::open(directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!directory_) fail();
-  note_own(directory_.get(), name_);
-  if (partial_ == Partial::possible) note_own(directory_.get(), partial_name(name_));
+  add_output_file(directory_.get(), name_);
+  if (partial_ == Partial::possible) add_output_file(directory_.get(), partial_name(name_));
 
   // A file without a name leaves nothing behind, however the process ends.
   file_ = Descriptor(::openat(directory_.get(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
@@ -100,20 +100,20 @@ void Output::open_replacement(const std::string& path) {
   }
 }
 
-void Output::note_own(int directory, const std::string& name) {
+void Output::add_output_file(int directory, const std::string& name) {
   struct stat status {};
   if (::fstatat(directory, name.c_str(), &status, AT_EMPTY_PATH) == 0 && S_ISREG(status.st_mode)) {
-    own_.push_back({directory, name, status.st_ino, !name.empty() && status.st_nlink > 1});
+    output_files_.push_back({directory, name, status.st_ino, !name.empty() && status.st_nlink > 1});
   }
 }
 
 bool Output::is_terminal() const { return ::isatty(file_.get()) == 1; }
 
 bool Output::is(const File& file, const Root& root) const {
-  return std::ranges::any_of(own_, [&](const Own& own) {
-    return own.inode == file.identity.inode &&
-           (!own.has_other_links || own.name == file.path.substr(file.path.rfind('/') + 1)) &&
-           is_same_file(file, root, own.directory, own.name);
+  return std::ranges::any_of(output_files_, [&](const OutputFile& entry) {
+    return entry.inode == file.identity.inode &&
+           (!entry.has_other_links || entry.name == file.path.substr(file.path.rfind('/') + 1)) &&
+           is_same_file(file, root, entry.directory, entry.name);
   });
 }
 
@@ -126,8 +126,8 @@ bool Output::clashes_with(const Output& other) const {
   const Output& replacing = directory_ ? *this : other;
   const std::optional<std::string> written =
       identity_key_at((directory_ ? other : *this).file_.get());
-  return written && std::ranges::any_of(replacing.own_, [&](const Own& own) {
-           return identity_key_at(own.directory, own.name) == written;
+  return written && std::ranges::any_of(replacing.output_files_, [&](const OutputFile& entry) {
+           return identity_key_at(entry.directory, entry.name) == written;
          });
 }
 

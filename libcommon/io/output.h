@@ -45,7 +45,7 @@ class Output {
 
  private:
   // The file that is written, or one that it will replace.
-  struct Own {
+  struct OutputFile {
     int directory;  // These two are as for status_at().
     std::string name;
     u64 inode;
@@ -54,7 +54,7 @@ class Output {
   };
 
   void open_replacement(const std::string& path);
-  void note_own(int directory, const std::string& name);
+  void add_output_file(int directory, const std::string& name);
   void publish(const std::string& name);
   [[noreturn]] void fail() const;
 
@@ -65,7 +65,7 @@ class Output {
   std::string name_;
   std::string temporary_name_;  // Empty while the new file has no name.
   std::optional<RemovalOnSignal> removal_;
-  std::vector<Own> own_;
+  std::vector<OutputFile> output_files_;
   std::string buffer_;
   std::function<void()> before_writing_;
 };

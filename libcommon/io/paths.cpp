@@ -19,7 +19,7 @@
 namespace dragon {
 namespace {
 
-constexpr int kPassThrough = O_PATH | O_DIRECTORY;
+constexpr int kTraversalFlags = O_PATH | O_DIRECTORY;
 
 Descriptor open_at(int directory, const std::string& path, int flags) {
   std::optional<Clock::time_point> deadline;
@@ -50,7 +50,8 @@ Descriptor open_without_links(Descriptor directory, std::string_view path, int f
   while (!path.empty()) {
     const std::string name(path.substr(0, path.find('/')));
     path = without_leading_slashes(path.substr(name.size()));
-    directory = open_at(directory.get(), name, O_NOFOLLOW | (path.empty() ? flags : kPassThrough));
+    directory =
+        open_at(directory.get(), name, O_NOFOLLOW | (path.empty() ? flags : kTraversalFlags));
   }
   return directory;
 }
@@ -86,7 +87,7 @@ std::optional<std::string> resolve_long_path(std::string rest) {
 Root::Root(const std::string& directory, Absolute absolute)
     : name_(directory), absolute_(absolute) {
   try {
-    directory_ = Root().open(directory, kPassThrough);
+    directory_ = Root().open(directory, kTraversalFlags);
   } catch (const InputError& error) {
     error_ = {InputError::Kind::no_root, error.error_number, {}, directory};
   }
@@ -99,20 +100,20 @@ Descriptor Root::open(std::string_view path, int flags) const {
   }
   if (error_ && !path.starts_with('/')) throw InputError(*error_);
 
-  Descriptor passed;
+  Descriptor intermediate;
   int from = directory_ ? directory_.get() : AT_FDCWD;
   while (path.size() >= PATH_MAX) {
     const size_t slash = path.rfind('/', PATH_MAX - 2);
     if (slash == std::string_view::npos) throw InputError::from_errno(ENAMETOOLONG);
-    passed = open_at(from, std::string(path.substr(0, slash + 1)), kPassThrough);
-    from = passed.get();
+    intermediate = open_at(from, std::string(path.substr(0, slash + 1)), kTraversalFlags);
+    from = intermediate.get();
     path = without_leading_slashes(path.substr(slash));
     if (path.empty()) path = ".";
   }
   return open_at(from, std::string(path), flags);
 }
 
-bool Root::is_private(const std::string& path) const {
+bool Root::is_process_local(const std::string& path) const {
   const open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_NO_MAGICLINKS};
   const int from = directory_ ? directory_.get() : AT_FDCWD;
   if (Descriptor(static_cast<int>(::syscall(SYS_openat2, from, path.c_str(), &how, sizeof how))))
@@ -137,8 +138,8 @@ std::optional<struct stat> Root::status(const std::string& path) const {
 }
 
 std::optional<std::string> Root::real_path(const std::string& path) const {
-  const bool stands_alone = path.starts_with('/') && absolute_ == Absolute::as_they_are;
-  const std::string whole = stands_alone ? path : name_ + "/" + path;
+  const bool ignores_root = path.starts_with('/') && absolute_ == Absolute::as_they_are;
+  const std::string whole = ignores_root ? path : name_ + "/" + path;
   std::error_code error;
   std::string real = std::filesystem::canonical(whole, error);
   if (error == std::errc::filename_too_long)
@@ -150,7 +151,7 @@ Descriptor Root::open_directory(std::string_view path, size_t operand_bytes, int
   const std::string_view operand = path.substr(0, operand_bytes);
   const std::string_view beneath = without_leading_slashes(path.substr(operand.size()));
   if (beneath.empty()) return open(operand, flags | O_DIRECTORY);
-  return open_without_links(open(operand, kPassThrough), beneath, flags | O_DIRECTORY);
+  return open_without_links(open(operand, kTraversalFlags), beneath, flags | O_DIRECTORY);
 }
 
 Descriptor Opener::open(const File& file) { return open(file, O_RDONLY | O_NONBLOCK); }

@@ -30,7 +30,7 @@ class Root {
   Descriptor open(std::string_view path, int flags) const;
   // Whether the path leads through a link such as /dev/fd/3, which means something else, or
   // nothing, to another process.
-  bool is_private(const std::string& path) const;
+  bool is_process_local(const std::string& path) const;
 
   // Nothing unless the path names a regular file, and its last part is no link.
   std::optional<struct stat> plain_file_status(const std::string& path) const;

@@ -58,10 +58,11 @@ void Storage::throttle(const Disk& disk, size_t bytes) {
   std::unique_lock lock(mutex_);
   // A reader that wakes late may catch up by this much.
   constexpr std::chrono::milliseconds kCatchUpMax{4};
-  Clock::time_point& paid_until = paid_until_.try_emplace(&disk, Clock::now()).first->second;
-  paid_until = std::max(paid_until, Clock::now() - kCatchUpMax) +
-               ticks(Seconds(static_cast<double>(bytes) / static_cast<double>(settings_.rate)));
-  throttling_stopped_.wait_until(lock, Clock::time_point(paid_until),
+  Clock::time_point& next_read_time =
+      next_read_time_.try_emplace(&disk, Clock::now()).first->second;
+  next_read_time = std::max(next_read_time, Clock::now() - kCatchUpMax) +
+                   ticks(Seconds(static_cast<double>(bytes) / static_cast<double>(settings_.rate)));
+  throttling_stopped_.wait_until(lock, Clock::time_point(next_read_time),
                                  [&] { return !is_throttling_; });
 }
 
@@ -77,7 +78,7 @@ void Reader::prefetch(const Task& task, const Span& next) {
   // The first file shows what kind of disk this is, and whether its data is cached.
   if ((task.spans.size() - rest.size()) % kFilesAheadMax != 1 || last_disk_ == nullptr ||
       last_disk_->readers_max() != 0 || settings.rate != 0 || settings.is_direct ||
-      !has_fetched_more())
+      !had_disk_reads())
     return;
   const ActiveReader active(storage_.active_readers_);
   for (const Span& span : rest.first(std::min(rest.size(), kFilesAheadMax))) {
@@ -153,9 +154,9 @@ void Reader::try_mapping(OpenFile& file, u64 offset, u64 end) const {
     const iovec into{&byte, 1};
     return ::preadv2(file.descriptor_.get(), &into, 1, static_cast<off_t>(at), RWF_NOWAIT) == 1;
   };
-  const bool is_gated =
+  const bool must_use_read =
       has_read_slot() || storage_.settings().rate != 0 || storage_.settings().is_direct;
-  if (!is_gated && !file.holes_ && is_cached(offset) && is_cached(end - 1))
+  if (!must_use_read && !file.holes_ && is_cached(offset) && is_cached(end - 1))
     file.mapping_ = Mapping::make(file.descriptor_.get(), offset, end);
 }
 
@@ -170,7 +171,7 @@ void Reader::release_read_slot() {
 }
 
 // Whether this thread has made the kernel read from storage since the last call.
-bool Reader::has_fetched_more() {
+bool Reader::had_disk_reads() {
   rusage usage{};
   return ::getrusage(RUSAGE_THREAD, &usage) == 0 &&
          std::exchange(blocks_fetched_, usage.ru_inblock) != usage.ru_inblock;

@@ -64,7 +64,7 @@ class Storage {
   StorageSettings settings_;
   mutable std::mutex mutex_;
   std::map<u64, Disk> disks_;
-  std::map<const Disk*, Clock::time_point> paid_until_;
+  std::map<const Disk*, Clock::time_point> next_read_time_;
   std::condition_variable throttling_stopped_;
   bool is_throttling_ = true;
   std::atomic<unsigned> active_readers_ = 0;
@@ -122,7 +122,7 @@ class Reader {
   void rest() { opener_.forget_directory(); }
 
  private:
-  bool has_fetched_more();
+  bool had_disk_reads();
   Disk& disk_of(u64 device);
   void acquire_read_slot(Disk& disk, u64 order);
   void read_data(OpenFile& file, u64 offset, std::span<u8> buffer);

@@ -69,7 +69,7 @@ std::optional<File> Walk::visit_operand() {
 
   // A long list of plain files should cost no more than walking them.
   if (const auto plain = settings_.files_only ? root_.plain_file_status(path_) : std::nullopt) {
-    operand_is_private_ = false;
+    operand_is_process_local_ = false;
     if (const size_t directory_bytes = path_.size() - name.size(); directory_bytes != 0)
       operand_bytes_ = directory_bytes;
     File file = describe(*plain);
@@ -79,7 +79,7 @@ std::optional<File> Walk::visit_operand() {
 
   const Descriptor found = root_.open(path_, O_PATH);
   const struct stat status = status_of(found);
-  operand_is_private_ = root_.is_private(path_);
+  operand_is_process_local_ = root_.is_process_local(path_);
   if (S_ISDIR(status.st_mode)) {
     if (settings_.files_only) throw InputError::from_errno(EISDIR);
     operand_device_ = status.st_dev;
@@ -87,7 +87,7 @@ std::optional<File> Walk::visit_operand() {
     return {};
   }
   if (!is_in_shard()) return {};
-  if (settings_.refuses_special_files && !operand_is_private_ && !S_ISREG(status.st_mode) &&
+  if (settings_.refuses_special_files && !operand_is_process_local_ && !S_ISREG(status.st_mode) &&
       !S_ISBLK(status.st_mode))
     throw InputError{InputError::Kind::not_regular};
   File file = describe(status);
@@ -153,7 +153,7 @@ bool Walk::find_changed_directory() {
     path_ = std::move(directory->path);
     operand_bytes_ = directory->operand_bytes;
     operand_device_ = directory->operand_device;
-    operand_is_private_ = root_.is_private(path_.substr(0, operand_bytes_));
+    operand_is_process_local_ = root_.is_process_local(path_.substr(0, operand_bytes_));
     old_names_ = std::make_unique<OldNames>();
     log_.read_names(old_names_->names);
     old_names_->names.sort();
@@ -183,7 +183,7 @@ void Walk::enter_directory() {
   directory_ = {};
   Descriptor opened = root_.open_directory(path_, operand_bytes(), O_RDONLY);
   const FileIdentity identity = identity_of(status_of(opened));
-  const bool will_show_changes = rest_of_tick(identity.changed).count() == 0;
+  const bool is_ctime_reliable = time_until_next_tick(identity.changed).count() == 0;
   std::string key =
       settings_.follow_links ? identity_key(identity, handle_at(opened.get(), "")) : "";
   size_t bytes_held = 0;
@@ -202,9 +202,10 @@ void Walk::enter_directory() {
   directory_ = std::move(opened);
   const int error = read_names(levels_.back());
   if (!is_second_pass_) {
-    has_listed_changed_directory_ |= start_time_ - identity.changed < tick_of(identity.changed);
+    has_listed_changed_directory_ |=
+        start_time_ - identity.changed < timestamp_resolution(identity.changed);
     log_.add({path_, operand_bytes_, operand_device_,
-              will_show_changes ? std::optional(identity) : std::nullopt});
+              is_ctime_reliable ? std::optional(identity) : std::nullopt});
   }
   if (error != 0) throw InputError::from_errno(error);
 }
@@ -282,9 +283,9 @@ File Walk::describe(const struct stat& status) {
             identity_of(status),
             static_cast<u32>(status.st_nlink),
             may_have_holes(status)};
-  if (S_ISBLK(status.st_mode) && !operand_is_private_) {
+  if (S_ISBLK(status.st_mode) && !operand_is_process_local_) {
     file.kind = FileKind::block_device;
-  } else if (operand_is_private_ || !S_ISREG(status.st_mode)) {
+  } else if (operand_is_process_local_ || !S_ISREG(status.st_mode)) {
     file.kind = FileKind::stream;
   } else if (may_be_pseudo_file(status)) {
     // In /proc, /sys and their like, where neither the file nor its file system has any blocks,

@@ -85,7 +85,7 @@ class Walk {
   std::optional<std::string> operand_;
   size_t operand_bytes_ = 0;
   u64 operand_device_ = 0;
-  bool operand_is_private_ = false;
+  bool operand_is_process_local_ = false;
   std::string path_;
   SpillFile spill_;
   std::vector<Level> levels_;

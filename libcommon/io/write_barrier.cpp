@@ -29,11 +29,13 @@ nanoseconds kernel_tick() {
 
 }  // namespace
 
-nanoseconds tick_of(const Timestamp& changed) { return changed.granularity() + kernel_tick(); }
+nanoseconds timestamp_resolution(const Timestamp& changed) {
+  return changed.granularity() + kernel_tick();
+}
 
-nanoseconds rest_of_tick(const Timestamp& changed) {
+nanoseconds time_until_next_tick(const Timestamp& changed) {
   const nanoseconds age = Timestamp::of(std::chrono::system_clock::now()) - changed;
-  const nanoseconds tick = tick_of(changed);
+  const nanoseconds tick = timestamp_resolution(changed);
   // A time further in the future is from a server whose clock differs from ours, and then there is
   // no telling when its tick ends.
   return std::chrono::abs(age) < tick ? tick - age : nanoseconds(0);
@@ -44,7 +46,7 @@ void wait_for_writes(const Descriptor& file, const FileIdentity& identity) {
       (identity.size <= limits::kBlockBytesMin &&
        identity.changed.seconds < std::time(nullptr) - kSmallWriteTimeMax.count()))
     return;
-  std::this_thread::sleep_for(rest_of_tick(identity.changed));
+  std::this_thread::sleep_for(time_until_next_tick(identity.changed));
   // SEEK_DATA takes the inode's lock, which a buffered write holds from start to end. (XFS takes it
   // in read(2) instead.) Past the end of the file it then fails, without moving the file offset.
   ::lseek(file.get(), std::numeric_limits<off_t>::max(), SEEK_DATA);

@@ -10,9 +10,9 @@
 namespace dragon {
 
 // For how long after this time a change could still be given the same one.
-std::chrono::nanoseconds tick_of(const Timestamp& changed);
+std::chrono::nanoseconds timestamp_resolution(const Timestamp& changed);
 // How long from now a further change could still get the same change time. Zero if that is over.
-std::chrono::nanoseconds rest_of_tick(const Timestamp& changed);
+std::chrono::nanoseconds time_until_next_tick(const Timestamp& changed);
 
 // To be called on a regular file between the stat that gave `identity` and the first read. Once it
 // returns, earlier writes have ended and later ones will show in the change time. It waits some

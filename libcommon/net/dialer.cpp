@@ -57,7 +57,7 @@ void Dialer::try_next() {
         ::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (socket_ &&
         (::connect(socket_.get(), address.get(), address.size) == 0 || errno == EINPROGRESS)) {
-      watch_ = std::make_unique<Watch>(loop_, socket_.get(), [this] { examine_attempt(); });
+      watch_ = std::make_unique<Watch>(loop_, socket_.get(), [this] { check_connect_result(); });
       watch_->start(UV_WRITABLE);
       const auto left = static_cast<int>(addresses.size() - tried_);
       if (left != 0) next_.once((deadline_ - Clock::now()) / (left + 1));
@@ -74,7 +74,7 @@ void Dialer::try_next() {
                                             : std::generic_category().message(error_)});
 }
 
-void Dialer::examine_attempt() {
+void Dialer::check_connect_result() {
   int error = 0;
   socklen_t size = sizeof error;
   ::getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size);

@@ -98,13 +98,13 @@ DiscoveryClient::DiscoveryClient(Loop& loop, u16 port,
     : port_(port),
       on_found_(std::move(on_found)),
       socket_(udp_socket(ipv4(INADDR_ANY, 0), SO_BROADCAST)),
-      watch_(loop, socket_.get(), [this] { hear(); }),
-      timer_(loop, [this] { ask(); }) {
+      watch_(loop, socket_.get(), [this] { receive_announcement(); }),
+      timer_(loop, [this] { send_query(); }) {
   watch_.start(UV_READABLE);
-  ask();
+  send_query();
 }
 
-void DiscoveryClient::ask() {
+void DiscoveryClient::send_query() {
   for (const in_addr_t address : broadcast_addresses())
     send_datagram(socket_, to_datagram(protocol::Query{nonce_}), ipv4(address, port_));
   // Datagrams get lost, so the query is sent several times in the first wait.
@@ -112,7 +112,7 @@ void DiscoveryClient::ask() {
   timer_.once(is_early ? timeouts().discovery / 4 : timeouts().discovery);
 }
 
-void DiscoveryClient::hear() {
+void DiscoveryClient::receive_announcement() {
   SocketAddress peer;
   const auto announcement = protocol::announcement_in(receive_datagram(socket_, peer));
   if (!announcement || announcement->nonce != nonce_ || servers_.size() == limits::kServersMax)

@@ -43,8 +43,8 @@ class DiscoveryClient {
   DiscoveryClient(Loop& loop, u16 port, std::function<void(const DiscoveredServer&)> on_found);
 
  private:
-  void ask();
-  void hear();
+  void send_query();
+  void receive_announcement();
 
   u16 port_;
   std::function<void(const DiscoveredServer&)> on_found_;

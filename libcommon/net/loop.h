@@ -46,7 +46,7 @@ class Loop {
   // Destroys an object later, since one of its own callbacks may be running now.
   template <class Object>
   void dispose(std::unique_ptr<Object> object) {
-    if (object) post([doomed = std::shared_ptr<Object>(std::move(object))] {});
+    if (object) post([owned = std::shared_ptr<Object>(std::move(object))] {});
   }
 
   // For callbacks, since no exception may pass through libuv. `Owner` is in the handle's data.

@@ -11,16 +11,16 @@
 namespace dragon::net::openssl {
 
 template <auto Free>
-struct Freer {
+struct Deleter {
   template <class Object>
   void operator()(Object* object) const {
     Free(object);
   }
 };
 
-using Context = std::unique_ptr<SSL_CTX, Freer<SSL_CTX_free>>;
-using Connection = std::unique_ptr<SSL, Freer<SSL_free>>;
-using Session = std::unique_ptr<SSL_SESSION, Freer<SSL_SESSION_free>>;
+using Context = std::unique_ptr<SSL_CTX, Deleter<SSL_CTX_free>>;
+using Connection = std::unique_ptr<SSL, Deleter<SSL_free>>;
+using Session = std::unique_ptr<SSL_SESSION, Deleter<SSL_SESSION_free>>;
 
 inline std::string last_error() {
   const char* const reason = ERR_reason_error_string(ERR_get_error());

@@ -159,10 +159,10 @@ void Session::fail(ConnectionError connection_error) {
 }
 
 ConnectionError Session::explain(const Ending& ending) {
-  if (const std::string words = ssh_ ? ssh_->last_words() : ""; !words.empty())
+  if (const std::string ssh_error = ssh_ ? ssh_->error_output() : ""; !ssh_error.empty())
     return {
         connection_.is_open() ? ConnectionError::Kind::closed : ConnectionError::Kind::unreachable,
-        words};
+        ssh_error};
   switch (ending.kind) {
     case Ending::Kind::not_tls:
       return read_plain_refusal(ending.detail);

@@ -85,7 +85,7 @@ class Dialer {
   struct Lookup;
 
   void try_next();
-  void examine_attempt();
+  void check_connect_result();
 
   Loop& loop_;
   Clock::time_point deadline_;

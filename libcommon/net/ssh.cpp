@@ -14,7 +14,7 @@ namespace dragon::net {
 namespace {
 
 // How long ssh has to end by itself, and then again after SIGTERM.
-constexpr std::chrono::milliseconds kChildEndMax{200};
+constexpr std::chrono::milliseconds kChildExitTimeout{200};
 // This much of the end of ssh's standard error is kept, to explain a failure.
 constexpr size_t kSshErrorBytesMax = 400;
 
@@ -79,27 +79,27 @@ pid_t spawn(std::vector<std::string> command, const Descriptor& data, const Desc
 }  // namespace
 
 Ssh::Ssh(Loop& loop, const Address& address, const std::vector<std::string>& exports) {
-  Descriptor its_data;
-  Descriptor its_errors;
-  std::tie(socket_, its_data) = socket_pair();
-  std::tie(errors_, its_errors) = socket_pair();
-  watch_.emplace(loop, errors_.get(), [this] { read_words(); }).start(UV_READABLE);
-  process_ = spawn(command_for(address, exports), its_data, its_errors);
+  Descriptor child_data;
+  Descriptor child_errors;
+  std::tie(socket_, child_data) = socket_pair();
+  std::tie(errors_, child_errors) = socket_pair();
+  watch_.emplace(loop, errors_.get(), [this] { read_stderr(); }).start(UV_READABLE);
+  process_ = spawn(command_for(address, exports), child_data, child_errors);
 }
 
 // SIGTERM lets it put the terminal back, if it was asking for a password.
 Ssh::~Ssh() {
   if (process_ != 0) ::kill(process_, SIGTERM);
-  if (has_ended_within(kChildEndMax)) return;
+  if (has_ended_within(kChildExitTimeout)) return;
   ::kill(process_, SIGKILL);
   ::waitpid(process_, nullptr, 0);
 }
 
-std::string Ssh::last_words() {
-  has_ended_within(kChildEndMax);
-  read_words();
+std::string Ssh::error_output() {
+  has_ended_within(kChildExitTimeout);
+  read_stderr();
   std::string line;
-  for (const char c : words_.substr(0, words_.find_last_not_of("\r\n") + 1))
+  for (const char c : stderr_tail_.substr(0, stderr_tail_.find_last_not_of("\r\n") + 1))
     if (c != '\r') line += c == '\n' ? ' ' : c;
   return line;
 }
@@ -115,12 +115,12 @@ bool Ssh::has_ended_within(Clock::duration time) {
   return process_ == 0;
 }
 
-void Ssh::read_words() {
+void Ssh::read_stderr() {
   std::array<char, 16 * kKiB> more{};
   const ssize_t got = ::recv(errors_.get(), more.data(), more.size(), MSG_DONTWAIT);
   if (got == 0 || (got < 0 && errno != EAGAIN)) watch_->stop();
-  if (got > 0) words_.append(more.data(), static_cast<size_t>(got));
-  words_.erase(0, words_.size() - std::min(words_.size(), kSshErrorBytesMax));
+  if (got > 0) stderr_tail_.append(more.data(), static_cast<size_t>(got));
+  stderr_tail_.erase(0, stderr_tail_.size() - std::min(stderr_tail_.size(), kSshErrorBytesMax));
 }
 
 }  // namespace dragon::net

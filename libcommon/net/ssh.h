@@ -18,16 +18,16 @@ class Ssh {
   // Once. It leads to the server's standard input and output.
   Descriptor take_socket() { return std::move(socket_); }
   // When the connection has failed: the end of what ssh, or the server, has said. May be empty.
-  std::string last_words();
+  std::string error_output();
 
  private:
   bool has_ended_within(Clock::duration time);
-  void read_words();
+  void read_stderr();
 
   Descriptor socket_;
   Descriptor errors_;
   std::optional<Watch> watch_;
-  std::string words_;
+  std::string stderr_tail_;
   pid_t process_ = 0;  // 0 once it has been waited for.
 };
 

@@ -36,7 +36,7 @@ class TlsStream final : public Stream, private Stream::Receiver {
 
   void write(std::vector<SharedBytes> pieces, std::function<void()> written) override {
     if (has_ended_) return;
-    if (!is_established_) return early_.push_back({std::move(pieces), std::move(written)});
+    if (!is_established_) return pending_writes_.push_back({std::move(pieces), std::move(written)});
     size_t bytes = 0;
     for (const SharedBytes& piece : pieces) bytes += piece.bytes.size();
     constexpr size_t kRecordOverhead = 32;
@@ -70,7 +70,7 @@ class TlsStream final : public Stream, private Stream::Receiver {
  private:
   static constexpr size_t kIncomingBytes = 64 * kKiB;
 
-  struct Early {
+  struct PendingWrite {
     std::vector<SharedBytes> pieces;
     std::function<void()> written;
   };
@@ -130,7 +130,7 @@ class TlsStream final : public Stream, private Stream::Receiver {
   void decrypt() {
     // The receiver may ask to go on from inside its own callback.
     if (std::exchange(is_decrypting_, true)) return;
-    while (!is_paused_ && !has_ended_ && (is_established_ ? read_record() : shake_hands())) {
+    while (!is_paused_ && !has_ended_ && (is_established_ ? read_record() : continue_handshake())) {
     }
     is_decrypting_ = false;
     flush();
@@ -138,7 +138,7 @@ class TlsStream final : public Stream, private Stream::Receiver {
   }
 
   // These two return whether there may be more to do.
-  bool shake_hands() {
+  bool continue_handshake() {
     ERR_clear_error();
     const int status = SSL_do_handshake(ssl_.get());
     if (status != 1 && SSL_get_error(ssl_.get(), status) == SSL_ERROR_WANT_READ) return false;
@@ -148,8 +148,8 @@ class TlsStream final : public Stream, private Stream::Receiver {
       return false;
     }
     is_established_ = true;
-    for (Early& early : std::exchange(early_, {}))
-      write(std::move(early.pieces), std::move(early.written));
+    for (PendingWrite& pending : std::exchange(pending_writes_, {}))
+      write(std::move(pending.pieces), std::move(pending.written));
     return true;
   }
 
@@ -181,7 +181,7 @@ class TlsStream final : public Stream, private Stream::Receiver {
   std::span<const u8> unread_;
   std::vector<u8> outgoing_;
   openssl::Connection ssl_;
-  std::vector<Early> early_;
+  std::vector<PendingWrite> pending_writes_;
   Stream::Receiver* receiver_ = nullptr;
   u64 bytes_under_key_ = 0;
   bool is_established_ = false;

@@ -34,7 +34,7 @@ ClientConnection::Event ClientConnection::received(size_t count) {
 }
 
 void ClientConnection::ping(SharedBytes payload) {
-  ++echoes_due_;
+  ++echoes_pending_;
   output_.push_back(make_packet(FrameType::ping, {}, {std::move(payload)}));
 }
 
@@ -42,9 +42,9 @@ void ClientConnection::tick(Clock::time_point now, u64 bytes_in, u64 request_byt
   // Time in which this process was stopped is not held against the server.
   const Clock::duration passed =
       std::min<Clock::duration>(now - std::exchange(last_tick_, now), timeouts().ping);
-  const bool heard = std::exchange(bytes_in_, bytes_in) != bytes_in;
+  const bool has_received = std::exchange(bytes_in_, bytes_in) != bytes_in;
   const bool sent = std::exchange(request_bytes_out_, request_bytes_out) != request_bytes_out;
-  silence_ = heard ? Clock::duration() : silence_ + passed;
+  silence_ = has_received ? Clock::duration() : silence_ + passed;
   without_answer_ = sent || expected_.empty() ? Clock::duration() : without_answer_ + passed;
   pongs_since_tick_ = 0;
   if (silence_ >= timeouts().server_silence) {
@@ -72,7 +72,7 @@ void ClientConnection::prepare_for_bulk() {
     bytes_max = limits::kResultBytesMax;
   } else if (frames_.type() == FrameType::ping) {
     bytes_max = kPingBytesMax;
-  } else if (frames_.type() == FrameType::pong && echoes_due_ != 0) {
+  } else if (frames_.type() == FrameType::pong && echoes_pending_ != 0) {
     bytes_max = limits::kPartBytes;
   }
   require(frames_.bulk_bytes() <= bytes_max, "a frame has an impossible size");
@@ -98,7 +98,7 @@ ClientConnection::Event ClientConnection::read_frame(bool is_intact) {
     }
     case FrameType::pong:
       if (bulk_.empty()) return {};
-      --echoes_due_;
+      --echoes_pending_;
       return Echo{share(std::move(bulk_))};
     default:
       if (!is_open_) throw NotDrgn("");

@@ -56,7 +56,7 @@ class ClientConnection {
   std::vector<Packet> output_;
   bool is_open_ = false;
   std::unordered_map<RequestId, TaskPtr> expected_;
-  size_t echoes_due_ = 0;
+  size_t echoes_pending_ = 0;
 
   Clock::time_point last_tick_;
   Clock::time_point last_ping_;

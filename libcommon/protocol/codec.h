@@ -20,8 +20,8 @@ class Malformed : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-inline void require(bool condition, const char* complaint) {
-  if (!condition) throw Malformed(complaint);
+inline void require(bool condition, const char* message) {
+  if (!condition) throw Malformed(message);
 }
 
 class Writer {

@@ -15,7 +15,7 @@ constexpr u8 kHighPriority = 4;
 constexpr u8 kGateway = 8;
 constexpr u8 kUnknown = 255;
 // Whatever a peer has to say fits in a line or two of a log.
-constexpr size_t kWordsBytesMax = 512;
+constexpr size_t kShortTextBytesMax = 512;
 
 void put_features(Writer& out, const Features& features) {
   out.put(u32{(features.lz4 ? kLz4 : 0) | (features.references ? kReferences : 0)});
@@ -26,7 +26,7 @@ Features get_features(Reader& in) {
   return {(bits & kLz4) != 0, (bits & kReferences) != 0};
 }
 
-std::string get_words(Reader& in) { return in.get_text().substr(0, kWordsBytesMax); }
+std::string get_short_text(Reader& in) { return in.get_text().substr(0, kShortTextBytesMax); }
 
 void put_texts(Writer& out, const std::vector<std::string>& texts) {
   out.put(static_cast<u32>(texts.size()));
@@ -60,22 +60,22 @@ void put_device(Writer& out, const DeviceStatus& device) {
 }
 
 DeviceStatus get_device(Reader in) {
-  const auto get_reading = [&] {
+  const auto get_sensor_value = [&] {
     const auto value = in.get<u8>();
     return value == kUnknown ? std::nullopt : std::optional(value);
   };
   DeviceStatus device{
       in.get<DeviceId>(),
       static_cast<WorkerKind>(std::min(in.get<u8>(), static_cast<u8>(WorkerKind::remote))),
-      get_words(in),
-      get_words(in),
+      get_short_text(in),
+      get_short_text(in),
       {AlgorithmSet(in.get<u32>()), false, in.get<u32>(), in.get<u32>()},
       in.get<u64>(),
       in.get<u64>(),
       in.get<u32>(),
       in.get<u64>(),
-      get_reading(),
-      get_reading(),
+      get_sensor_value(),
+      get_sensor_value(),
       in.get_or(u64{0}),
       in.get_or(u64{0})};
   if (in.bytes_left() != 0) device.route.resize(in.get_count(limits::kGatewaysMax));
@@ -133,9 +133,9 @@ Packet encode(const Capabilities& capabilities) {
 }
 
 Capabilities decode_capabilities(Reader in) {
-  Capabilities capabilities{get_features(in), get_words(in), get_words(in), get_words(in),
-                            in.get<u32>(),    in.get<u64>(), in.get<u64>(), in.get<u16>(),
-                            in.get<u32>(),    in.get<u32>()};
+  Capabilities capabilities{
+      get_features(in), get_short_text(in), get_short_text(in), get_short_text(in), in.get<u32>(),
+      in.get<u64>(),    in.get<u64>(),      in.get<u16>(),      in.get<u32>(),      in.get<u32>()};
   require(capabilities.window_requests != 0, "the window is empty");
   capabilities.devices.resize(in.get_count(limits::kDevicesMax));
   for (DeviceStatus& device : capabilities.devices) device = get_device(in.get_record());
@@ -148,14 +148,14 @@ Capabilities decode_capabilities(Reader in) {
 Packet encode(const ErrorMessage& error) {
   Writer out;
   out.put(static_cast<u16>(error.code));
-  out.put_text(error.text.substr(0, kWordsBytesMax));
+  out.put_text(error.text.substr(0, kShortTextBytesMax));
   out.put(static_cast<u8>(error.request.has_value()));
   out.put(error.request.value_or(0));
   return make_packet(FrameType::error, out.bytes());
 }
 
 ErrorMessage decode_error(Reader in) {
-  ErrorMessage error{static_cast<ErrorCode>(in.get<u16>()), get_words(in)};
+  ErrorMessage error{static_cast<ErrorCode>(in.get<u16>()), get_short_text(in)};
   if (in.get<u8>() != 0) error.request = in.get<RequestId>();
   return error;
 }

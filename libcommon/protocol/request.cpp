@@ -126,8 +126,8 @@ AlgorithmSet network_algorithms() {
 
 RequestEncoder::RequestEncoder(RequestId id, DeviceId device, const Task& task,
                                std::span<const SpanSource> sources)
-    : id_(id), opening_(std::in_place) {
-  Writer& out = *opening_;
+    : id_(id), first_frame_fields_(std::in_place) {
+  Writer& out = *first_frame_fields_;
   out.put(device);
   out.put(static_cast<u32>(task.recipe->specs.size()));
   // Files that share a task are far too small for S3's default part size to differ among them.
@@ -139,13 +139,13 @@ RequestEncoder::RequestEncoder(RequestId id, DeviceId device, const Task& task,
 }
 
 Packet RequestEncoder::next_frame(Packet part, Packing packing) {
-  const std::optional<Writer> opening = std::exchange(opening_, {});
+  const std::optional<Writer> first_frame_fields = std::exchange(first_frame_fields_, {});
   Writer out;
   out.put(id_);
   out.put(static_cast<u8>(packing));
-  if (opening) out.put_bytes(opening->bytes());
-  return make_packet(opening ? FrameType::hash_request : FrameType::hash_data, out.bytes(),
-                     std::move(part));
+  if (first_frame_fields) out.put_bytes(first_frame_fields->bytes());
+  return make_packet(first_frame_fields ? FrameType::hash_request : FrameType::hash_data,
+                     out.bytes(), std::move(part));
 }
 
 void Request::attach_data(std::span<const SharedBytes> parts) {

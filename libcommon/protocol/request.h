@@ -32,7 +32,7 @@ class RequestEncoder {
 
  private:
   RequestId id_;
-  std::optional<Writer> opening_;
+  std::optional<Writer> first_frame_fields_;
 };
 
 // As a server reads it. Its spans lack their bytes until attach_data().

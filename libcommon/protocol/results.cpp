@@ -26,13 +26,13 @@ struct Range {
 };
 
 // What one measure yields for one span. For content-defined chunks, the count is the greatest.
-struct Yield {
+struct ResultShape {
   std::optional<Range> head{};
   u64 count = 0;
   std::optional<Range> tail{};
 };
 
-Yield yield_of(const Span& span, const DigestSpec& spec, size_t index) {
+ResultShape result_shape_of(const Span& span, const DigestSpec& spec, size_t index) {
   if (span.rescan_spec.value_or(index) != index) return {};
   if (span.length == 0) return {.count = spec.cut_mode == CutMode::whole ? 1U : 0U};
   if (spec.is_content_defined()) {
@@ -44,14 +44,14 @@ Yield yield_of(const Span& span, const DigestSpec& spec, size_t index) {
   const u64 before = span.offset % piece;
   const u64 after = span.end() % piece;
   const bool ends_file = span.reaches_file_end && span.overscan == 0;
-  Yield yield{.count =
-                  span.end() / piece - span.offset / piece + (ends_file && after != 0 ? 1 : 0)};
-  if (!ends_file && after != 0) yield.tail = Range{yield.count == 0 ? before : 0, after};
-  if (before != 0 && yield.count != 0 && !spec.is_serial()) {
-    yield.head = Range{before, before + std::min(span.length, piece - before)};
-    --yield.count;
+  ResultShape shape{.count = span.end() / piece - span.offset / piece +
+                             (ends_file && after != 0 ? 1 : 0)};
+  if (!ends_file && after != 0) shape.tail = Range{shape.count == 0 ? before : 0, after};
+  if (before != 0 && shape.count != 0 && !spec.is_serial()) {
+    shape.head = Range{before, before + std::min(span.length, piece - before)};
+    --shape.count;
   }
-  return yield;
+  return shape;
 }
 
 void put_counted(Writer& out, std::span<const u8> bytes) {
@@ -127,17 +127,17 @@ void get_cuts(Reader& in, const Span& span, const DigestSpec& spec, size_t count
 }
 
 Pieces get_pieces(Reader& in, const Span& span, const DigestSpec& spec, size_t index) {
-  const Yield yield = yield_of(span, spec, index);
+  const ResultShape shape = result_shape_of(span, spec, index);
   const auto flags = in.get<u8>();
-  const size_t count = in.get_count(yield.count);
-  require(flags == ((yield.head ? kHasHead : 0) | (yield.tail ? kHasTail : 0)) &&
-              (count == yield.count || spec.is_content_defined()),
+  const size_t count = in.get_count(shape.count);
+  require(flags == ((shape.head ? kHasHead : 0) | (shape.tail ? kHasTail : 0)) &&
+              (count == shape.count || spec.is_content_defined()),
           "a result does not fit its span");
   const std::span<const u8> digests = in.get_bytes(count * spec.info().digest_bytes);
   Pieces pieces{.digests = {digests.begin(), digests.end()}};
-  if (spec.is_content_defined() && yield.count != 0) get_cuts(in, span, spec, count, pieces);
-  if (yield.head) pieces.head = get_partial(in, spec, *yield.head);
-  if (yield.tail) pieces.tail = get_partial(in, spec, *yield.tail);
+  if (spec.is_content_defined() && shape.count != 0) get_cuts(in, span, spec, count, pieces);
+  if (shape.head) pieces.head = get_partial(in, spec, *shape.head);
+  if (shape.tail) pieces.tail = get_partial(in, spec, *shape.tail);
   return pieces;
 }
 
@@ -169,10 +169,10 @@ u64 result_bytes_max(const Task& task) {
   for (const Span& span : task.spans) {
     bytes += kFieldBytes;
     for (size_t i = 0; i < specs.size(); ++i) {
-      const Yield yield = yield_of(span, specs[i], i);
+      const ResultShape shape = result_shape_of(span, specs[i], i);
       const size_t length_bytes = specs[i].is_content_defined() ? sizeof(u32) : 0;
-      bytes += kFieldBytes + yield.count * (specs[i].info().digest_bytes + length_bytes) +
-               ((yield.head ? 1 : 0) + (yield.tail ? 1 : 0)) * kPartialBytesMax;
+      bytes += kFieldBytes + shape.count * (specs[i].info().digest_bytes + length_bytes) +
+               ((shape.head ? 1 : 0) + (shape.tail ? 1 : 0)) * kPartialBytesMax;
     }
   }
   return bytes;

@@ -20,7 +20,7 @@ ServerConnection::Event ServerConnection::received(size_t count) {
 
   switch (frames_.type()) {
     case FrameType::hello:
-      has_said_hello_ = true;
+      has_received_hello_ = true;
       return decode_hello(Reader(frames_.descriptor()));
     case FrameType::ping:
       return Ping{std::exchange(bulk_, {})};
@@ -32,7 +32,7 @@ ServerConnection::Event ServerConnection::received(size_t count) {
 }
 
 void ServerConnection::welcome() {
-  is_welcome_ = true;
+  accepts_requests_ = true;
   frames_.allow_descriptors_up_to(limits::kRequestDescriptorBytesMax);
 }
 
@@ -50,8 +50,8 @@ void ServerConnection::pass_over() {
 
 ErrorMessage ServerConnection::put_off_request() {
   if (frames_.type() != FrameType::ping && frames_.skip_rest_of_bulk()) bulk_ = {};
-  return give_up_request(ErrorCode::put_off,
-                         "a request came too slowly while others waited for memory");
+  return abort_request(ErrorCode::put_off,
+                       "a request came too slowly while others waited for memory");
 }
 
 void ServerConnection::forget_request() {
@@ -64,7 +64,8 @@ ServerConnection::Event ServerConnection::read_descriptor() {
   require(frames_.bulk_bytes() <= limits::kPartBytes, "a frame has an impossible size");
   switch (frames_.type()) {
     case FrameType::hello:
-      require(!has_said_hello_ && frames_.bulk_bytes() == 0, "HELLO is repeated, or has bulk data");
+      require(!has_received_hello_ && frames_.bulk_bytes() == 0,
+              "HELLO is repeated, or has bulk data");
       frames_.receive_bulk_into({});
       return {};
     case FrameType::hash_request:
@@ -93,7 +94,7 @@ ServerConnection::Event ServerConnection::read_descriptor() {
 }
 
 ServerConnection::Event ServerConnection::begin_request() {
-  require(is_welcome_, "a request came before HELLO");
+  require(accepts_requests_, "a request came before HELLO");
   require(!request_, "a request began before the last had ended");
   Reader in(frames_.descriptor());
   const PartHeader header = get_part_header(in);
@@ -112,7 +113,7 @@ ServerConnection::Event ServerConnection::begin_request() {
 
 ServerConnection::Event ServerConnection::begin_ping() {
   if (frames_.bulk_bytes() > limits::kUnadmittedBytesMax) {
-    require(is_welcome_ && !request_, "a PING is too long");
+    require(accepts_requests_ && !request_, "a PING is too long");
     return Announcement{nullptr, 1};
   }
   const auto payload = std::make_shared<std::vector<u8>>(frames_.bulk_bytes());
@@ -133,7 +134,7 @@ void ServerConnection::receive_part() {
 
 ServerConnection::Event ServerConnection::end_part(bool is_intact) {
   SharedBytes part = std::exchange(bulk_, {});
-  if (!is_intact) return give_up_request(ErrorCode::damaged, "a request was damaged on the way");
+  if (!is_intact) return abort_request(ErrorCode::damaged, "a request was damaged on the way");
   if (packing_ == Packing::lz4) {
     const std::shared_ptr<Buffer> buffer = pool_.take();
     const std::span<u8> bytes = buffer->bytes().first(next_part_bytes());
@@ -146,7 +147,7 @@ ServerConnection::Event ServerConnection::end_part(bool is_intact) {
   return *std::exchange(request_, {});
 }
 
-ErrorMessage ServerConnection::give_up_request(ErrorCode code, std::string text) {
+ErrorMessage ServerConnection::abort_request(ErrorCode code, std::string text) {
   parts_.clear();
   skipped_ = std::exchange(request_, {})->id;
   return ErrorMessage{code, std::move(text), skipped_};

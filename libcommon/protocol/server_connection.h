@@ -56,13 +56,13 @@ class ServerConnection {
   Event begin_ping();
   void receive_part();
   Event end_part(bool is_intact);
-  ErrorMessage give_up_request(ErrorCode code, std::string text);
+  ErrorMessage abort_request(ErrorCode code, std::string text);
   size_t next_part_bytes() const;
 
   BufferPool& pool_;
   FrameReader frames_;
-  bool has_said_hello_ = false;
-  bool is_welcome_ = false;
+  bool has_received_hello_ = false;
+  bool accepts_requests_ = false;
   u64 progress_ = 0;
 
   std::optional<Request> request_;
