@@ -2,7 +2,7 @@ find_package(OpenSSL 3.0 REQUIRED COMPONENTS Crypto)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # An object library of code for one instruction set. It is optimised in every kind of build, and
-# sanitizers keep to its memory accesses: its arithmetic is unsigned, and checking it takes minutes.
+# UBSan and TSan are off for it: its arithmetic is unsigned, and checking it takes minutes.
 function(dragon_instruction_set name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "LEVEL" "SOURCES;FLAGS")
   add_library(${name} OBJECT ${arg_SOURCES})
@@ -31,7 +31,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set_source_files_properties(blake3/lanes.cpp PROPERTIES COMPILE_OPTIONS
     "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter;-fno-schedule-insns2>")
   dragon_instruction_set(lanes_avx2 LEVEL avx2 SOURCES ${lanes} FLAGS -mavx2)
-  # GCC 12 takes the undefined vectors in its own AVX-512 header for mistakes.
+  # GCC 12 wrongly warns about the undefined vectors in its own AVX-512 header.
   dragon_instruction_set(lanes_avx512 LEVEL avx512 SOURCES ${lanes}
     FLAGS -mavx512f -mavx512vl -mavx512bw
           "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")

@@ -24,10 +24,10 @@ constexpr size_t kAlgorithmCount = std::array{DRAGON_ALGORITHMS(DRAGON_ROW, DRAG
 
 constexpr size_t kDigestBytesMax = 64;
 
-// How one message can be spread over time and workers.
+// How the hashing of one message can be divided among tasks and workers.
 enum class Parallelism : u8 {
   mergeable,  // Any range can be hashed alone, and the results merged in order.
-  serial,     // Each range needs the state after the one before, which any worker can take up.
+  serial,     // Each range needs the state after the one before, which any worker can resume.
   library,    // Serial, and the state is a library's own, so it never leaves this process.
 };
 
@@ -64,7 +64,7 @@ struct DeviceSteps {
 struct AlgorithmInfo {
   Algorithm id;
   std::string_view name;
-  std::string_view tag;  // In BSD lines.
+  std::string_view tag;  // The name in BSD-style checksum lines.
   size_t digest_bytes;
   Parallelism parallelism;
 

@@ -1,5 +1,5 @@
-// What is known of a message that has been hashed only in part. These are plain values: a copy is
-// independent of its original, so a task can be run twice from the same state.
+// The state of a partly hashed message. These are plain values: a copy is independent of its
+// original, so a task can be run twice from the same state.
 #pragma once
 
 #include <algorithm>
@@ -58,7 +58,7 @@ struct LibraryState {
   }
   ~LibraryState() = default;
 
-  // There is no looking inside.
+  // The context is opaque, so this compares pointers.
   bool operator==(const LibraryState& other) const { return stream == other.stream; }
 
   std::unique_ptr<LibraryStream> stream;  // Made by the hasher that sees the first segment.

@@ -93,7 +93,7 @@ class LaneHasher final : public Hasher {
     kernels_.short_leaves(short_jobs_.data(), short_jobs_.size());
   }
 
-  // Replaces each tree's level by the one above, in place. False once only the tops are left.
+  // Replaces each tree's level by the one above, in place. False once each has one node.
   bool hash_parents() {
     NodeJob* job = jobs_.data();
     for (const Tree& tree : trees_) {

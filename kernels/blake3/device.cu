@@ -46,7 +46,7 @@ __global__ void blake3_parents(Batch batch, u32 spacing) {
   const u32 index = message_of_leaf(batch, leaf);
   const Message message = batch.messages[index];
   const u32 leaves = leaves_in(message.bytes);
-  // The first threads of a message take its groups, so that the busy ones share warps.
+  // A message's groups go to its first threads, so that the active threads share warps.
   const u64 group_start = u64{leaf - message.first_leaf} * spacing * kFanIn;
   if (group_start >= leaves) return;
 

@@ -40,13 +40,13 @@ class Fragment {
   void append(const Fragment& next);
   // The node starts at end().
   void append_node(const Node& node);
-  // Slow: for the odd bytes between nodes.
+  // Slow: for the leftover bytes between nodes.
   void append_bytes(std::span<const u8> bytes);
 
   // Only for a fragment that begins at 0.
   void finish(u8* digest) const;
 
-  // Appended in this order to an empty fragment, these make it again.
+  // Appending these in order to an empty fragment rebuilds this one.
   std::span<const u8> head() const { return head_; }
   std::span<const Node> nodes() const { return nodes_; }
   std::span<const u8> tail() const { return tail_; }

@@ -12,7 +12,7 @@ using Word = Words<>;
 constexpr size_t kLanes = Word::kLanes;
 constexpr u32 kLeafBlocks = kLeafBytes / kBlockBytes;
 
-// One vector's worth of jobs. Lanes to spare repeat the last job.
+// One vector's worth of jobs. Unused lanes repeat the last job.
 struct Group {
   DRAGON_INLINE Group(const NodeJob* jobs, size_t count) {
     DRAGON_UNROLL
@@ -37,8 +37,8 @@ struct Group {
 };
 static_assert(offsetof(NodeJob, root) == offsetof(NodeJob, counter) + 3 * sizeof(u32));
 
-// Fetches a block for each lane, a few in each round: all at once would fill the processor's
-// buffers for misses, and stall it.
+// Prefetches a block for each lane, a few in each round: all at once would exhaust the CPU's line
+// fill buffers and stall it.
 struct Prefetch {
   DRAGON_INLINE void operator()(size_t round) const {
     DRAGON_UNROLL
@@ -116,7 +116,7 @@ void parents(const Group& group) {
 template <void (*Kernel)(const Group&)>
 void in_groups(const NodeJob* jobs, size_t count) {
   for (size_t first = 0; first < count; first += kLanes) {
-    // A full group is the rule, and is much quicker to make when that is known.
+    // Most groups are full, and a constant count makes the constructor much faster.
     Kernel(count - first >= kLanes ? Group(jobs + first, kLanes)
                                    : Group(jobs + first, count - first));
   }

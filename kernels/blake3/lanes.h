@@ -18,7 +18,7 @@ struct NodeJob {
 
 struct LaneKernels {
   void (*full_leaves)(const NodeJob* jobs, size_t count);
-  // Neighbours share a vector until the longest is done, so sort these by length.
+  // Adjacent jobs share a vector until the longest is done, so sort these by length.
   void (*short_leaves)(const NodeJob* jobs, size_t count);
   void (*parents)(const NodeJob* jobs, size_t count);
 };

@@ -56,9 +56,9 @@ DRAGON_INLINE void g_step(Word (&v)[16], const Word (&m)[16]) {
   if constexpr (kOperation == 6) b = rotate_right<(kHalf == 0 ? 12 : 7)>(b);
 }
 
-// G on all four columns or diagonals, each a step behind the one before. That keeps independent
-// work in front of the processor, and a mix of it, since only some of its units can shift. The last
-// diagonal needs the least from the last column, so it goes first.
+// G on all four columns or diagonals, each one step behind the one before. That gives the CPU
+// independent instructions of mixed kinds, which helps because only some of its ports can shift.
+// The last diagonal depends least on the last column, so it goes first.
 template <int Round, size_t Diagonal, class Word, int... Slot>
 DRAGON_INLINE void four_g(Word (&v)[16], const Word (&m)[16],
                           std::integer_sequence<int, Slot...> /*slots*/) {
@@ -86,7 +86,7 @@ struct NoOp {
   DRAGON_INLINE void operator()(size_t /*round*/) const {}
 };
 
-// `meanwhile` is called before each round.
+// `before_round` lets the caller interleave other work, such as prefetching.
 template <class Word, class BeforeRound = NoOp>
 DRAGON_INLINE void compress(Word (&cv)[8], const Word (&m)[16], Word counter_low, Word counter_high,
                             Word block_bytes, Word flags, BeforeRound before_round = {}) {

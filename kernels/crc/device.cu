@@ -15,7 +15,7 @@ __global__ void crc_leaves(Batch batch, crc::Variant variant) {
   u32 at = (leaf - message.first_leaf) * kLeafBytes;
   const u32 end = min(message.bytes, at + kLeafBytes);
 
-  // The first leaf also brings in the ones that start and finish the message.
+  // The first leaf also applies the CRC's initial value and final XOR, both all ones.
   const u64 ones = at == 0 ? crc::all_ones(variant) : 0;
   u64 remainder = ones;
   for (; at + 64 <= end; at += 64) {

@@ -14,7 +14,7 @@ namespace dragon::kernels::cuda {
 // Kernels load whole aligned words, so they read up to this far past the end of a message.
 constexpr size_t kOverreadBytes = 128;
 
-// BLAKE3 and the CRCs give each leaf of this size to a thread; the others give it a message.
+// BLAKE3 and the CRCs give each leaf of this size to a thread; the others give it a whole message.
 constexpr u32 kLeafBytes = 1024;
 
 DRAGON_INLINE constexpr u32 leaves_in(u32 bytes) {

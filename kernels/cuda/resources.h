@@ -19,7 +19,7 @@ class CudaError : public std::runtime_error {
   CudaError(cudaError_t code, const char* action)
       : std::runtime_error(std::string(action) + ": " + cudaGetErrorString(code)), code_(code) {}
 
-  // The one failure after which a device is still sound.
+  // The one failure after which a device is still usable.
   bool out_of_memory() const { return code_ == cudaErrorMemoryAllocation; }
 
  private:
@@ -28,7 +28,7 @@ class CudaError : public std::runtime_error {
 
 inline void check(cudaError_t code, const char* action) {
   if (code == cudaSuccess) return;
-  // Otherwise the error would stay in the thread's slot, and be blamed on a later call.
+  // Clear the thread's last error, or it would be blamed on a later call.
   static_cast<void>(cudaGetLastError());
   throw CudaError(code, action);
 }
@@ -90,7 +90,7 @@ class Array {
   size_t capacity_ = 0;
 };
 
-// A pinned array and its twin on the device.
+// A pinned array and its copy on the device.
 template <class T>
 struct Mirrored {
   void reserve(size_t count) {

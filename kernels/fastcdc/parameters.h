@@ -1,4 +1,4 @@
-// FastCDC in its 2020 form with normalisation level 1, as the `fastcdc` crate cuts.
+// FastCDC in its 2020 form with normalisation level 1, with the same cuts as the `fastcdc` crate.
 #pragma once
 
 #include "kernels/word.h"

@@ -49,7 +49,7 @@ const u8* scan(const u8* at, const u8* to, u64 mask, u64& state) {
   const ShiftedGears& gear = gears();
   u64 hash = state;
   constexpr size_t kUnrolled = 2 * kStride;
-  // The hardware's prefetcher loses the thread at each cut, where a quarter of a chunk is skipped.
+  // Hardware prefetching is interrupted at each cut, where the minimum chunk length is skipped.
   constexpr size_t kPrefetchBytes = 4608;
   for (size_t iterations = static_cast<size_t>(to - at) / kUnrolled; iterations != 0;
        --iterations) {
@@ -93,7 +93,7 @@ const u64* gear_table() { return gears()[0].data(); }
 Scanner::Step Scanner::advance(std::span<const u8> bytes, bool ends_input, const Hints& hints) {
   const size_t first = length_;
   const size_t end = std::min<size_t>(first + bytes.size(), parameters_.maximum);
-  // The reference takes two bytes at a time, and so never looks at an odd one out at the very end.
+  // The reference takes two bytes at a time, and so never examines an unpaired last byte.
   const size_t examined = ends_input ? std::max(first, end & ~size_t{1}) : end;
   const auto at = [&](size_t index) {
     return bytes.data() + (std::clamp(index, first, examined) - first);
@@ -117,8 +117,8 @@ Scanner::Step Scanner::advance(std::span<const u8> bytes, bool ends_input, const
 const u8* Scanner::search(const u8* from, const u8* to, u64 mask, u8 flag, const Hints& hints) {
   if (hints.cells == nullptr) return scan(from, to, mask, hash_);
 
-  // Hints hold only where the window is full and lies within these bytes, which is so once a
-  // cell's worth has been scanned.
+  // Hints are valid only where the hash window is full and lies within these bytes. That is true
+  // once kCellBytes have been scanned.
   static_assert(kCellBytes >= kWindowBytes);
   while (from != to) {
     const u8* const stop = from + std::min<std::ptrdiff_t>(to - from, kCellBytes);

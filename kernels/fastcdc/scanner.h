@@ -7,8 +7,8 @@
 
 namespace dragon::kernels::fastcdc {
 
-// A device's report on a buffer that contains the bytes being scanned. It only saves time: the
-// scanner still decides every cut, but looks at flagged cells alone.
+// The cells that a GPU flagged in a buffer that contains the bytes being scanned. They only save
+// time: the scanner still decides every cut, but skips the cells that are not flagged.
 struct Hints {
   const u8* buffer = nullptr;
   const u8* cells = nullptr;

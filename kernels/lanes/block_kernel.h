@@ -1,4 +1,4 @@
-// The compression function of MD5 or SHA-256, run on several messages in step.
+// The compression function of MD5 or SHA-256, run on several messages in lockstep.
 #pragma once
 
 #include "kernels/word.h"

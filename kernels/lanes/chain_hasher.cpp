@@ -51,7 +51,7 @@ class ChainHasher final : public Hasher {
       }
       if (job.has_work()) queue_.push_back(&job);
     }
-    // The longest start first, so that the lanes run dry together.
+    // The longest start first, so that the lanes finish at about the same time.
     std::sort(queue_.begin(), queue_.end(), [](const Job* a, const Job* b) {
       return a->now.blocks + a->next.blocks < b->now.blocks + b->next.blocks;
     });
@@ -114,7 +114,7 @@ class ChainHasher final : public Hasher {
     }
   }
 
-  // Runs `jobs` to the end of the shortest run among them. Lanes to spare repeat the first job.
+  // Runs `jobs` to the end of the shortest run among them. Unused lanes repeat the first job.
   static void advance(const BlockKernel& kernel, std::span<Job* const> jobs) {
     u32* states[kBlockKernelLanesMax];
     const u8* inputs[kBlockKernelLanesMax];
@@ -137,7 +137,8 @@ class ChainHasher final : public Hasher {
   std::vector<Job*> running_;
 };
 
-// The least of several timings: the first ones wake the vector units, and any may be interrupted.
+// The minimum of several timings: the first ones warm up the vector units, and any may be
+// preempted.
 double time_kernel(const BlockKernel& kernel) {
   constexpr size_t kBlocks = 16;
   constexpr int kTimings = 12;
@@ -161,7 +162,7 @@ double time_kernel(const BlockKernel& kernel) {
 }  // namespace
 
 KernelChoice KernelChoice::fastest(const std::vector<BlockKernel>& candidates) {
-  // A wider kernel asks for more open files and more cache, so it has to win clearly.
+  // A wider kernel needs more open files and more cache, so it has to win clearly.
   constexpr double kMargin = 1.03;
   KernelChoice choice = only(candidates.front());
   std::array<double, kBlockKernelLanesMax + 1> best_rate{};

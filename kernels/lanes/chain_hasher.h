@@ -14,7 +14,7 @@ struct ChainFormat {
   std::array<u32, 8> initial_words;
   size_t digest_words;
   bool big_endian;
-  // One lane, from OpenSSL, whose assembly is the speed to match on a lone message.
+  // One lane, from OpenSSL, whose assembly is the speed to match on a single message.
   BlockKernel single;
 };
 

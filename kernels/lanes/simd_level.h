@@ -16,7 +16,7 @@ std::optional<SimdLevel> simd_level_named(std::string_view name);
 // The levels that this processor runs, the best last.
 std::vector<SimdLevel> supported_simd_levels();
 
-// Extensions that come and go independently of the level. The portable level uses none of them.
+// Extensions that a CPU may have or lack at any level. The portable level uses none of them.
 bool has_sha256_instructions(SimdLevel level);
 bool has_carryless_multiply(SimdLevel level);
 

@@ -170,7 +170,7 @@ DRAGON_INLINE void deinterleave_quads(Vector (&rows)[4]) {
   rows[3] = odd23;
 }
 
-// Sixteen bytes from every fourth lane. Joining them as they load spares the slow shuffles that
+// Sixteen bytes from every fourth lane. Joining them as they load avoids the slow shuffles that
 // cross quads.
 template <size_t Quads = kVectorLanes / 4, class Byte>
 DRAGON_INLINE auto gather_quads(Byte* const* lanes, size_t offset) {
@@ -213,7 +213,7 @@ DRAGON_INLINE void load_transposed(Words<Ways> (&words)[Count], Byte* const* lan
   }
 }
 
-// Where a vector is as wide as a block, each lane's is loaded whole. That takes a fifth fewer
+// Where a vector is as wide as a block, each lane's block is loaded whole. That takes a fifth fewer
 // shuffles than gathering it, and touches each cache line once.
 template <size_t Ways>
 DRAGON_INLINE void load_square(Words<Ways> (&block)[16], const u8* const* lanes, size_t offset) {

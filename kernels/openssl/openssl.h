@@ -1,4 +1,4 @@
-// What OpenSSL does for us: all of SHA-1 and SHA-512, and MD5 and SHA-256 of a lone message.
+// What OpenSSL does for us: all of SHA-1 and SHA-512, and MD5 and SHA-256 of a single message.
 #pragma once
 
 #include "kernels/algorithm.h"

@@ -27,7 +27,7 @@ DRAGON_INLINE constexpr u32 round_constant(size_t round) {
   return table[round];
 }
 
-// `w` is a ring of the last 16 words of the schedule, and the names a to h move round `v`.
+// `w` is a ring of the last 16 words of the schedule, and a to h rotate through `v`.
 template <size_t Round = 0, class Word>
 DRAGON_INLINE void rounds(Word (&v)[8], Word (&w)[16]) {
   Word& word = w[Round % 16];
@@ -55,7 +55,7 @@ DRAGON_INLINE void rounds(Word (&v)[8], Word (&w)[16]) {
   if constexpr (Round < 63) rounds<Round + 1>(v, w);
 }
 
-// `m` is the block as it lies in memory, and is used up.
+// `m` is the block in memory byte order, and is overwritten.
 template <class Word>
 DRAGON_INLINE void compress(Word (&state)[8], Word (&m)[16]) {
   DRAGON_UNROLL

@@ -41,7 +41,7 @@ std::shared_ptr<Buffer> BufferPool::take() {
   std::unique_lock lock(free_list_->mutex);
   if (free_list_->free.empty()) {
     free_list_->free.reserve(
-        std::bit_ceil(free_list_->count + 1));  // So that giving back cannot fail.
+        std::bit_ceil(free_list_->count + 1));  // So that the deleter cannot throw.
     free_list_->free.push_back(std::make_unique<Buffer>(buffer_bytes_));
     ++free_list_->count;
   }

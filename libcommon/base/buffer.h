@@ -26,7 +26,7 @@ class Buffer {
   std::unique_ptr<u8, Release> memory_{nullptr, Release{0}};
 };
 
-// Bytes that no longer change, and whatever keeps them alive.
+// Immutable bytes, and the owner that keeps them alive.
 struct SharedBytes {
   SharedBytes part(size_t offset, size_t size) const {
     return {owner, bytes.subspan(offset, size)};
@@ -41,8 +41,8 @@ inline SharedBytes share(std::vector<u8> bytes) {
   return {owner, *owner};
 }
 
-// Recycles buffers of one size, since fresh pages cost more than hashing them does. It never
-// blocks: whoever takes from it is held back by bytes_in_use(). Buffers may outlive the pool.
+// Recycles buffers of one size, since faulting in new pages costs more than hashing them. take()
+// never blocks: callers limit themselves with bytes_in_use(). Buffers may outlive the pool.
 class BufferPool {
  public:
   explicit BufferPool(size_t buffer_bytes);

@@ -8,7 +8,7 @@
 namespace dragon {
 namespace {
 
-// Nothing for `max`, for -1, and where there is no such file.
+// Returns nullopt for "no limit" (`max` or -1) and for a missing file.
 std::optional<u64> number_in(const std::string& path, size_t word = 0) {
   std::ifstream file(path);
   std::string text;
@@ -27,8 +27,8 @@ void lower_cpu_limit(std::optional<u64>& processors, std::optional<u64> quota,
 
 }  // namespace
 
-// In a container the group's own directory may be mounted as the root, which the way up reaches
-// too.
+// Reads each level from the mount's root down to the process's own cgroup. That also covers a
+// container, whose own cgroup may be mounted as the root.
 CgroupLimits CgroupLimits::read(const std::string& membership, const std::string& mounts) {
   CgroupLimits limits;
   std::ifstream groups(membership);

@@ -1,5 +1,5 @@
-// What this process's control groups allow, in either version. The limit is the tightest on the way
-// from its own group to the root.
+// The CPU and memory limits of this process's cgroups, v1 or v2. Each is the lowest among its own
+// cgroup and the ancestors. Any thread may read them.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,5 @@
-// CHECK(condition) guards an invariant whose breach could give a wrong digest or a false exit 0. It
-// is on in every build, and aborts, since an exception might be caught and the work retried.
+// CHECK(condition) guards an invariant whose violation could give a wrong digest or a false exit 0.
+// It is on in every build, and aborts, since an exception might be caught and the work retried.
 //
 // It is for bugs alone: whatever a user, a file or a peer can cause gets a proper error. Include
 // this from source files only, since the test framework has a CHECK of its own.

@@ -17,7 +17,7 @@
 namespace dragon {
 namespace {
 
-// The most that Linux lets an ordinary user ask for, by default.
+// The default of /proc/sys/fs/pipe-max-size, the limit for an unprivileged user.
 constexpr size_t kPipeBytes = 1 * kMiB;
 
 }  // namespace
@@ -45,7 +45,8 @@ void Cancellation::wait_until_readable(int fd) const {
 
 ReadResult read_some(int fd, std::span<u8> buffer, const Cancellation& cancellation) {
   while (true) {
-    // Besides making the wait cancellable, this holds on to a FIFO that has no writer yet.
+    // poll() makes the wait cancellable, and waits on a FIFO that has no writer yet, where read()
+    // would return end of file.
     cancellation.wait_until_readable(fd);
     const ssize_t got = ::read(fd, buffer.data(), buffer.size());
     if (got >= 0) return {static_cast<size_t>(got), 0};
@@ -82,7 +83,7 @@ int write_all(int fd, std::initializer_list<std::span<const u8>> parts) {
     const ssize_t written = ::writev(fd, left.data(), static_cast<int>(left.size()));
     if (written < 0) {
       if (errno != EINTR && errno != EAGAIN) return errno;
-      // Whoever shares the descriptor may have made it non-blocking.
+      // Another process that shares the descriptor may have set O_NONBLOCK.
       pollfd writable{fd, POLLOUT, 0};
       ::poll(&writable, 1, -1);
       continue;
@@ -97,7 +98,7 @@ int write_all(int fd, std::initializer_list<std::span<const u8>> parts) {
 
 int give_away(int fd, std::span<const u8> pages) {
   std::span<const u8> bytes = pages;
-  // On the wrong end of a pipe, vmsplice would read from it.
+  // On the read end of a pipe, vmsplice would read from it.
   if ((::fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY) return EBADF;
   while (!bytes.empty()) {
     const iovec part{const_cast<u8*>(bytes.data()), bytes.size()};
@@ -105,7 +106,7 @@ int give_away(int fd, std::span<const u8> pages) {
     if (taken <= 0) break;
     bytes = bytes.subspan(static_cast<size_t>(taken));
   }
-  // An ordinary write does whatever is left, or finds out why it cannot be done.
+  // writev() sends whatever is left, or returns the reason why it cannot.
   const int error = write_all(fd, bytes);
   if (error != 0 || bytes.size() == pages.size()) return error;
   return ::madvise(const_cast<u8*>(pages.data()), pages.size(), MADV_DONTNEED) == 0 ? 0 : errno;

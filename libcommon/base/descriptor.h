@@ -1,4 +1,4 @@
-// An owned file descriptor, and reads and writes that see a job through.
+// An owned file descriptor, and reads and writes that continue after a partial transfer.
 #pragma once
 
 #include <exception>
@@ -23,11 +23,11 @@ class Descriptor {
     std::swap(fd_, other.fd_);
     return *this;
   }
-  // Leaves errno alone, so that a caller can still learn why it has nothing.
+  // Preserves errno, so that a caller can still read it after a failed call.
   ~Descriptor();
 
   int get() const { return fd_; }
-  // Someone else has taken it over.
+  // Gives up ownership without closing.
   void release() { fd_ = -1; }
   explicit operator bool() const { return fd_ >= 0; }
 
@@ -35,7 +35,7 @@ class Descriptor {
   int fd_ = -1;
 };
 
-// Lets one thread end another's wait for a pipe.
+// Lets one thread interrupt another that is waiting to read a pipe.
 class Cancellation {
  public:
   struct Cancelled : std::exception {};
@@ -43,7 +43,7 @@ class Cancellation {
   Cancellation();
   void cancel() const;
 
-  // Returns once `fd` has bytes, an error or its end. Throws Cancelled.
+  // Returns once `fd` has data, an error or end of file. Throws Cancelled.
   void wait_until_readable(int fd) const;
 
  private:
@@ -68,12 +68,12 @@ ReadResult read_fully(int fd, std::span<u8> buffer, const Cancellation& cancella
   return write_all(fd, std::initializer_list<std::span<const u8>>{bytes});
 }
 
-// Writes whole pages of private memory, and leaves them holding anything at all. A pipe
-// takes the pages themselves, without a copy. They may stay in it, or in pipes beyond it, for any
-// time, so this process lets go of them and gets fresh ones at the same address.
+// Writes whole pages of private memory, whose contents are undefined afterwards. A pipe gets them
+// by vmsplice(), without a copy. It, or a pipe downstream, may refer to them indefinitely, so
+// MADV_DONTNEED then gives this process new pages at the same address.
 [[nodiscard]] int give_away(int fd, std::span<const u8> pages);
 
-// If `fd` is a pipe, lets it hold more, so that its two ends seldom wait for each other.
+// If `fd` is a pipe, enlarges its buffer, so that its two ends seldom wait for each other.
 void widen_pipe(int fd);
 
 }  // namespace dragon

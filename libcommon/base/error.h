@@ -1,4 +1,4 @@
-// Errors that end a run. A fault in one input file is not among them: see model/input_error.h.
+// Errors that end a run. For an error in one input file, see model/input_error.h.
 #pragma once
 
 #include <stdexcept>
@@ -25,7 +25,7 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-// Bytes from another process are cut short, damaged or not ours.
+// Bytes from another process are truncated, damaged or in another format.
 class StreamError : public Error {
   using Error::Error;
 };
@@ -43,7 +43,7 @@ class WorkerError : public Error {
   using Error::Error;
 };
 
-// A worker, the subject, was caught returning wrong digests after others of its were used.
+// The worker named by subject() returned wrong digests, and its earlier results are already used.
 class WrongResultsError : public WorkerError {
   using WorkerError::WorkerError;
 };

@@ -19,7 +19,7 @@ std::string host_name() {
   return ::uname(&names) == 0 ? names.nodename : "";
 }
 
-// A machine may lack the file, but a failed read must not make it pass for another.
+// The file may be missing. A failed read throws, since it would give this machine a different id.
 std::string machine_id() {
   const std::string path = "/etc/machine-id";
   std::array<u8, 64> content{};

@@ -7,7 +7,7 @@ namespace dragon {
 
 std::string host_name();
 
-// Tells this machine from others of the same name, without giving away /etc/machine-id.
+// A hash of /etc/machine-id, which is confidential. Distinguishes machines with the same host name.
 std::string machine_id();
 
 inline bool is_this_machine(const std::string& host, const std::string& id) {

@@ -33,19 +33,20 @@ constexpr u64 kRateMin = 64 * kKiB;
 
 // ---- Files
 
-// Sixty-four times PATH_MAX. It also ends a line of a file list that would never end.
+// 64 times PATH_MAX. Also the longest line in a --files-from list.
 constexpr size_t kPathBytesMax = 256 * kKiB;
 // Symbolic links in one path, as in the kernel.
 constexpr int kLinksFollowedMax = 40;
-// Names being sorted, over all the directories that a walk is inside. The rest goes to $TMPDIR.
+// Names being sorted, summed over a walk's current directory and its ancestors. The rest goes to
+// $TMPDIR.
 constexpr size_t kSortBytesMax = 16 * kMiB;
 // What a Spool keeps in memory. The rest goes to $TMPDIR.
 constexpr size_t kSpoolMemoryBytes = 2 * kMiB;
-// The names that a walk keeps for its second pass: those of some tens of millions of files.
+// The names that a walk keeps for its second pass: enough for tens of millions of files.
 constexpr u64 kDirectoryLogBytesMax = 1 * kGiB;
-// References read ahead for the progress display: those of some millions of files.
+// References read ahead for the progress display: enough for millions of files.
 constexpr u64 kPrescanSpillBytesMax = 1 * kGiB;
-// The first read, one for a change since the file was listed, and one more.
+// Reads of a changing file: the first, a retry if it changed after it was listed, and one more.
 constexpr u32 kReadAttemptsMax = 3;
 
 // ---- The stream
@@ -62,23 +63,23 @@ constexpr size_t kHandleBytesMax = 256;
 // ---- Tasks
 
 constexpr size_t kTaskSpansMax = 256;
-// Retries, for each RetryReason, after which a task gets its last try. Lost workers and transient
-// errors are seldom the task's fault.
+// Retries, for each RetryReason, after which a task gets its last try. The limits for lost workers
+// and transient errors are higher, since the task is seldom the cause.
 constexpr unsigned kTaskFailuresMax = 3;
 constexpr unsigned kTaskLossesMax = 8;
 constexpr unsigned kTaskTransientErrorsMax = 24;
 
 // ---- The protocol
 
-// A request's data travels in parts of this size, between which a PING can pass.
+// A request's data is sent in parts of this size, so that a PING can go between two of them.
 constexpr size_t kPartBytes = 1 * kMiB;
-// Room for the longest content-defined scan, with what it reads beyond its end.
+// Enough for the longest content-defined span, including its overscan.
 constexpr u64 kRequestBytesMax = 64 * kMiB;
-// What a server repeats to make data for a benchmark of its devices.
+// The pattern that a server repeats to generate data for a benchmark of its devices.
 constexpr size_t kPatternBytes = 64 * kKiB;
 constexpr u64 kResultBytesMax = 4 * kMiB;
 constexpr size_t kSpecsMax = 16;
-// A request's descriptor. Its paths may take the second; past that, the files' bytes are sent.
+// A request's descriptor, and the paths in it. Files whose paths do not fit are sent as data.
 constexpr size_t kRequestDescriptorBytesMax = 128 * kKiB;
 constexpr size_t kRequestPathBytesMax = 96 * kKiB;
 // A descriptor or a PING from a peer that has not yet been admitted.
@@ -86,7 +87,7 @@ constexpr size_t kUnadmittedBytesMax = 4 * kKiB;
 constexpr size_t kDevicesMax = 1024;
 constexpr size_t kServersMax = 1024;
 constexpr unsigned kConnectionsMax = 16;
-// A query is padded to this size, and a reply is smaller, so that nobody can amplify traffic.
+// A query is padded to this size, and a reply is smaller, so that UDP amplification is impossible.
 constexpr size_t kDiscoveryQueryBytes = 256;
 // Gateways on the way to one device.
 constexpr size_t kGatewaysMax = 8;
@@ -102,12 +103,12 @@ constexpr unsigned kClientsMax = 65536;
 constexpr u64 kServerMemoryBytesMin = 32 * kMiB;
 // Requests that one connection may have unanswered.
 constexpr u32 kWindowRequests = 1024;
-// Probes, and peers that have yet to say HELLO. One more pushes out the oldest.
+// Probes, and peers that have yet to say HELLO. A new one evicts the oldest.
 constexpr size_t kUnadmittedPeersMax = 256;
-// What a probe may ask, since it does not count as a client.
+// Limits on a probe's requests, since it does not count toward --max-clients.
 constexpr u64 kProbeRequestBytesMax = 1 * kMiB;
 constexpr u64 kProbeRequestsPerDevice = 16;
-// What a connection can take outside the budget: a descriptor, its spans, and TLS.
+// Memory per connection that is outside the budget: a frame's descriptor, its spans, and TLS.
 constexpr u64 kConnectionBytesMax = 1 * kMiB;
 // The server stops reading from a peer that has left this much of its responses unread.
 constexpr u64 kUnreadBytesMax = 2 * kMiB;
@@ -119,10 +120,10 @@ constexpr std::chrono::seconds kScraperIdleMax{5};
 
 // A path of the greatest length, with every byte escaped as JSON, and its digests.
 constexpr size_t kLineBytesMax = 8 * kPathBytesMax;
-// SQLite has room for 512 bytes, and adds "-journal".
+// SQLite limits a path to 512 bytes, including the "-journal" that it appends.
 constexpr size_t kDatabasePathBytesMax = 504;
-// Changed files whose time has moved by a time zone's offset. If so many have come without one
-// unchanged file that shows the same shift, they are taken for edits.
+// Changed files whose mtime moved by a time zone offset wait for an unchanged file to show the same
+// shift. When this many are waiting, they are classified as edits.
 constexpr size_t kUndecidedFilesMax = 10000;
 // About 2,000 chunks: the estimate is then good to a few per cent.
 constexpr u64 kIndexBytesMin = 64 * kKiB;

@@ -9,7 +9,7 @@
 namespace dragon {
 namespace {
 
-// systemd names the journal's socket by its device and inode.
+// systemd sets JOURNAL_STREAM to the device and inode of the journal's socket.
 bool stderr_is_journal() {
   struct stat status {};
   return ::fstat(STDERR_FILENO, &status) == 0 &&

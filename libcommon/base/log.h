@@ -1,5 +1,5 @@
-// A tool's standard error: messages, and below them status lines that they do not disturb.
-// main() owns it, and any thread may use it.
+// A tool's standard error: messages, and below them status lines that are redrawn in place. main()
+// owns it, and any thread may use it.
 #pragma once
 
 #include <array>
@@ -23,8 +23,8 @@ class Log {
   void message(std::string_view subject, std::string_view cause, Level level = Level::warning);
   void message(std::string_view text, Level level = Level::warning);
 
-  // For a daemon: from now on lines name their level, in journald's way if that is who reads them,
-  // and those below `least` are left out.
+  // For a daemon: drops messages below `least` and prefixes the others with their level, as a
+  // syslog priority such as <4> if standard error is the systemd journal.
   void use_levels(Level least);
 
   // As StatusArea::show().

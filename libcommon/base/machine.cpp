@@ -31,7 +31,7 @@ const CgroupLimits& cgroup_limits() {
 }  // namespace
 
 unsigned usable_processors() {
-  // One set has room for 1,024 processors, and the kernel refuses a mask that is too small.
+  // A cpu_set_t holds 1,024 CPUs, and sched_getaffinity() fails if the mask is too small.
   std::array<cpu_set_t, 8> allowed{};
   const u64 count = ::sched_getaffinity(0, sizeof allowed, allowed.data()) == 0
                         ? CPU_COUNT_S(sizeof allowed, allowed.data())

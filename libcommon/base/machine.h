@@ -1,4 +1,4 @@
-// What this process may use of the machine it runs on.
+// The CPUs, memory and descriptors available to this process. Any thread may call these.
 #pragma once
 
 #include <optional>
@@ -10,12 +10,12 @@
 
 namespace dragon {
 
-// The processors in the affinity mask, or fewer if a control group's quota is for fewer.
+// The number of CPUs in the affinity mask, capped by the cgroup's CPU quota.
 unsigned usable_processors();
 // The machine's memory, or less if a control group or `ulimit -v` allows less.
 u64 usable_memory_bytes();
 
-// Raises the limit on open files as far as it goes, and returns it.
+// Raises RLIMIT_NOFILE to its hard limit, and returns the limit now in force.
 size_t raise_descriptor_limit();
 
 // The best level, or the one that DRAGON_SIMD names. Throws UsageError if that one cannot run here.
@@ -38,7 +38,7 @@ class ProcessorClock {
   Seconds last_{};
 };
 
-// Of the whole process: the time of all its threads so far, and its memory now.
+// The CPU time of all threads so far, and the process's current resident set size.
 Seconds process_time();
 u64 resident_bytes();
 

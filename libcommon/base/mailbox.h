@@ -1,5 +1,5 @@
-// Messages from any thread to one. Posting never blocks: every sender works within a window that
-// the receiver grants, and that is what bounds the queue.
+// A message queue with many sending threads and one receiver. post() never blocks: the queue is
+// bounded because each sender stays within a window that the receiver grants.
 #pragma once
 
 #include <atomic>
@@ -23,7 +23,7 @@ class Mailbox {
     posted_.notify_one();
   }
 
-  // Everything posted so far, in order; nothing if the deadline or close() comes first.
+  // Everything posted so far, in order; empty if the deadline or close() comes first.
   std::vector<Message> take_all(Clock::time_point deadline) {
     std::unique_lock lock(mutex_);
     posted_.wait_until(lock, deadline, [&] { return is_closed_ || !messages_.empty(); });

@@ -8,7 +8,7 @@
 namespace dragon {
 
 u64 random_number();
-// Fresh each time, but not fit to be a secret.
+// Different on each call, but from a Mersenne Twister: not for secrets.
 std::vector<u8> random_bytes(size_t count);
 
 }  // namespace dragon

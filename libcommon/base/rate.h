@@ -1,4 +1,5 @@
-// How fast a worker or a link is while it has work. No clock: the caller says what time it is.
+// Moving averages of a worker's or a link's speed while it is busy. The caller supplies the time.
+// One thread at a time may use a meter.
 #pragma once
 
 #include <cmath>
@@ -8,8 +9,8 @@
 
 namespace dragon {
 
-// Bytes over busy time, both fading, so that the rate follows the last few seconds however many
-// tasks the worker overlaps.
+// Bytes divided by busy time. Both decay exponentially, so the rate reflects the last few seconds
+// however many tasks the worker runs at once.
 class RateMeter {
  public:
   // The worker was idle until `now`.

@@ -17,7 +17,7 @@ struct PendingRemoval {
   std::array<char, NAME_MAX + 1> name{};
 };
 
-// A signal handler can reach nothing but globals. No tool has more outputs than this.
+// Global, so that signal handlers can reach them. No tool has more than 8 outputs.
 std::array<PendingRemoval, 8> pending_removals;
 std::atomic<const char*> terminal_reset = nullptr;
 std::atomic<int> terminal = STDERR_FILENO;
@@ -28,7 +28,7 @@ void reset_terminal() {
   }
 }
 
-// The signal is blocked in here, so the process stops only when that is lifted.
+// SIGTSTP is blocked in its handler, so the process stops at pthread_sigmask(), not at raise().
 void on_stop_signal(int signal) {
   const int error = errno;
   reset_terminal();

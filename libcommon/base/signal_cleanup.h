@@ -1,5 +1,5 @@
-// What must be undone if SIGINT, SIGTERM or SIGHUP ends the process. The handler does it at once
-// and lets the signal take its course, so no blocked read or write can delay the end.
+// Removes temporary files and resets the terminal on SIGINT, SIGTERM or SIGHUP. The handler does
+// this itself and then re-raises the signal, so no blocked read or write can delay the exit.
 #pragma once
 
 #include <string>
@@ -21,7 +21,8 @@ class RemovalOnSignal {
   size_t slot_ = 0;
 };
 
-// What a signal writes to leave the terminal in order, Ctrl-Z's included. A literal, or null.
+// Sets the text that the handlers, including SIGTSTP's, write to `fd` to reset the terminal. It
+// must be a string literal, or null for none.
 void write_on_signal(int fd, const char* text);
 
 }  // namespace dragon

@@ -1,6 +1,6 @@
-// Lines at the foot of a terminal that are redrawn in place. Between drawings the cursor waits at
-// their start, so that however the window is resized, erasing from the cursor on removes them and
-// nothing else. A signal that ends or stops the process erases them too. One thread at a time.
+// Lines at the bottom of a terminal that are redrawn in place. The cursor is left at their start,
+// so even after a window resize, erasing from the cursor down removes exactly these lines. A signal
+// that ends or stops the process erases them too. One thread at a time.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ namespace dragon {
 using Lines = std::vector<std::string>;
 
 struct Screen {
-  // Nothing to draw on, unless `fd` is a terminal that can move its cursor.
+  // The result's exists() is false unless `fd` is a terminal and TERM is not "dumb".
   static Screen of(int fd);
   bool exists() const { return columns != 0; }
 
@@ -24,9 +24,9 @@ class StatusArea {
  public:
   explicit StatusArea(int fd) : fd_(fd) {}
 
-  // No lines take it away. The terminal cuts off those that are too long.
+  // An empty list erases the area. The terminal truncates lines that are too long.
   void show(Lines lines);
-  // Text that stays, above the lines. It ends in a newline.
+  // Writes permanent text above the lines. `text` must end in a newline.
   void write_above(const std::string& text);
 
  private:

@@ -68,7 +68,7 @@ std::optional<std::string> from_hex(std::string_view text) {
   return bytes;
 }
 
-// OpenSSL takes more than it should, so only what encodes back to the same text counts.
+// EVP_DecodeBlock() accepts some invalid input, so require the result to encode to the same text.
 std::optional<std::string> from_base64(std::string_view text) {
   std::vector<u8> bytes(text.size() + 1);
   const int size =

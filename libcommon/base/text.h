@@ -1,4 +1,4 @@
-// Bytes as text. Paths are arbitrary bytes, and must stay harmless wherever they are written.
+// Converts bytes to text and back. Paths are arbitrary bytes, so they are escaped for output.
 #pragma once
 
 #include <optional>
@@ -45,7 +45,7 @@ std::optional<std::string> unescape_line(std::string_view text);
 // Writes control characters, and bytes that are not UTF-8, as `\n` or `\xHH`.
 std::string escape_controls(std::string_view text);
 
-// Both, so that the text is harmless and can be read back.
+// Both, so that the text is safe to print and unescape_line() can read it back.
 inline std::string escape_all(std::string_view text) { return escape_controls(escape_line(text)); }
 
 }  // namespace dragon

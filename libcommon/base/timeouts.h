@@ -2,7 +2,7 @@
 // never change, so any thread may use them.
 //
 // Tests override them by name, as in DRAGON_TIMEOUTS=server_silence=1s,reconnect=20ms, so that they
-// neither wait a timeout out nor run into one on a busy machine.
+// need not wait for a long timeout, and do not hit a short one on a busy machine.
 #pragma once
 
 #include "base/units.h"
@@ -18,8 +18,8 @@ struct Timeouts {
   // For a lease on a file to be released. Linux gives the holder 45 s by default.
   Duration lease = std::chrono::seconds(50);
 
-  // A job runs this long before it starts GPUs that nobody asked for. Starting CUDA takes up to
-  // seconds, which a shorter job would never win back.
+  // A job runs this long before it starts GPUs that were not explicitly requested. Starting CUDA
+  // can take seconds, which is more than it would save a shorter job.
   Duration gpu_start_delay = std::chrono::milliseconds(250);
   // For the driver to start, and then each GPU. This may include compiling PTX.
   Duration gpu_start = std::chrono::seconds(90);
@@ -32,8 +32,8 @@ struct Timeouts {
 
   // Under `--use remote`: for the other servers, once the first has answered.
   Duration other_servers = std::chrono::milliseconds(200);
-  // A run lasts at least this long if a server or a GPU is still being looked for, so that the user
-  // hears of one that is not there.
+  // A run lasts at least this long if a server or a GPU has not yet responded, so that the user is
+  // warned about one that is missing.
   Duration absent_workers = std::chrono::milliseconds(20);
   // For answers to a discovery broadcast.
   Duration discovery = std::chrono::seconds(2);

@@ -22,10 +22,10 @@ std::optional<u64> parse_count(std::string_view text);
 // Digits, perhaps with a fraction: `2`, `0.5`.
 std::optional<double> parse_decimal(std::string_view text);
 
-// `500ms`, `30s`, `1.5m`, `6h`, `30d`. A bare number is in seconds.
+// `500ms`, `30s`, `1.5m`, `6h`, `30d`. A number without a unit is in seconds.
 std::optional<Seconds> parse_duration(std::string_view text);
 
-// At most a century, so that it can be added to the time.
+// Capped at 100 years, so that adding it to a time point cannot overflow.
 inline Clock::duration ticks(Seconds duration) {
   constexpr Seconds kLongest = std::chrono::years(100);
   return std::chrono::duration_cast<Clock::duration>(duration < kLongest ? duration : kLongest);

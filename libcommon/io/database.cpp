@@ -62,13 +62,13 @@ void Database::Rows::bind(int index, std::string_view bytes) {
 Database::Database(const std::string& path, Kind kind, const std::string& schema, bool may_create)
     : path_(path) {
   try {
-    // To SQLite, some names are not those of files.
+    // The prefix stops SQLite from interpreting names such as ":memory:".
     const std::string name = path.starts_with('/') ? path : "./" + path;
     if (Root().real_path(path).value_or(tidy_directory(path)).size() >
         limits::kDatabasePathBytesMax)
       throw UsageError(path, fmt::format("SQLite takes a full path of at most {} bytes",
                                          limits::kDatabasePathBytesMax));
-    // SQLite would try again for reading only, and hide the reason.
+    // Check for write access here: SQLite would fall back to read-only and hide the errno.
     if (!Descriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC | (may_create ? O_CREAT : 0), 0644)))
       throw SystemError(path, errno,
                         errno == EACCES || errno == EROFS ? "a database must be writable" : "");
@@ -130,7 +130,7 @@ void Database::remove() {
   if (::unlink(real_path_.c_str()) != 0) throw SystemError(path_, errno);
 }
 
-// To open and close the file, under whatever name, would drop this process's lock on it.
+// Never opens the file for reading: close() would drop this process's POSIX locks on it.
 bool Database::is(const File& file, const Root& root) const {
   if (file.identity.inode == inode_ && is_same_file(file, root, AT_FDCWD, real_path_)) return true;
   const std::string_view name = std::string_view(file.path).substr(file.path.rfind('/') + 1);
@@ -167,7 +167,7 @@ void Database::execute(const std::string& sql) {
 void Database::check(int status) const {
   if (status == SQLITE_OK) return;
   if (status == SQLITE_BUSY) throw Error(path_, "another run is using it");
-  // SQLite does not tell these two apart.
+  // SQLite returns SQLITE_CORRUPT both for damage and for a failed read.
   if (status == SQLITE_CORRUPT) throw Error(path_, "it is damaged, or its disk cannot read it");
   if (status == SQLITE_NOMEM) throw std::bad_alloc();
   const int error = ::sqlite3_system_errno(connection_);

@@ -38,7 +38,7 @@ class Database {
     bool next();
     i64 number(int column) const;
     std::string bytes(int column) const;
-    // Of a whole row that put() has stored.
+    // Verifies the checksum that put() added. The query must select all columns.
     bool is_intact() const;
 
    private:
@@ -52,7 +52,7 @@ class Database {
   // Makes the file if `may_create`, and the tables if it is empty. Refuses one of another kind or a
   // newer version, and one that is damaged or in use.
   Database(const std::string& path, Kind kind, const std::string& schema, bool may_create);
-  // A nameless one, which outgrows its cache into $TMPDIR and vanishes with this object.
+  // A temporary database, which spills to $TMPDIR and is deleted with this object.
   explicit Database(const std::string& schema);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
@@ -68,7 +68,7 @@ class Database {
     query(sql, values...).next();
   }
 
-  // SQLite does not notice a flipped bit in a value, so this adds their checksum as a last one.
+  // SQLite does not notice a flipped bit in a value, so this binds a checksum as the last value.
   template <class... Values>
   void put(const char* sql, const Values&... values) {
     u32 sum = 0;
@@ -80,12 +80,12 @@ class Database {
   int rows_changed() const;
 
   void commit();
-  // Commits, and moves the log into the file. Closing does that too, but hides a failure.
+  // Commits, and checkpoints the write-ahead log. Closing does that too, but hides a failure.
   void checkpoint();
   // Closes it, and removes the file.
   void remove();
 
-  // Whether `file` is the database or its log.
+  // Whether `file` is the database or its -wal, -shm or -journal file.
   bool is(const File& file, const Root& root) const;
 
  private:

@@ -15,12 +15,12 @@ class DirectoryLog {
     std::string path;
     size_t operand_bytes;  // As in File.
     u64 operand_device;
-    // From just before it was listed. Nothing if it had changed so recently that one more change
-    // might not show in its times.
+    // Taken just before the directory was listed. Nullopt if its ctime was so recent that another
+    // change might not alter it.
     std::optional<FileIdentity> identity;
   };
 
-  // First the names of a directory, and then the directory itself.
+  // Call add_name() for each name in a directory, and then add() for the directory.
   void add_name(std::string_view name);
   void add(const Directory& directory);
 

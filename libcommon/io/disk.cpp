@@ -28,7 +28,7 @@ bool has_rotational_disk(const fs::path& link, int depth) {
     if (has_rotational_disk(lower->path(), depth + 1)) return true;
     is_stacked = true;
   }
-  // Virtual disks claim to spin whatever is behind them.
+  // virtio and Xen disks report rotational=1 regardless of the storage behind them.
   const std::string path = device.string();
   const bool is_virtual =
       path.find("/virtio") != std::string::npos || path.find("/vbd-") != std::string::npos;

@@ -1,8 +1,8 @@
-// The gate that all reads of one storage device pass. Any thread may use it.
+// Limits the number of concurrent readers of one storage device. Any thread may use it.
 //
-// Where readers are limited, they take turns of a whole task each, in the order of the tasks, so a
-// spinning disk is read front to back. Cached data needs no such care: once a reader has had a turn
-// without touching the disk, all go ahead at once until one of them misses the cache.
+// With a limit, a reader holds a read slot for a whole task, and slots are granted in task order,
+// so a spinning disk is read sequentially. Once a reader releases its slot without having missed
+// the page cache, the limit is lifted until the next miss.
 #pragma once
 
 #include <atomic>
@@ -15,7 +15,7 @@
 
 namespace dragon {
 
-// Whether sysfs, mounted at `sysfs`, says that `device` is or rests on a spinning disk.
+// Whether sysfs, mounted at `sysfs`, says that `device` is or is backed by a spinning disk.
 bool is_rotational(u64 device, const std::string& sysfs = "/sys");
 
 class Disk {
@@ -29,7 +29,7 @@ class Disk {
   bool limits_readers() const { return readers_max_ != 0 && cold_; }
 
   void note_cache_miss() { cold_ = true; }
-  // Waits for a free turn and for every waiting reader of a lower `order`.
+  // Waits for a free read slot and for every waiting reader of a lower `order`.
   void enter(u64 order);
   void leave(bool missed_cache);
 

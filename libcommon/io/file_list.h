@@ -19,13 +19,13 @@ class FileList {
       if (line->find('\0') != std::string::npos)
         throw UsageError(lines_.place(),
                          "the line holds a NUL byte" + lines_.null_option_hint(*line));
-      // In a list, `-` is a file's name.
+      // In a list, `-` is a file name, not standard input.
       if (!line->empty()) return *line == "-" ? "./-" : line;
     }
     return {};
   }
 
-  // `NAME:LINE`, of the last.
+  // `NAME:LINE`, of the last path read.
   std::string place() const { return lines_.place(); }
 
  private:

@@ -1,4 +1,5 @@
-// Where an open file has holes. Offsets only go up. If the file system cannot tell, there are none.
+// Finds the holes in an open file with SEEK_DATA and SEEK_HOLE; without these, it is all data.
+// Offsets must not decrease between calls. Belongs to one thread.
 #pragma once
 
 #include "kernels/word.h"

@@ -12,7 +12,7 @@ namespace dragon {
 
 class InputFile {
  public:
-  // To read a pipe twice, all that comes through it has to be copied.
+  // To read a pipe twice, all that comes through it is copied to a Spool.
   enum class Passes : bool { one, several };
 
   // `-` is standard input.
@@ -23,13 +23,13 @@ class InputFile {
   const Descriptor& descriptor() const { return file_; }
 
   // Returns 0 at the end. At offset 0 it fills the buffer if the input is long enough, so that the
-  // encoding can be told. Throws Cancellation::Cancelled too.
+  // encoding can be detected. Throws Cancellation::Cancelled too.
   size_t read(u64 offset, std::span<u8> buffer, const Cancellation& cancellation);
 
  private:
   std::string name_;
   Descriptor file_;
-  std::optional<u64> start_;  // The offset at which a regular file was found.
+  std::optional<u64> start_;  // The initial file offset, for a regular file.
   std::optional<Spool> copy_;
   std::mutex mutex_;
   u64 bytes_taken_ = 0;  // From the descriptor.

@@ -35,7 +35,7 @@ std::optional<std::string> LineReader::next() {
   std::string line = text_.substr(used_, end - used_);
   used_ = was_unterminated_ ? text_.size() : end + 1;
   if (separator_ == '\0') return line;
-  // Files that were joined each bring their own.
+  // Concatenated files may have a byte-order mark on any line.
   if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
   if (line.ends_with('\r')) line.pop_back();
   return line;

@@ -16,8 +16,8 @@ class LineReader {
  public:
   struct Rules {
     size_t line_bytes_max;
-    bool null_terminated = false;  // The lines' bytes are then taken as they are.
-    std::string null_option{};     // What a user gives to say so, if anything.
+    bool null_terminated = false;  // If so, no decoding or trimming is done.
+    std::string null_option{};     // The option that sets null_terminated, if any.
   };
 
   // `-` is standard input.
@@ -32,11 +32,11 @@ class LineReader {
   bool has_early_line(const std::string& text);
 
   const std::string& name() const { return file_->name(); }
-  // `NAME:LINE`, of the last.
+  // `NAME:LINE`, of the last line read.
   std::string place() const { return name() + ":" + std::to_string(number_); }
-  // Whether the last had no line end.
+  // Whether the last line read had no terminator.
   bool was_unterminated() const { return was_unterminated_; }
-  // For a message about a line: what to do, if it looks like several that end in NUL.
+  // Text to append to an error message: suggests `null_option` if the line contains a NUL.
   std::string null_option_hint(std::string_view line) const;
 
  private:

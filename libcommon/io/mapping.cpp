@@ -7,10 +7,11 @@
 namespace dragon {
 namespace {
 
-// Where the page cache has pages this large, each takes a single fault.
+// Mappings start at a multiple of this, so that a huge page in the cache takes one page fault.
 constexpr size_t kLargePageBytes = size_t{2} << 20;
 
-// SIGBUS goes to the thread that touched the page, and never while that one is changing its list.
+// The head of this thread's list of mappings. It needs no lock: SIGBUS is delivered to the thread
+// that touched the page, which cannot be changing the list at that moment.
 thread_local Mapping* newest_mapping = nullptr;
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Part of a file, mapped so that cached data can be hashed without a copy. If the file shrinks, or
-// a page cannot be read, the whole mapping turns to zeros and says so; the process does not die.
+// Part of a file, mapped so that cached data can be hashed without a copy. If the file shrinks or a
+// page cannot be read, the SIGBUS handler replaces the mapping with zeros and sets is_spoilt().
 // Only the thread that made it may touch it.
 #pragma once
 
@@ -13,7 +13,7 @@ namespace dragon {
 
 class Mapping {
  public:
-  // Null if the system will not map it.
+  // Null if mmap() fails or SIGBUS cannot be handled.
   static std::unique_ptr<Mapping> make(int fd, u64 offset, u64 end);
 
   Mapping(u8* memory, u64 offset, u64 end);
@@ -21,7 +21,7 @@ class Mapping {
   Mapping& operator=(const Mapping&) = delete;
   ~Mapping();
 
-  // Offsets only go up. About `resident_bytes` of what came before stay in this process's memory.
+  // Offsets must not decrease. Earlier pages are released once they reach `resident_bytes`.
   std::span<const u8> view(u64 offset, size_t size, size_t resident_bytes);
   bool is_spoilt() const { return is_spoilt_ != 0; }
 

@@ -28,7 +28,8 @@ std::string path_of(const Descriptor& descriptor) {
   return fmt::format("/proc/self/fd/{}", descriptor.get());
 }
 
-// Whatever such a descriptor leads to is the caller's to keep, and may be open for appending.
+// The inherited descriptor that `path` names, if any. Its file is written in place, never replaced:
+// the parent process may have opened it for appending.
 std::optional<int> descriptor_named(std::string_view path) {
   if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
   if (path == "/dev/stderr") return STDERR_FILENO;
@@ -40,7 +41,7 @@ std::optional<int> descriptor_named(std::string_view path) {
   return {};
 }
 
-// A symbolic link stays, and the file that it leads to is replaced or made.
+// If the output is a symbolic link, its target is replaced or created, and the link is kept.
 std::filesystem::path follow_symlinks(const std::string& path) {
   std::filesystem::path target = path;
   for (int links = 0; links < limits::kLinksFollowedMax; ++links) {
@@ -82,7 +83,7 @@ void Output::open_replacement(const std::string& path) {
   add_output_file(directory_.get(), name_);
   if (partial_ == Partial::possible) add_output_file(directory_.get(), partial_name(name_));
 
-  // A file without a name leaves nothing behind, however the process ends.
+  // An O_TMPFILE file leaves nothing behind, however the process ends.
   file_ = Descriptor(::openat(directory_.get(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
   if (!file_ || ::access(path_of(file_).c_str(), F_OK) != 0) {
     const std::string name = fresh_temporary_name();
@@ -94,7 +95,7 @@ void Output::open_replacement(const std::string& path) {
   }
   struct stat old {};
   if (::fstatat(directory_.get(), name_.c_str(), &old, 0) == 0) {
-    // Only root may give a file away, and some file systems have no modes.
+    // Failures are ignored: fchown() needs root, and some file systems have no modes.
     [[maybe_unused]] const int owned = ::fchown(file_.get(), old.st_uid, old.st_gid);
     ::fchmod(file_.get(), old.st_mode & ACCESSPERMS);
   }
@@ -147,7 +148,7 @@ void Output::flush() {
 void Output::commit(std::string_view last_text) {
   write(last_text);
   publish(name_);
-  // An earlier run's is now out of date.
+  // An earlier run's FILE.partial is now out of date.
   if (directory_ && partial_ == Partial::possible)
     ::unlinkat(directory_.get(), partial_name(name_).c_str(), 0);
 }
@@ -160,7 +161,7 @@ std::optional<std::string> Output::keep_partial() {
 void Output::publish(const std::string& name) {
   flush();
   if (!directory_) {
-    // A network file system may report a full disk no sooner than this.
+    // A network file system may report a full disk only on close().
     if (::close(::dup(file_.get())) != 0) fail();
     return;
   }

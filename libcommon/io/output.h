@@ -16,7 +16,7 @@ namespace dragon {
 
 class Output {
  public:
-  // Whether FILE.partial is this output's too: for keep_partial() to write, and commit() to remove.
+  // Whether this output also owns FILE.partial, which keep_partial() writes and commit() removes.
   enum class Partial : bool { never, possible };
 
   // `-` is standard output. A FIFO or a device is written directly, as it cannot be replaced.
@@ -33,7 +33,7 @@ class Output {
   // Whether replacing one of the two would lose what is written to the other.
   bool clashes_with(const Output& other) const;
 
-  // Lets a status line on the same terminal get out of the way.
+  // `action` runs before each flush, to erase a status line on the same terminal.
   void before_writing(std::function<void()> action) { before_writing_ = std::move(action); }
 
   void write(std::string_view text);
@@ -49,7 +49,7 @@ class Output {
     int directory;  // These two are as for status_at().
     std::string name;
     u64 inode;
-    // Another link to the same inode is a file in its own right, which the run does not replace.
+    // Other hard links to the inode are not replaced, so they count as ordinary input files.
     bool has_other_links;
   };
 

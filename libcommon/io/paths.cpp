@@ -30,7 +30,7 @@ Descriptor open_at(int directory, const std::string& path, int flags) {
     if (error == ELOOP && (flags & O_NOFOLLOW) != 0)
       throw InputError{InputError::Kind::symbolic_link};
     if (error != EINTR && error != EWOULDBLOCK) throw InputError::from_errno(error);
-    // Someone has a lease on the file, and has just been told to give it up.
+    // Another process has a lease on the file, and open() has signalled it to release the lease.
     if (!deadline) deadline = Clock::now() + timeouts().lease;
     if (Clock::now() > *deadline) throw InputError::from_errno(error);
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
@@ -46,7 +46,8 @@ Descriptor open_without_links(Descriptor directory, std::string_view path, int f
   Descriptor opened(static_cast<int>(
       ::syscall(SYS_openat2, directory.get(), std::string(path).c_str(), &how, sizeof how)));
   if (opened) return opened;
-  // The path is too long, the kernel is older than 5.6, or something is wrong and this finds what.
+  // Open one component at a time. This handles long paths and kernels without openat2() (before
+  // 5.6), and otherwise finds the exact error.
   while (!path.empty()) {
     const std::string name(path.substr(0, path.find('/')));
     path = without_leading_slashes(path.substr(name.size()));
@@ -118,7 +119,7 @@ bool Root::is_process_local(const std::string& path) const {
   const int from = directory_ ? directory_.get() : AT_FDCWD;
   if (Descriptor(static_cast<int>(::syscall(SYS_openat2, from, path.c_str(), &how, sizeof how))))
     return false;
-  // Before Linux 5.6 there is only the name to go by.
+  // Before Linux 5.6 there is no openat2(), so check the path's prefix too.
   return errno == ELOOP || path.starts_with("/dev/fd/") || path.starts_with("/dev/std") ||
          path.starts_with("/proc/");
 }
@@ -208,7 +209,7 @@ std::string tidy_directory(const std::string& directory) {
 }
 
 std::string current_directory() {
-  std::error_code ignored;  // A directory that has been removed has no name, and holds no files.
+  std::error_code ignored;  // A deleted directory has no path, and holds no files.
   return std::filesystem::current_path(ignored).string();
 }
 

@@ -1,4 +1,4 @@
-// Opening and examining files by paths of any length, without being led astray by links.
+// Opens and stats files by paths of any length, without following unexpected symbolic links.
 // Failures throw InputError.
 #pragma once
 
@@ -28,11 +28,11 @@ class Root {
 
   // Follows links.
   Descriptor open(std::string_view path, int flags) const;
-  // Whether the path leads through a link such as /dev/fd/3, which means something else, or
-  // nothing, to another process.
+  // Whether the path goes through a /proc magic link, as /dev/fd/3 does, and so would not name the
+  // same file in another process.
   bool is_process_local(const std::string& path) const;
 
-  // Nothing unless the path names a regular file, and its last part is no link.
+  // Returns nullopt unless the path names a regular file and is not itself a symbolic link.
   std::optional<struct stat> plain_file_status(const std::string& path) const;
   // As status_at() gives it, so it fails for a path longer than PATH_MAX.
   std::optional<struct stat> status(const std::string& path) const;
@@ -57,7 +57,7 @@ class Opener {
 
   // For reading, and without blocking if a FIFO has taken the file's place.
   Descriptor open(const File& file);
-  // The same path as it is now.
+  // Stats the path again, and returns the file with its current metadata.
   File examine_again(const File& file);
   // An O_PATH descriptor, which can be closed without losing this process's locks on the file.
   Descriptor open_path(const File& file);
@@ -77,12 +77,13 @@ class Opener {
 bool is_same_file(const File& listed, const Root& root, int directory,
                   const std::string& name = "");
 
-// Picks out listed files, such as a tool's own outputs. Their paths start from the root.
+// Selects listed files, such as a tool's own outputs. Their paths start from the root.
 using FileFilter = std::function<bool(const File&, const Root&)>;
 
 std::string current_directory();
 
-// Absolute, and without `.`, `..` or a final slash, as is_beneath() takes it. Links stay.
+// Absolute, and without `.`, `..` or a final slash, as is_beneath() takes it. Links are not
+// resolved.
 std::string tidy_directory(const std::string& directory);
 
 }  // namespace dragon

@@ -34,7 +34,7 @@ SequentialFile::SequentialFile(const File& file, Opener& opener)
 }
 
 size_t SequentialFile::read(std::span<u8> buffer, const Cancellation& cancellation) {
-  // Only a pipe or a device is waited for. A file in /proc that would block, as kmsg does, fails.
+  // Only pipes and devices are polled. A /proc file that would block, like kmsg, fails with EAGAIN.
   ReadResult result;
   if (!is_regular_) {
     result = read_fully(descriptor_.get(), buffer, cancellation);

@@ -1,4 +1,4 @@
-// A file that is read from start to end, whatever its listed size, for a stream to carry its bytes.
+// A file that is read from start to end, regardless of its listed size, to be sent as inline data.
 // Failures throw InputError. Belongs to one thread.
 #pragma once
 
@@ -11,7 +11,7 @@ class SequentialFile {
   SequentialFile(const File& file, Opener& opener);
 
   // Fills `buffer` with the next bytes, or returns fewer at the end of the file. A regular file
-  // must stay as it was. Throws Cancellation::Cancelled too.
+  // must not change meanwhile. Throws Cancellation::Cancelled too.
   size_t read(std::span<u8> buffer, const Cancellation& cancellation);
 
  private:

@@ -17,7 +17,7 @@ constexpr size_t kSortRunBufferBytes = 16 * kKiB;
 
 class SortedNames {
  public:
-  // The directories that a walk is inside share one spill file, as a stack.
+  // A walk's current directory and its ancestors share one spill file, as a stack.
   SortedNames(SpillFile& spill, size_t bytes_max)
       : spill_(&spill), spill_start_(spill.size()), bytes_max_(bytes_max) {}
 

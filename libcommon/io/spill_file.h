@@ -1,5 +1,5 @@
-// A nameless file in $TMPDIR for what outgrows memory. It is made when first written to, and
-// vanishes with its owner. Failures throw SystemError. One thread at a time may use it.
+// An unlinked file in $TMPDIR for data that does not fit in memory. It is created on the first
+// write. Failures throw SystemError. One thread at a time may use it.
 #pragma once
 
 #include <span>

@@ -11,8 +11,8 @@ namespace dragon {
 
 class Spool {
  public:
-  // Most spools are never read, so a lack of room in $TMPDIR is not an error yet. This returns
-  // false then, and keeps nothing from there on.
+  // If $TMPDIR is full, returns false and discards all further data. It does not throw, since most
+  // spools are never read.
   bool append(std::span<const u8> bytes);
   // Throws SystemError if the bytes were not kept, or cannot be read.
   void read(u64 offset, std::span<u8> bytes) const;

@@ -13,7 +13,7 @@ namespace dragon {
 
 namespace {
 
-// Files in /proc and /sys claim to be empty, or a page long.
+// Files in /proc and /sys report a size of 0 or of one page.
 constexpr u64 kPseudoFileBytesMax = 64 * kKiB;
 
 // This runs for every file that is read, so it makes no copies. Sets errno if it returns false.

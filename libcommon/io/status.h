@@ -1,5 +1,5 @@
-// What the file system says of a file. Network file systems answer stat(2) from a cache that may be
-// a minute old, so sizes and times are asked for from the server. Any thread may call them.
+// File metadata. Network file systems answer stat(2) from a cache that may be a minute old, so
+// sizes and times come from statx(2) with AT_STATX_FORCE_SYNC. Any thread may call these.
 //
 // `directory` and `name` are as for fstatat(2). Symbolic links are followed, and an empty name
 // means the descriptor itself.
@@ -29,7 +29,7 @@ std::optional<std::string> identity_key_at(int directory, const std::string& nam
 // When the file was created, if its file system records that.
 std::optional<Timestamp> birth_time_at(int directory, const std::string& name);
 
-// Whether a regular file looks like those in /proc and /sys, whose size says nothing.
+// Whether a regular file looks like those in /proc and /sys, whose st_size is meaningless.
 bool may_be_pseudo_file(const struct stat& status);
 inline bool may_have_holes(const struct stat& status) {
   return S_ISREG(status.st_mode) && status.st_blocks < status.st_size / S_BLKSIZE;

@@ -15,8 +15,8 @@
 namespace dragon {
 namespace {
 
-// A thread prefetches this many files at once. For spans longer than the second, the kernel's own
-// readahead does better.
+// A thread prefetches this many files at once. Spans longer than kSpanAheadBytesMax are left to the
+// kernel's readahead, which does better on them.
 constexpr size_t kFilesAheadMax = 32;
 constexpr u64 kSpanAheadBytesMax = 512 * kKiB;
 // Reads with O_DIRECT start and end at multiples of this.
@@ -88,7 +88,7 @@ void Reader::prefetch(const Task& task, const Span& next) {
       ::posix_fadvise(opener_.open(*span.file).get(), static_cast<off_t>(span.offset),
                       static_cast<off_t>(span.length), POSIX_FADV_WILLNEED);
     } catch (const InputError&) {
-      // It will be met again, and reported, when the file's turn comes.
+      // Ignored here: the same error is reported when the file is opened for reading.
     }
   }
 }
@@ -100,7 +100,7 @@ OpenFile Reader::open(const File& file, u64 order, u64 end, bool reads_holes) {
   opened.identity_ = file.identity;
   opened.order_ = order;
   const bool relocated = storage_.settings().relocated;
-  // Finding a file moves the heads too.
+  // open() seeks too, so take the disk's read slot first.
   if (!relocated) acquire_read_slot(disk_of(file.identity.device), order);
   if (storage_.settings().has_untrusted_paths) opener_.examine_again(file);
   opened.descriptor_ = opener_.open(file);
@@ -123,7 +123,7 @@ OpenFile Reader::open(const File& file, u64 order, u64 end, bool reads_holes) {
   opened.wanted_end_ = std::min(end, file.identity.size);
   if (storage_.settings().is_direct && file.identity.size != 0) {
     opened.is_direct_ = ::fcntl(opened.descriptor_.get(), F_SETFL, O_DIRECT | O_NONBLOCK) == 0;
-    // Where the file system has no such thing, emptying the cache is the next best.
+    // If the file system has no O_DIRECT, evict the file from the page cache instead.
     if (!opened.is_direct_)
       ::posix_fadvise(opened.descriptor_.get(), 0, static_cast<off_t>(opened.wanted_end_),
                       POSIX_FADV_DONTNEED);
@@ -147,7 +147,8 @@ void Reader::read(OpenFile& file, u64 offset, std::span<u8> buffer) {
   }
 }
 
-// mincore() would be exact, but it lies about files that the caller may not write.
+// Probes the page cache with RWF_NOWAIT. mincore() would be exact, but for a file that the caller
+// may not write it reports every page as resident.
 void Reader::try_mapping(OpenFile& file, u64 offset, u64 end) const {
   const auto is_cached = [&](u64 at) {
     u8 byte = 0;
@@ -185,7 +186,7 @@ Disk& Reader::disk_of(u64 device) {
   return *last_disk_;
 }
 
-// A reader has at most one turn, so no two can wait for each other.
+// A reader has at most one read slot, so readers cannot deadlock.
 void Reader::acquire_read_slot(Disk& disk, u64 order) {
   if (slot_disk_ == &disk) return;
   release_read_slot();
@@ -199,7 +200,7 @@ void Reader::read_data(OpenFile& file, u64 offset, std::span<u8> buffer) {
   acquire_read_slot(disk, file.order_);
   if (file.is_direct_) return read_directly(file, offset, buffer);
   storage_.throttle(disk, buffer.size());
-  // Asking for a byte past the end shows, at no cost, whether the listed size is the truth.
+  // The last read asks for one extra byte, to detect a file that is longer than its listed size.
   u8 excess = 0;
   const int parts = offset + buffer.size() == file.identity_.size ? 2 : 1;
   int flags = disk.readers_max() != 0 && !missed_cache_ ? RWF_NOWAIT : 0;
@@ -271,7 +272,7 @@ void Reader::require_unchanged(const OpenFile& file) {
 }
 
 void Reader::require_unchanged(const OpenFile& file, const struct stat& status) {
-  // A device's node keeps no times that tell of its content.
+  // A device node's timestamps do not reflect its content, so compare only its number and size.
   const bool same = file.listed_->kind == FileKind::block_device
                         ? S_ISBLK(status.st_mode) && status.st_rdev == file.identity_.device &&
                               device_size(file.descriptor_) == file.identity_.size

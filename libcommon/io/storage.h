@@ -1,5 +1,5 @@
-// Reading the files that references name. A Storage is shared by all threads; each thread that
-// reads has a Reader of its own. A file that cannot be read, or that changes, throws InputError.
+// Reads input files by path. A Storage is shared by all threads; each thread that reads has a
+// Reader of its own. A file that cannot be read, or that changes, throws InputError.
 #pragma once
 
 #include <map>
@@ -21,7 +21,7 @@ namespace dragon {
 constexpr size_t kDirectReadBytes = 2 * kMiB;
 
 struct StorageSettings {
-  // For each disk. 0 means one if it spins, and otherwise no limit.
+  // Concurrent readers per disk. 0 means one for a spinning disk, and otherwise no limit.
   unsigned readers = 0;
   // The files were listed somewhere else, so only their sizes and modification times can match.
   bool relocated = false;
@@ -49,7 +49,7 @@ class Storage {
   Disk& disk(u64 device);
   std::vector<DiskSummary> disks() const;
 
-  // Waits until the rate allows so many more bytes from the disk.
+  // Waits until the rate allows `bytes` more bytes from the disk.
   void throttle(const Disk& disk, size_t bytes);
   // Ends all such waits, so that the workers can stop.
   void stop_throttling();
@@ -86,7 +86,7 @@ class OpenFile {
   u64 order_ = 0;
   std::optional<Holes> holes_;
   std::unique_ptr<Mapping> mapping_;
-  // Without the cache there is no reading ahead but this: aligned bytes from `ahead_offset_` on.
+  // O_DIRECT has no kernel readahead, so `ahead_` buffers aligned data from `ahead_offset_` on.
   bool is_direct_ = false;
   u64 wanted_end_ = 0;
   SharedBytes ahead_;
@@ -103,22 +103,22 @@ class Reader {
   // To be called before each of a task's spans is opened. While data is coming from the disk, it
   // asks for many small files at once, so that one thread can keep the disk's queue full.
   void prefetch(const Task& task, const Span& next);
-  // `order` is the file's place in line at the disk. Nothing past `end` will be read. `file` must
+  // `order` ranks the file for the disk's read slots. Nothing past `end` will be read. `file` must
   // outlive the result. With `reads_holes`, SEEK_DATA is not trusted and holes are read like data.
   OpenFile open(const File& file, u64 order, u64 end = kEndless, bool reads_holes = false);
-  // Fills `buffer`. Offsets only go up.
+  // Fills `buffer`. Offsets must not decrease.
   void read(OpenFile& file, u64 offset, std::span<u8> buffer);
   // Maps the range instead, if it seems to be in the page cache.
   void try_mapping(OpenFile& file, u64 offset, u64 end) const;
-  // Nothing that was read counts until this has found the file unchanged. What is mapped must have
-  // been hashed by then.
+  // Throws if the file has changed, so no data read from it is valid until this returns. Mapped
+  // data must be hashed before the call.
   static void close(OpenFile file);
 
-  // While it has a disk's turn, a reader should keep to one file at a time.
+  // While it holds a read slot, a reader should read one file at a time.
   bool has_read_slot() const { return slot_disk_ != nullptr; }
   // To be called after each task, and before any wait.
   void release_read_slot();
-  // Before a long wait: lets go of the last directory, which may be moved or unmounted meanwhile.
+  // Call before a long wait. Closes the cached directory, which may be moved or unmounted.
   void rest() { opener_.forget_directory(); }
 
  private:

@@ -23,7 +23,7 @@ File standard_input() {
   File file{.path = "-", .operand_bytes = 1, .kind = FileKind::stream};
   struct stat status {};
   if (::fstat(STDIN_FILENO, &status) != 0) throw InputError::from_errno(errno);
-  // If it is a file, what is left of it tells the progress display and the size of S3 parts.
+  // For a regular file, the remaining size is used for progress and to choose the S3 part size.
   if (const off_t at = ::lseek(STDIN_FILENO, 0, SEEK_CUR); S_ISREG(status.st_mode) && at >= 0) {
     file.identity.size = static_cast<u64>(std::max<off_t>(status.st_size - at, 0));
   }
@@ -49,7 +49,7 @@ std::optional<Walk::Item> Walk::next() {
       }
       if (file) return std::move(*file);
     } catch (InputError& error) {
-      // The second pass looks only at directories that are in use, where names come and go.
+      // The second pass lists only directories that are changing, so files are expected to vanish.
       if (is_second_pass_ && (error.is_absence() || error.kind == InputError::Kind::replaced))
         continue;
       return Failure{path_, std::move(error)};
@@ -121,7 +121,7 @@ std::optional<File> Walk::visit(const std::string& name) {
   const int flags = AT_NO_AUTOMOUNT | (settings_.follow_links ? 0 : AT_SYMLINK_NOFOLLOW);
   if (::fstatat(current_directory().get(), bare_name.c_str(), &status, flags) != 0) {
     const int error = errno;
-    // A link that leads nowhere is no regular file, and is passed over as `find -L` does.
+    // A dangling symbolic link is skipped, as `find -L -type f` does.
     const bool dangling =
         settings_.follow_links && (error == ENOENT || error == ENOTDIR || error == ELOOP) &&
         ::fstatat(directory_.get(), bare_name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
@@ -163,11 +163,11 @@ bool Walk::find_changed_directory() {
 }
 
 // A file that was not there before has been moved here if it was created or last modified before
-// the walk began. The second covers a move between file systems, which makes a new file.
+// the walk began. The mtime test covers a move between file systems, which makes a new file.
 //
-// For a shard that is a failure, so it takes more. A new file with an old modification time may
-// come from rsync. And nothing was missed unless some directory had changed by the time it was
-// listed.
+// With shards a moved file is an error, so the test is stricter. It ignores the mtime, since rsync
+// gives new files old ones. It also requires that some directory changed between the start of the
+// walk and its listing, since otherwise no file can have been missed.
 bool Walk::was_moved_here(const std::string& name, const Timestamp& modified) const {
   const bool is_older = birth_time_at(directory_.get(), name).value_or(modified) < start_time_;
   return settings_.shard_count == 1 ? is_older || modified < start_time_
@@ -188,12 +188,12 @@ void Walk::enter_directory() {
       settings_.follow_links ? identity_key(identity, handle_at(opened.get(), "")) : "";
   size_t bytes_held = 0;
   for (const Level& level : levels_) {
-    // A link back to a directory that the walk is inside. Its files are being listed already.
+    // A symbolic link to an ancestor, whose files are already being listed.
     if (settings_.follow_links && level.identity_key == key) return;
     bytes_held += level.names.bytes_held();
   }
 
-  // Half of what is left, so that there is always some for the directories below.
+  // Take half of the remaining sort memory, so that subdirectories always get some.
   const size_t bytes_max =
       std::max(limits::kSortBytesMax - std::min(bytes_held, limits::kSortBytesMax),
                2 * kOutputBufferBytes) /
@@ -288,8 +288,8 @@ File Walk::describe(const struct stat& status) {
   } else if (operand_is_process_local_ || !S_ISREG(status.st_mode)) {
     file.kind = FileKind::stream;
   } else if (may_be_pseudo_file(status)) {
-    // In /proc, /sys and their like, where neither the file nor its file system has any blocks,
-    // the size is made up.
+    // A pseudo-file, as in /proc and /sys: neither it nor its file system has any blocks. Its size
+    // is meaningless, so read it as a stream.
     const auto [known, is_new] = device_is_virtual_.try_emplace(status.st_dev, false);
     struct statfs system {};
     if (is_new) {

@@ -17,7 +17,7 @@ struct WalkSettings {
   std::vector<std::string> excludes;
   bool one_file_system = false;
   bool follow_links = false;
-  // Takes the paths whose CRC-32 leaves this remainder.
+  // Only paths whose CRC-32 modulo `shard_count` equals `shard_index` are listed.
   u64 shard_index = 0;
   u64 shard_count = 1;
   // A directory is then an error, and not walked.
@@ -38,7 +38,7 @@ class Walk {
 
   Walk(const Root& root, WalkSettings settings) : root_(root), settings_(std::move(settings)) {}
 
-  // Once next() has run dry. `-` is standard input.
+  // Call when next() has returned nullopt. `-` is standard input.
   void start(std::string operand) { operand_ = std::move(operand); }
   std::optional<Item> next();
 
@@ -89,13 +89,13 @@ class Walk {
   std::string path_;
   SpillFile spill_;
   std::vector<Level> levels_;
-  Descriptor directory_;  // That of the last level; closed while it has to be opened again.
+  Descriptor directory_;  // Of the last level. If closed, current_directory() reopens it.
   std::map<u64, bool> device_is_virtual_;
   Opener opener_{root_};
 
   Timestamp start_time_ = Timestamp::of(std::chrono::system_clock::now());
   DirectoryLog log_;
-  bool has_listed_changed_directory_ = false;  // Changed since `start_time_`, that is.
+  bool has_listed_changed_directory_ = false;  // Changed since `start_time_`.
   bool is_second_pass_ = false;
   std::unique_ptr<OldNames> old_names_;
 };

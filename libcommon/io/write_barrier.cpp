@@ -13,8 +13,8 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-// No write to a small file is taken to last longer than this. That spares all other small files a
-// system call, which adds up to 5% to the time for a tree of them, and on NFS is a round trip.
+// A write to a small file is assumed to finish within this time, so older small files skip the
+// lseek(). That call adds up to 5% to the time for a tree of them, and on NFS is a round trip.
 constexpr std::chrono::seconds kSmallWriteTimeMax{30};
 
 // Files get their times from the kernel's coarse clock, which is behind by up to this much.
@@ -36,8 +36,8 @@ nanoseconds timestamp_resolution(const Timestamp& changed) {
 nanoseconds time_until_next_tick(const Timestamp& changed) {
   const nanoseconds age = Timestamp::of(std::chrono::system_clock::now()) - changed;
   const nanoseconds tick = timestamp_resolution(changed);
-  // A time further in the future is from a server whose clock differs from ours, and then there is
-  // no telling when its tick ends.
+  // A time further in the future is from a server whose clock differs from ours, and then the end
+  // of its tick is unknown.
   return std::chrono::abs(age) < tick ? tick - age : nanoseconds(0);
 }
 

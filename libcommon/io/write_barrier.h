@@ -1,4 +1,4 @@
-// Equal stat results before and after a reading do not prove that the file held still, for two
+// Equal stat results before and after reading do not prove that the file was unchanged, for two
 // reasons. A write(2) sets the file's times first and copies its data afterwards, so one that began
 // before the first stat may still be going on. And the times come from a clock that moves in ticks,
 // so a second write within the same tick leaves them as they are. Any thread may call these.
@@ -9,7 +9,7 @@
 
 namespace dragon {
 
-// For how long after this time a change could still be given the same one.
+// The length of the interval in which two changes could both get this timestamp.
 std::chrono::nanoseconds timestamp_resolution(const Timestamp& changed);
 // How long from now a further change could still get the same change time. Zero if that is over.
 std::chrono::nanoseconds time_until_next_tick(const Timestamp& changed);

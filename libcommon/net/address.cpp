@@ -45,7 +45,7 @@ Address parse_tcp(const std::string& subject, std::string_view text, u16 default
   return {Address::Kind::tcp, std::string(host), static_cast<u16>(*number)};
 }
 
-// Neither the user nor the host can start with a dash, so ssh cannot take them for an option.
+// Neither the user nor the host can start with a dash, so ssh cannot mistake them for an option.
 Address parse_ssh(const std::string& subject, std::string_view text) {
   const std::string_view login = text.substr(0, text.find('/'));
   const std::string_view program = text.substr(login.size());

@@ -26,7 +26,7 @@ struct Address {
   Kind kind = Kind::tcp;
   std::string place;  // A host, or a path.
   u16 port = 0;
-  // For ssh. These may be empty and the port 0, which leaves the choice to it.
+  // For ssh. An empty user or program, or port 0, selects the default.
   std::string user{};
   std::string program{};
 };
@@ -52,7 +52,7 @@ struct Resolution {
   std::string failure;  // If there are none.
 };
 
-// Looking a name up may block for a long time. Without `look_up`, a name simply fails.
+// A DNS lookup may block for a long time. Without `look_up`, host names fail to resolve.
 Resolution resolve(const Address& address, bool look_up);
 
 // A range of addresses.

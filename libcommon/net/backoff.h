@@ -1,5 +1,5 @@
-// When to try a server again: at once, then after 1, 2, 4 and 8 s. After that it is offline, and
-// is only looked for now and then.
+// When to try a server again: at once, then after 1, 2, 4 and 8 s. After that it is offline, and is
+// retried every timeouts().offline_retry. One thread at a time may use it.
 #pragma once
 
 #include <utility>
@@ -17,13 +17,13 @@ class Backoff {
   bool is_offline() const { return failures_ > kReconnectsMax; }
 
   void note_success() { failures_ = 0; }
-  // Of the connection, or of an attempt to make it again. Returns how long to wait.
+  // The connection was lost, or an attempt to reconnect failed. Returns how long to wait.
   Clock::duration note_failure() {
     failures_ += is_offline() ? 0 : 1;
     if (is_offline()) return timeouts().offline_retry;
     return (1 << (failures_ - 1)) / 2 * timeouts().reconnect;
   }
-  // A connection has been made, and has yet to prove that it works.
+  // Connected, but not yet known to work. A server that comes back from offline gets one try.
   void note_connection() {
     if (is_offline()) failures_ = std::exchange(was_reached_, true) ? kReconnectsMax : 0;
   }

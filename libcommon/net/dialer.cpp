@@ -6,11 +6,11 @@
 
 namespace dragon::net {
 
-// A lookup cannot be interrupted, and libuv's own would hold up the exit, so it has a thread that
-// nobody waits for.
+// getaddrinfo() cannot be interrupted, and libuv's thread pool would wait for it at exit, so it
+// runs on a detached thread.
 struct Dialer::Lookup {
   std::mutex mutex;
-  Dialer* dialer;  // Null once it is gone.
+  Dialer* dialer;  // Null once the Dialer is destroyed.
 };
 
 Dialer::Dialer(Loop& loop, const Address& address, Clock::duration timeout,
@@ -45,7 +45,7 @@ Dialer::~Dialer() {
 
 void Dialer::try_next() {
   using enum protocol::ConnectionError::Kind;
-  // Closing a watch takes its descriptor out of the loop, so that must come before any other use.
+  // Destroying a Watch removes its descriptor from epoll, so do it before closing or reusing that.
   watch_.reset();
   if (is_connected_) return done_(std::move(socket_));
   const std::vector<SocketAddress>& addresses = resolution_->addresses;
@@ -80,7 +80,7 @@ void Dialer::check_connect_result() {
   ::getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
   watch_->stop();
   is_connected_ = error == 0;
-  // A refusal says more than that some other address of the host has no route.
+  // Keep ECONNREFUSED: it is more informative than an error from another address of the host.
   if (error_ != ECONNREFUSED) error_ = error;
   next_.once({});
 }

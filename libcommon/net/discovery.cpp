@@ -31,7 +31,7 @@ in_addr_t ipv4_in(const sockaddr* address) {
              : INADDR_ANY;
 }
 
-// With one of SO_REUSEADDR and SO_BROADCAST.
+// `option` is SO_REUSEADDR or SO_BROADCAST.
 Descriptor udp_socket(const SocketAddress& address, int option) {
   Descriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   const int yes = 1;
@@ -50,7 +50,7 @@ std::vector<u8> receive_datagram(const Descriptor& socket, SocketAddress& peer) 
   return datagram;
 }
 
-// One that cannot be sent is as good as lost, and another will follow.
+// Errors are ignored, like packet loss: the query is repeated.
 void send_datagram(const Descriptor& socket, const std::vector<u8>& datagram,
                    const SocketAddress& to) {
   ::sendto(socket.get(), datagram.data(), datagram.size(), 0, to.get(), to.size);
@@ -107,7 +107,7 @@ DiscoveryClient::DiscoveryClient(Loop& loop, u16 port,
 void DiscoveryClient::send_query() {
   for (const in_addr_t address : broadcast_addresses())
     send_datagram(socket_, to_datagram(protocol::Query{nonce_}), ipv4(address, port_));
-  // Datagrams get lost, so the query is sent several times in the first wait.
+  // Datagrams get lost, so the query is sent several times within timeouts().discovery.
   const bool is_early = Clock::now() - start_ < timeouts().discovery;
   timer_.once(is_early ? timeouts().discovery / 4 : timeouts().discovery);
 }
@@ -122,7 +122,7 @@ void DiscoveryClient::receive_announcement() {
     on_found_({address, announcement->host});
 }
 
-// On a thread of its own, the loop leaves the caller's SIGPIPE alone.
+// Loop::run() blocks SIGPIPE, so it gets its own thread and the caller's signal mask is unchanged.
 std::vector<DiscoveredServer> discover(u16 port) {
   std::vector<DiscoveredServer> found;
   start_async([&] {

@@ -15,10 +15,10 @@ class Announcer {
  public:
   using Filter = std::function<bool(const SocketAddress& peer)>;
 
-  // Whether a TCP socket that is bound there takes IPv4.
+  // Whether a TCP socket that is bound to this address accepts IPv4.
   static bool can_announce(const SocketAddress& bound);
 
-  // Several on one machine can share the port. Throws SystemError.
+  // Several servers on one machine can share the port. Throws SystemError.
   Announcer(Loop& loop, u16 port, const SocketAddress& bound, u64 server, Filter is_allowed);
 
  private:
@@ -33,10 +33,10 @@ class Announcer {
 
 struct DiscoveredServer {
   Address address;
-  std::string host;  // What it calls itself.
+  std::string host;  // The host name that the server reports.
 };
 
-// Asks on every network that this machine is on, loopback included, for as long as it lives.
+// Broadcasts on every network that this machine is on, loopback included, for as long as it lives.
 class DiscoveryClient {
  public:
   // `on_found` is called once for each server. Throws SystemError.
@@ -58,7 +58,7 @@ class DiscoveryClient {
   Timer timer_;
 };
 
-// Those that answer within timeouts().discovery, by name.
+// The servers that answer within timeouts().discovery, sorted by host name.
 std::vector<DiscoveredServer> discover(u16 port);
 
 }  // namespace dragon::net

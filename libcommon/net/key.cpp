@@ -39,7 +39,7 @@ openssl::Context make_context(const SSL_METHOD* method, Secret& secret) {
                    SSL_CTX_set_ciphersuites(context.get(), kSuite) == 1 &&
                    SSL_CTX_set_num_tickets(context.get(), 0) == 1 &&
                    SSL_CTX_set_app_data(context.get(), &secret) == 1);
-  // The machine's policy is not overruled, but it must not pass for a wrong key.
+  // Respect the system's MaxProtocol, but report it here, or it would look like a wrong key.
   if (const long newest = SSL_CTX_get_max_proto_version(context.get());
       newest != 0 && newest < TLS1_3_VERSION)
     throw Error("OpenSSL", "a key needs TLS 1.3, and MaxProtocol in openssl.cnf forbids it");
@@ -79,13 +79,13 @@ std::shared_ptr<const Key> Key::load(const std::string& path) {
 }
 
 Key::Key(std::span<const u8> secret) : contexts_(std::make_unique<Contexts>()) {
-  // Threads that nobody waits for may still be running at exit.
+  // No atexit cleanup: detached threads may still be using OpenSSL at exit.
   openssl::require(OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr) == 1 &&
                    EVP_Digest(secret.data(), secret.size(), contexts_->secret.data(), nullptr,
                               EVP_sha256(), nullptr) == 1);
   contexts_->client = make_context(TLS_client_method(), contexts_->secret);
   contexts_->server = make_context(TLS_server_method(), contexts_->secret);
-  // With no authority to trust, a server that shows a certificate instead of the key is refused.
+  // No CA is loaded, so a server that presents a certificate instead of the key is refused.
   SSL_CTX_set_verify(contexts_->client.get(), SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_psk_use_session_callback(contexts_->client.get(),
                                        [](SSL* ssl, const EVP_MD* /*hash*/, const u8** identity,

@@ -25,7 +25,7 @@ class Key {
 
   bool operator==(const Key& other) const;
 
-  // OpenSSL's settings for a connection that proves this key.
+  // OpenSSL's settings for a connection that authenticates with this key.
   ssl_ctx_st* context(Side side) const;
 
  private:

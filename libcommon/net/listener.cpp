@@ -40,7 +40,7 @@ Descriptor listen_on(const Address& address, SocketAddress& bound) {
   const int no = 0;
   if (address.kind == Address::Kind::unix_socket) {
     remove_if_stale(address.place);
-    // On Linux the file takes its mode from the socket, so there is no moment at which it is open.
+    // On Linux, bind() gives the file the socket's mode, so other users never have access to it.
     if (::fchmod(socket.get(), S_IRUSR | S_IWUSR) != 0) throw SystemError(address.text(), errno);
   } else {
     ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
@@ -72,7 +72,7 @@ void Listener::start(Accept accept) {
 }
 
 void Listener::accept_waiting() {
-  // A flood of connections must leave the loop time for those that it has.
+  // Accept a few at a time, so that a flood cannot starve the existing connections.
   constexpr int kBatch = 16;
   for (int i = 0; i < kBatch; ++i) {
     SocketAddress peer;

@@ -19,7 +19,7 @@ void check(int status, const char* action) {
 }
 
 Loop::Loop() {
-  // The first loop aborts the process if it runs out of descriptors halfway.
+  // The first uv_loop_init() calls abort() if it runs out of descriptors, so check for enough.
   for (std::array<Descriptor, kDescriptorsPerLoop> room; Descriptor & spare : room) {
     spare = Descriptor(::eventfd(0, EFD_CLOEXEC));
     if (!spare) throw SystemError("setting up the event loop", errno);
@@ -44,7 +44,7 @@ Loop::~Loop() {
 }
 
 void Loop::run() {
-  // A peer that has gone is an error from write(), and must not end the process.
+  // Writing to a closed connection must fail with EPIPE, not kill the process.
   sigset_t broken_pipe;
   ::sigemptyset(&broken_pipe);
   ::sigaddset(&broken_pipe, SIGPIPE);

@@ -15,7 +15,7 @@
 
 namespace dragon::net {
 
-// The most that libuv opens for an event loop.
+// The most descriptors that libuv opens for an event loop.
 constexpr size_t kDescriptorsPerLoop = 7;
 
 // Throws SystemError for a libuv status that is an error.
@@ -28,7 +28,7 @@ class Loop {
   Loop();
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
-  // Every handle's owner must be gone by now.
+  // Every handle's owner must be destroyed first.
   ~Loop();
 
   uv_loop_t* get() { return &loop_; }
@@ -36,7 +36,7 @@ class Loop {
   // Until stop(). Throws whatever a callback has thrown.
   void run();
 
-  // The processor time that its thread has used since the last call, whoever made that.
+  // The CPU time that the loop's thread has used since the last call by any caller.
   Seconds processor_lap();
 
   // These two are for any thread. Actions run in order, and never inside another callback.
@@ -73,8 +73,8 @@ class Loop {
   std::optional<ProcessorClock> clock_;
 };
 
-// libuv needs a handle's memory for a while after it is closed. Once the owner is gone, no callback
-// reaches it.
+// Owns a libuv handle, whose memory must live until uv_close() completes. No callback reaches the
+// owner after this is destroyed.
 template <class UvHandle>
 class Handle {
  public:
@@ -140,7 +140,7 @@ class SignalWatch {
 // A loop on a thread of its own.
 class LoopThread {
  public:
-  // If a callback throws, `on_error` is told on that thread, and the loop goes on.
+  // If a callback throws, `on_error` is called on that thread, and the loop goes on.
   explicit LoopThread(std::function<void(const std::string&)> on_error);
   LoopThread(const LoopThread&) = delete;
   LoopThread& operator=(const LoopThread&) = delete;
@@ -150,7 +150,7 @@ class LoopThread {
   }
 
   Loop& loop() { return loop_; }
-  // Runs `action` there, and waits for it.
+  // Runs `action` on the loop's thread, and waits for it.
   void call(const Loop::Action& action);
 
  private:

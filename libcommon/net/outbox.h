@@ -1,5 +1,5 @@
-// Frames on their way into a stream. It hands over few at a time, so that an urgent one never waits
-// long. Belongs to the stream's thread.
+// A queue of frames to write to a stream. It passes on only two at a time, so that an urgent frame
+// never waits long. Belongs to the stream's thread.
 #pragma once
 
 #include <deque>
@@ -21,13 +21,13 @@ class Outbox {
     pump();
   }
 
-  // Ahead of all that waits.
+  // Bypasses the queue.
   void send_now(protocol::Packet packet, Written written = {}) {
     const u64 bytes = count(packet);
     write({std::move(packet), bytes, std::move(written)});
   }
 
-  // Of the frames that the system has yet to take.
+  // These count the frames that the kernel has not yet accepted.
   u64 bytes() const { return bytes_; }
   size_t frames() const { return waiting_.size() + in_stream_; }
 
@@ -44,7 +44,7 @@ class Outbox {
     return bytes;
   }
 
-  // With two in the stream, the next is always there when one has gone.
+  // Two writes are kept in flight, so that the next is ready when one completes.
   void pump() {
     while (in_stream_ < 2 && !waiting_.empty()) {
       Item item = std::move(waiting_.front());

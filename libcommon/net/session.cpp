@@ -13,8 +13,8 @@ namespace {
 
 using protocol::ConnectionError;
 
-// A server that turns a client away before TLS says why in plain text. Anyone could have written
-// that, so it is only ever used to explain a failure.
+// A server that rejects a client before the TLS handshake sends the reason in plain text. That is
+// unauthenticated, so it is used only in an error message.
 ConnectionError read_plain_refusal(std::string_view bytes) {
   protocol::ClientConnection connection({}, {});
   try {
@@ -139,7 +139,7 @@ void Session::received(size_t count) {
     return fail(std::move(connection_error));
   }
   if (!was_open && connection_.is_open()) {
-    // Through ssh that time is nearly all logging in, and says nothing of the link.
+    // Through ssh this time is mostly the login, not the link's latency.
     if (!ssh_) round_trip_ = (Clock::now() - connected_at_) / (route_.key ? 2 : 1);
     deadline_.stop();
     ticker_.every(ticks(Seconds(timeouts().ping) / 4));

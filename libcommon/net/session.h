@@ -1,5 +1,5 @@
-// One connection to a server, from the client's side: dials, secures it, says HELLO and keeps it
-// alive. It belongs to its loop's thread, and must not be destroyed inside one of its own
+// One connection to a server, from the client's side: connects, starts TLS, sends HELLO and
+// keepalives. It belongs to its loop's thread, and must not be destroyed inside one of its own
 // callbacks.
 #pragma once
 
@@ -16,7 +16,7 @@ constexpr std::chrono::seconds kConnectTimeoutDefault{5};
 struct Route {
   Address address;
   KeyPtr key{};
-  // For everything up to its CAPABILITIES.
+  // From the start of the connection attempt until CAPABILITIES arrives.
   Clock::duration timeout = kConnectTimeoutDefault;
   // For a server that ssh starts: the directories that it is to export.
   std::vector<std::string> exports{};
@@ -33,7 +33,7 @@ class Session final : private Stream::Receiver {
     virtual void on(protocol::ClientConnection::Answer answer) = 0;
     virtual void on(protocol::ErrorMessage refusal) = 0;
     virtual void on(const protocol::ClientConnection::Echo& /*echo*/) {}
-    // The last that is heard of it.
+    // The session has failed. No callback follows this one.
     virtual void on(protocol::ConnectionError connection_error) = 0;
   };
 
@@ -46,10 +46,10 @@ class Session final : private Stream::Receiver {
   void request(protocol::RequestId id, TaskPtr task, std::vector<protocol::Packet> frames,
                const std::function<void(u64 bytes)>& written = {});
   void ping(SharedBytes payload);
-  // Nothing more is heard of it.
+  // The listener is not called after this.
   void close();
 
-  // From HELLO to CAPABILITIES, or half of that if it had to wait for TLS.
+  // The time from HELLO to CAPABILITIES, halved if it includes a TLS handshake.
   Seconds round_trip() const { return round_trip_; }
   u64 bytes_unsent() const { return outbox_ ? outbox_->bytes() : 0; }
   u64 bytes_out() const { return stream_ ? stream_->bytes_out() : 0; }

@@ -16,7 +16,7 @@ std::unique_ptr<Stream> make_socket_stream(Loop& loop, Descriptor socket);
 // Standard input and output. Throws Error unless each is a pipe or a Unix socket.
 std::unique_ptr<Stream> make_standard_stream(Loop& loop);
 
-// Binds, lets connections queue, and says where. It does not block. Throws Error.
+// Returns a non-blocking listening socket, and its address in `bound`. Throws Error.
 Descriptor listen_on(const Address& address, SocketAddress& bound);
 
 // Waits for a descriptor, which must outlive it.
@@ -42,14 +42,14 @@ class Listener {
  public:
   using Accept = std::function<void(Descriptor socket, const SocketAddress& peer)>;
 
-  // Binds, and lets connections queue. A Unix socket gets mode 0600, replaces one that nobody
-  // listens on, and is removed at the end. Throws Error.
+  // Calls bind() and listen(). A Unix socket gets mode 0600, replaces one that nobody listens on,
+  // and is removed at the end. Throws Error.
   Listener(Loop& loop, const Address& address);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
-  // With the port that was chosen.
+  // The address, with the port that was actually bound.
   std::string text() const;
   const SocketAddress& bound() const { return bound_; }
 
@@ -66,13 +66,13 @@ class Listener {
   Timer retry_;
 };
 
-// Looks a name up, and tries its addresses in turn.
+// Resolves a host name, and tries its addresses in turn.
 class Dialer {
  public:
   using Outcome = std::variant<Descriptor, protocol::ConnectionError>;
 
-  // `done` is called once, and later. The timeout is only shared out among the addresses: it is the
-  // owner who gives up.
+  // `done` is called once, asynchronously. `timeout` only sets each address's share of the time:
+  // the owner must enforce the overall deadline.
   Dialer(Loop& loop, const Address& address, Clock::duration timeout,
          std::function<void(Outcome)> done);
   Dialer(const Dialer&) = delete;

@@ -70,7 +70,7 @@ class SocketStream final : public Stream {
     const int status = ::uv_write(&write->request, output(), buffers.data(),
                                   static_cast<unsigned>(buffers.size()), on_written);
     if (status == UV_ENOMEM) throw std::bad_alloc();
-    // Any other failure means that the socket is shut, and reading will say so.
+    // Any other failure means that the socket is closed, which the next read reports.
     if (status < 0) return;
     static_cast<void>(write.release());
     bytes_queued_ += bytes;
@@ -103,7 +103,7 @@ class SocketStream final : public Stream {
     });
     if (is_tcp) {
       set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-      // Bytes that the kernel has yet to send stand before any PING, and hide the link's speed.
+      // Limit unsent data in the kernel: it delays PINGs and hides the link's speed.
       set_option(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, limits::kPartBytes);
     }
     check(is_tcp ? ::uv_tcp_open(&handle.get()->tcp, socket.get())
@@ -138,7 +138,7 @@ std::unique_ptr<Stream> make_socket_stream(Loop& loop, Descriptor socket) {
   return std::make_unique<SocketStream>(loop, std::move(socket), Descriptor());
 }
 
-// libuv cannot wait for a file, and a peer on TCP would get past the allow list.
+// Pipes only: libuv cannot poll a regular file, and a TCP peer would bypass the allow list.
 std::unique_ptr<Stream> make_standard_stream(Loop& loop) {
   const auto copy_of = [](int fd) {
     if (::uv_guess_handle(fd) != UV_NAMED_PIPE)

@@ -25,7 +25,7 @@ std::string shell_word(const std::string& text) {
   return word + "'";
 }
 
-// DRAGON_SSH is a shell command, as GIT_SSH_COMMAND is. The rest are its arguments, and stay text.
+// DRAGON_SSH is a shell command, as GIT_SSH_COMMAND is. The rest are its arguments, passed as "$@".
 std::vector<std::string> command_for(const Address& address,
                                      const std::vector<std::string>& exports) {
   std::vector<std::string> command{
@@ -49,7 +49,7 @@ std::pair<Descriptor, Descriptor> socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-// libuv would fork, which copies the page tables of every buffer, and would take SIGCHLD over.
+// uv_spawn() would fork, which copies the page tables of every buffer, and would take SIGCHLD over.
 pid_t spawn(std::vector<std::string> command, const Descriptor& data, const Descriptor& errors) {
   std::vector<char*> arguments(command.size() + 1);
   for (size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
@@ -87,7 +87,7 @@ Ssh::Ssh(Loop& loop, const Address& address, const std::vector<std::string>& exp
   process_ = spawn(command_for(address, exports), child_data, child_errors);
 }
 
-// SIGTERM lets it put the terminal back, if it was asking for a password.
+// SIGTERM comes first, so that ssh can restore the terminal if it was asking for a password.
 Ssh::~Ssh() {
   if (process_ != 0) ::kill(process_, SIGTERM);
   if (has_ended_within(kChildExitTimeout)) return;

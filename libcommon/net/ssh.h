@@ -15,9 +15,9 @@ class Ssh {
   Ssh& operator=(const Ssh&) = delete;
   ~Ssh();
 
-  // Once. It leads to the server's standard input and output.
+  // Call once. The socket is connected to the server's standard input and output.
   Descriptor take_socket() { return std::move(socket_); }
-  // When the connection has failed: the end of what ssh, or the server, has said. May be empty.
+  // After a failure: the end of the standard error of ssh and the server. May be empty.
   std::string error_output();
 
  private:

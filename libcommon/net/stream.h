@@ -11,8 +11,8 @@ namespace dragon::net {
 
 struct Ending {
   enum class Kind {
-    closed,     // By the peer, in good order or not.
-    not_tls,    // The peer's first bytes are no TLS; they are in `detail`.
+    closed,     // By the peer, cleanly or not.
+    not_tls,    // The peer's first bytes are not TLS; they are in `detail`.
     wrong_key,  // The handshake failed.
     broken,
   };
@@ -27,10 +27,10 @@ class Stream {
    public:
     virtual ~Receiver() = default;
 
-    // Where the next bytes belong. Never empty.
+    // The buffer for the next read. Never empty.
     virtual std::span<u8> room() = 0;
     virtual void received(size_t count) = 0;
-    // Once, whether reading or writing found it out.
+    // Called once, whether a read or a write detected the end.
     virtual void ended(const Ending& ending) = 0;
   };
 
@@ -40,12 +40,12 @@ class Stream {
   virtual void read_into(Receiver& receiver) = 0;
   virtual void pause() = 0;
 
-  // `written` is called later, when the system has taken all the bytes, if it ever does.
+  // `written` is called later, when the kernel has accepted all the bytes, or never on failure.
   virtual void write(std::vector<SharedBytes> pieces, std::function<void()> written) = 0;
-  // Tells the peer, after what has been written, that nothing more will come.
+  // Closes the sending direction once the pending writes are done.
   virtual void shut_down() = 0;
 
-  // The stream beneath all others, and what has passed through it.
+  // The underlying socket stream, and the bytes that it has transferred.
   virtual Stream& transport() { return *this; }
   virtual u64 bytes_in() const = 0;
   virtual u64 bytes_out() const = 0;

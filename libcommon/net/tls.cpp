@@ -128,7 +128,7 @@ class TlsStream final : public Stream, private Stream::Receiver {
   }
 
   void decrypt() {
-    // The receiver may ask to go on from inside its own callback.
+    // The receiver may call read_into() from inside its own callback.
     if (std::exchange(is_decrypting_, true)) return;
     while (!is_paused_ && !has_ended_ && (is_established_ ? read_record() : continue_handshake())) {
     }
@@ -142,7 +142,7 @@ class TlsStream final : public Stream, private Stream::Receiver {
     ERR_clear_error();
     const int status = SSL_do_handshake(ssl_.get());
     if (status != 1 && SSL_get_error(ssl_.get(), status) == SSL_ERROR_WANT_READ) return false;
-    // A handshake can succeed without the key.
+    // A handshake can succeed without the pre-shared key; SSL_session_reused() shows it was used.
     if (status != 1 || SSL_session_reused(ssl_.get()) != 1) {
       ended({Ending::Kind::wrong_key, "the TLS handshake failed: " + openssl::last_error()});
       return false;

@@ -7,7 +7,7 @@
 
 namespace dragon::net {
 
-// Without a key, this is `transport` itself. What is written waits for the handshake.
+// Without a key, returns `transport` itself. Writes are queued until the handshake is done.
 std::unique_ptr<Stream> secure(std::unique_ptr<Stream> transport, KeyPtr key, Side side);
 
 }  // namespace dragon::net

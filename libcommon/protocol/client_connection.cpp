@@ -39,7 +39,7 @@ void ClientConnection::ping(SharedBytes payload) {
 }
 
 void ClientConnection::tick(Clock::time_point now, u64 bytes_in, u64 request_bytes_out) {
-  // Time in which this process was stopped is not held against the server.
+  // Time in which this process was stopped does not count toward the timeouts.
   const Clock::duration passed =
       std::min<Clock::duration>(now - std::exchange(last_tick_, now), timeouts().ping);
   const bool has_received = std::exchange(bytes_in_, bytes_in) != bytes_in;
@@ -62,7 +62,8 @@ void ClientConnection::tick(Clock::time_point now, u64 bytes_in, u64 request_byt
   output_.push_back(make_packet(FrameType::ping));
 }
 
-// Only what is due may be large. That also catches another frame whose type was damaged into PING.
+// Only an expected response or echo may have much bulk data. This also catches a frame whose type
+// was corrupted into PING.
 void ClientConnection::prepare_for_bulk() {
   constexpr u64 kPingBytesMax = 16;
   u64 bytes_max = 0;
@@ -90,7 +91,7 @@ ClientConnection::Event ClientConnection::read_frame(bool is_intact) {
     case FrameType::error:
       return read_error();
     case FrameType::ping: {
-      // A flood of pings must not become a flood of answers that wait to be sent.
+      // Limit the PONGs, so that a flood of PINGs cannot grow the output queue.
       constexpr unsigned kPongsPerTickMax = 4;
       if (pongs_since_tick_++ < kPongsPerTickMax)
         output_.push_back(make_packet(FrameType::pong, {}, {share(std::move(bulk_))}));

@@ -21,7 +21,8 @@ class ClientConnection {
   struct Echo {
     SharedBytes payload;
   };
-  // An ErrorMessage here concerns one request; so does one of our own, for a damaged response.
+  // An ErrorMessage here concerns one request. It is the server's, or made here if a response was
+  // damaged.
   using Event = std::variant<std::monostate, Capabilities, Answer, ErrorMessage, Echo>;
 
   ClientConnection(const Hello& hello, Clock::time_point now);
@@ -32,14 +33,14 @@ class ClientConnection {
 
   // Before the request's first frame is sent.
   void expect(RequestId id, TaskPtr task) { expected_.emplace(id, std::move(task)); }
-  // Its payload comes back as an Echo. It must not be empty, as that of a keepalive is.
+  // The payload comes back as an Echo. It must not be empty: an empty PING is a keepalive.
   void ping(SharedBytes payload);
 
   // To be called several times a second, once it is open, with the bytes that have come in and the
   // bytes of requests that have gone out.
   void tick(Clock::time_point now, u64 bytes_in, u64 request_bytes_out);
 
-  // HELLO, pings and their answers, which should overtake requests that wait.
+  // HELLO, PING and PONG frames, which should be sent ahead of queued requests.
   std::vector<Packet> take_output() { return std::exchange(output_, {}); }
 
   bool is_open() const { return is_open_; }

@@ -1,5 +1,5 @@
-// The fields of a message: little-endian integers, counted strings and counted records.
-// A reader ignores what follows the fields it knows, in a message and in each record, which is how
+// The fields of a message: little-endian integers, and length-prefixed strings and records. A
+// reader ignores what follows the fields it knows, in a message and in each record, which is how
 // fields are added without a new version.
 #pragma once
 
@@ -15,7 +15,7 @@
 
 namespace dragon::protocol {
 
-// The other end's fault, never our own.
+// The peer violated the protocol. Never thrown for a local error.
 class Malformed : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };

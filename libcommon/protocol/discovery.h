@@ -1,5 +1,5 @@
-// The two datagrams of discovery. No I/O. Anyone may have sent one, so whatever is not a whole and
-// proper datagram of the kind decodes to nothing.
+// The two datagrams of discovery. No I/O. Anyone may have sent one, so whatever is not a complete,
+// valid datagram of the expected type decodes to nullopt.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ struct Query {
   u64 nonce;
 };
 
-// The server's address is the datagram's own.
+// The server's IP address is the datagram's source address.
 struct Announcement {
   u64 nonce;
   u64 server;  // As in CAPABILITIES.

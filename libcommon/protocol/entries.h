@@ -1,4 +1,4 @@
-// The entries of a WorkBlock as fields.
+// Encodes and decodes the entries of a WorkBlock. No I/O.
 #pragma once
 
 #include "model/work_block.h"
@@ -8,13 +8,13 @@ namespace dragon::protocol {
 
 void put_entries(Writer& out, const std::vector<Entry>& entries);
 
-// The carried extents share out `inline_data`, which they must use up. Throws Malformed.
+// Inline extents take consecutive parts of `inline_data`, and must use all of it. Throws Malformed.
 std::vector<Entry> get_entries(Reader& in, const SharedBytes& inline_data);
 
 void put_time(Writer& out, const Timestamp& time);
 Timestamp get_time(Reader& in);
 
-// Text that a system call can take as a path.
+// Throws Malformed if the path contains a NUL or exceeds limits::kPathBytesMax.
 std::string get_path(Reader& in);
 
 }  // namespace dragon::protocol

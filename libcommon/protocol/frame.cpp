@@ -59,7 +59,7 @@ FrameReader::FrameReader(size_t descriptor_bytes_max)
 FrameReader::Event FrameReader::received(size_t count) {
   room_ = room_.subspan(count);
   if (step_ == Step::header) {
-    // Checked as the bytes come, so that a short foreign input is not taken for a stream cut short.
+    // Check the magic byte by byte, so that short non-DRGN input is not reported as truncated.
     const size_t seen = std::min(kHeaderBytes - room_.size(), kMagic.size());
     if (!std::equal(kMagic.begin(), kMagic.begin() + seen, front_.begin())) {
       throw NotDrgn("a frame does not start with DRGN");
@@ -93,7 +93,8 @@ FrameReader::Event FrameReader::received(size_t count) {
   const SharedBytes bulk{nullptr, bulk_};
   const bool intact = back_ == payload_checksum(front_, {&bulk, 1});
   expect_header();
-  // Nothing has vouched for a bare frame's size, so the next frame could start anywhere.
+  // No descriptor checksum covers a bare frame's size, so after damage the next frame's start is
+  // unknown.
   require(intact || !is_bare(type_), "a frame fails its checksum");
   return intact ? Event::frame : Event::damaged;
 }

@@ -29,7 +29,7 @@ enum class FrameType : u16 {
   stream_end = 18,
 };
 
-// Such a frame's payload is all bulk data, with no descriptor.
+// A bare frame's payload is all bulk data, with no descriptor.
 constexpr bool is_bare(FrameType type) {
   return type == FrameType::ping || type == FrameType::pong || type == FrameType::disconnect;
 }
@@ -43,7 +43,7 @@ class WrongVersion : public Malformed {
   using Malformed::Malformed;
 };
 
-// What goes on each side of the bulk data, which is written from where it lies.
+// The bytes before and after a frame's bulk data, which is written in place without a copy.
 struct Envelope {
   std::vector<u8> front;
   std::array<u8, 4> back{};
@@ -57,11 +57,11 @@ using Packet = std::vector<SharedBytes>;
 Packet make_packet(FrameType type, std::span<const u8> descriptor = {}, Packet bulk = {});
 u64 size_of(const Packet& packet);
 
-// Reads frames in steps. It says where the next bytes belong, so they are never copied, and it
-// vouches for the descriptor before the caller chooses a buffer for the bulk data.
+// Parses frames incrementally. room() is where the next bytes go, so they are never copied. The
+// descriptor's checksum is verified before the caller chooses a buffer for the bulk data.
 class FrameReader {
  public:
-  // After `damaged` the descriptor still holds, the bulk data does not, and reading can go on.
+  // After `damaged` the descriptor is valid, the bulk data is not, and reading can go on.
   enum class Event { none, descriptor, frame, damaged };
 
   explicit FrameReader(size_t descriptor_bytes_max);
@@ -71,11 +71,11 @@ class FrameReader {
   std::span<u8> room() const { return room_; }
   // `count` bytes were put at the start of room(). Throws Malformed.
   Event received(size_t count);
-  // One of these must follow Event::descriptor. `buffer` is bulk_bytes() long. Nothing more is
-  // heard of a frame that is skipped.
+  // One of these must follow Event::descriptor. `buffer` is bulk_bytes() long. A skipped frame
+  // produces no further events.
   void receive_bulk_into(std::span<u8> buffer);
   void skip_bulk();
-  // Returns whether it was in the middle of receiving any.
+  // Returns false, and does nothing, unless bulk data or its checksum is being received.
   bool skip_rest_of_bulk();
 
   // Valid from Event::descriptor until the next frame begins.

@@ -8,11 +8,11 @@
 
 namespace dragon::protocol {
 
-// The values travel on the wire.
+// The values are part of the protocol.
 enum class Packing : u8 { none, lz4 };
 
-// The packed bytes, at the start of `scratch`, which is as long as `bytes`. Nothing if packing
-// saves too little to be worth the reader's time.
+// Returns the compressed bytes, at the start of `scratch`, which must be as long as `bytes`.
+// Returns nullopt unless they save more than 1/32 of the size.
 std::optional<std::span<const u8>> lz4_pack(std::span<const u8> bytes, std::span<u8> scratch);
 
 // Throws Malformed unless the result fills `bytes` exactly.

@@ -14,7 +14,7 @@ constexpr u8 kLowPriority = 2;
 constexpr u8 kHighPriority = 4;
 constexpr u8 kGateway = 8;
 constexpr u8 kUnknown = 255;
-// Whatever a peer has to say fits in a line or two of a log.
+// A peer's names and error messages are truncated to this, to keep log lines short.
 constexpr size_t kShortTextBytesMax = 512;
 
 void put_features(Writer& out, const Features& features) {
@@ -95,7 +95,7 @@ Packet encode(const Hello& hello) {
                           (hello.priority == Priority::low ? kLowPriority : 0) |
                           (hello.priority == Priority::high ? kHighPriority : 0)));
   out.put(hello.client);
-  // A service that reads lines answers this at once, and so shows that it is no DRAGON server.
+  // A line-based service such as HTTP replies to this at once, so a wrong port fails fast.
   out.put_text("\r\n\r\n");
   return make_packet(FrameType::hello, out.bytes());
 }

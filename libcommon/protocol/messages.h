@@ -18,18 +18,18 @@ struct Features {
   bool references = false;
 };
 
-// A client's share of a busy server is four times that of the one below.
+// Each priority gets four times the share of a busy server that the one below gets.
 enum class Priority { low, normal, high };
 
 struct Hello {
   u16 version = kVersion;
   Features features;
-  // A probe is answered however busy the server is, and may ask little of it.
+  // A probe does not count toward --max-clients, and may make only a few small requests.
   bool is_probe = false;
   // Connections from one host with the same number are one client.
   u64 client = 0;
   Priority priority = Priority::normal;
-  // A gateway is answered before the devices are ready, or two could wait for each other.
+  // A gateway is answered before the devices are ready, or two gateways could deadlock.
   bool is_gateway = false;
 };
 
@@ -47,7 +47,7 @@ struct DeviceStatus {
   std::optional<u8> celsius{};
   u64 blocks_done = 0;
   u64 errors = 0;
-  std::vector<u64> route{};  // As in WorkerInfo, and so without the server that says this.
+  std::vector<u64> route{};  // As in WorkerInfo, so it excludes the server that sends it.
 };
 
 struct Capabilities {
@@ -67,9 +67,9 @@ struct Capabilities {
   u64 server = 0;  // Random, and new with each start.
 };
 
-// The values travel on the wire.
+// The values are part of the protocol.
 enum class ErrorCode : u16 {
-  // Of the connection, which the server then closes.
+  // Errors of the connection, which the server then closes.
   malformed = 1,
   wrong_version,
   not_allowed,
@@ -77,7 +77,7 @@ enum class ErrorCode : u16 {
   busy,
   stopping,
   too_slow,
-  // Of one request.
+  // Errors of one request.
   damaged = 32,
   refused,
   not_exported,

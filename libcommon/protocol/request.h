@@ -16,18 +16,18 @@ struct InData {};
 struct Reference {
   std::string path;
 };
-struct Repetition {};  // Of limits::kPatternBytes in the data.
+struct Repetition {};  // The request's data, limits::kPatternBytes long, repeated.
 using SpanSource = std::variant<InData, Reference, Repetition>;
 
 // Turns a task into frames, a part at a time.
 class RequestEncoder {
  public:
-  // `sources` has one for each span.
+  // `sources` has an element for each span.
   RequestEncoder(RequestId id, DeviceId device, const Task& task,
                  std::span<const SpanSource> sources);
 
-  // The sent spans' bytes, end to end, are cut into parts of limits::kPartBytes. There is a first
-  // frame even if there are none.
+  // The data of the spans, concatenated, is cut into parts of limits::kPartBytes. Call this once
+  // for each part, or once if there is no data.
   Packet next_frame(Packet part, Packing packing);
 
  private:
@@ -35,7 +35,7 @@ class RequestEncoder {
   std::optional<Writer> first_frame_fields_;
 };
 
-// As a server reads it. Its spans lack their bytes until attach_data().
+// A request as the server decodes it. Its spans have no data until attach_data().
 struct Request {
   void attach_data(std::span<const SharedBytes> parts);
 
@@ -47,14 +47,14 @@ struct Request {
   u64 result_bytes_max = 0;
 };
 
-// What both frames' descriptors start with.
+// The start of the descriptor in both HASH_REQUEST and HASH_DATA.
 struct PartHeader {
   RequestId id;
   Packing packing;
 };
 
 PartHeader get_part_header(Reader& in);
-// What follows it in a HASH_REQUEST. Throws Malformed unless any worker could safely be given it.
+// Decodes the rest of a HASH_REQUEST. Throws Malformed unless the task is safe for any worker.
 Request get_request(Reader& in, RequestId id);
 
 Packet encode_response(RequestId id, DeviceId device, const Recipe& recipe,

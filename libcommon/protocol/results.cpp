@@ -25,7 +25,7 @@ struct Range {
   u64 end;
 };
 
-// What one measure yields for one span. For content-defined chunks, the count is the greatest.
+// What one digest spec produces for one span. For content-defined chunks, `count` is a maximum.
 struct ResultShape {
   std::optional<Range> head{};
   u64 count = 0;
@@ -110,7 +110,7 @@ void put_pieces(Writer& out, const DigestSpec& spec, const Pieces& pieces) {
   if (pieces.tail) put_partial(out, spec, *pieces.tail);
 }
 
-// The scan must end with the first cut at or after the place where it was told to stop.
+// The scan must end with the first cut at or after `stop`.
 void get_cuts(Reader& in, const Span& span, const DigestSpec& spec, size_t count, Pieces& pieces) {
   const u64 stop = span.end() + std::min(span.overlap, span.overscan);
   const u64 longest = spec.piece_bytes(0);

@@ -1,5 +1,5 @@
-// A task's results as fields, and the states that go with its spans. What a span must yield follows
-// from the span alone, so anything else throws Malformed before the assembler can see it.
+// Encodes and decodes a task's results and its spans' hash states. A span determines the shape of
+// its result, so any other shape throws Malformed before the assembler can see it.
 #pragma once
 
 #include "model/task.h"
@@ -8,13 +8,13 @@
 namespace dragon::protocol {
 
 void put_state(Writer& out, const DigestSpec& spec, const Partial& state);
-// The state of a serial measure after `bytes` bytes of a piece.
+// The state of a serial digest spec after `bytes` bytes of a piece.
 Partial get_state(Reader& in, const DigestSpec& spec, u64 bytes);
 
 // The most that put_results() can write for the task.
 u64 result_bytes_max(const Task& task);
 
-// Of a fault, only the fact is sent: its cause could tell a peer what files there are.
+// An input error is sent without its cause, which could reveal to a peer which files exist.
 void put_results(Writer& out, const Recipe& recipe, const TaskResult& result);
 std::vector<SpanResult> get_results(Reader& in, const Task& task);
 

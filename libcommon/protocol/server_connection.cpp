@@ -106,7 +106,7 @@ ServerConnection::Event ServerConnection::begin_request() {
     frames_.skip_bulk();
     return ErrorMessage{ErrorCode::refused, error.what(), header.id};
   }
-  // One more holds a compressed part while it is unpacked.
+  // One extra buffer holds a compressed part while it is unpacked.
   const u64 parts = divide_up<u64>(request_->data_bytes, limits::kPartBytes);
   return Announcement{&*request_, parts == 0 ? 0 : parts + 1};
 }

@@ -13,8 +13,8 @@ class ServerConnection {
  public:
   // A request, or a long PING, has begun. Reading can go on after admit() or pass_over().
   struct Announcement {
-    Request* request;  // Null for a PING. It may be changed, and stays until its last part is in.
-    u64 buffers;       // From the pool, at most.
+    Request* request;  // Null for a PING. Mutable, and valid until its last part arrives.
+    u64 buffers;       // The most buffers that it will take from the pool.
   };
   struct Ping {
     SharedBytes payload;
@@ -35,18 +35,18 @@ class ServerConnection {
   void welcome();
   void admit();
   void pass_over();
-  // Whether one has been announced, and is not yet whole.
+  // Whether a request has been announced but not yet fully received.
   bool has_request() const { return request_.has_value(); }
-  // Frees what has come of it, and skips the rest. The client is to send it again.
+  // Frees the request's received parts and skips the rest. The client must send it again.
   ErrorMessage put_off_request();
-  // When no more is to be read: frees what has come of a request.
+  // Call when reading has stopped for good. Frees a partly received request.
   void forget_request();
 
-  // Of the frame that is being read, to tell what a peer speaks if it is not DRGN.
+  // The first byte of the current frame, to identify a protocol other than DRGN.
   u8 first_byte() const { return frames_.first_byte(); }
 
-  // Whether the peer has begun something that it has not finished, and the bytes that have come of
-  // such things. Pings in the middle of a request are no progress.
+  // Whether a frame or a request is partly received, and a running count of the bytes received.
+  // PINGs in the middle of a request do not count as progress.
   bool is_in_mid_message() const { return request_ || !frames_.between_frames(); }
   u64 progress() const { return progress_; }
 

@@ -28,7 +28,7 @@ class StreamEncoder {
   u64 block_count_ = 0;
 };
 
-// Lets through only a well-formed stream: a header, blocks in sequence whose extents join up, and
+// Accepts only a well-formed stream: a header, blocks in sequence whose extents are contiguous, and
 // the end. Anything else throws Malformed.
 class StreamDecoder {
  public:
@@ -39,7 +39,7 @@ class StreamDecoder {
   std::span<u8> room() const { return frames_.room(); }
   Item received(size_t count);
 
-  // Of the blocks that are still held. Once the header has come, any thread may ask.
+  // The memory of the blocks still referenced. Any thread may call it once the header has arrived.
   size_t bytes_in_use() const { return pool_->bytes_in_use(); }
 
  private:
