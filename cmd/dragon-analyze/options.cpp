@@ -99,7 +99,7 @@ std::optional<AnalyzeSettings> parse_analyze_options(int argc, const char* const
 
   analysis.workers = workers.resolve();
   analysis.index_bytes =
-      index_memory ? Value{"--index-memory", *index_memory}.size(limits::kIndexBytesMin, kEndless)
+      index_memory ? Value{"--index-memory", *index_memory}.size(limits::kIndexBytesMin, kUnlimited)
                    : std::min(kIndexBytesDefault, usable_memory_bytes() / kMemoryDefaultShare);
   settings.is_json = Value{"--format", format.value_or("text")}.choice({"text", "json"}) == 1;
   for (const Value& path : values_of("--against", against))

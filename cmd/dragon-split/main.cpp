@@ -48,7 +48,7 @@ void write_frame(const protocol::Frame& frame) {
     return check(write_all(STDOUT_FILENO, {frame.envelope.front, frame.bulk, frame.envelope.back}));
   }
   check(write_all(STDOUT_FILENO, frame.envelope.front));
-  check(give_away(STDOUT_FILENO, frame.bulk));
+  check(vmsplice_pages(STDOUT_FILENO, frame.bulk));
   check(write_all(STDOUT_FILENO, frame.envelope.back));
 }
 
@@ -57,7 +57,7 @@ ExitCode write_stream(Source& source, bool compress, Output& output, Log& log) {
     throw UsageError("standard output",
                      "it is a terminal; pipe the stream into dragon-hash, or see it with --list");
   }
-  widen_pipe(STDOUT_FILENO);
+  grow_pipe_buffer(STDOUT_FILENO);
   protocol::StreamEncoder encoder(compress);
   write_frame(protocol::StreamEncoder::begin(source.header()));
   const ExitCode code = for_each_block(

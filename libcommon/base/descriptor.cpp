@@ -96,7 +96,7 @@ int write_all(int fd, std::initializer_list<std::span<const u8>> parts) {
   return 0;
 }
 
-int give_away(int fd, std::span<const u8> pages) {
+int vmsplice_pages(int fd, std::span<const u8> pages) {
   std::span<const u8> bytes = pages;
   // On the read end of a pipe, vmsplice would read from it.
   if ((::fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY) return EBADF;
@@ -112,6 +112,6 @@ int give_away(int fd, std::span<const u8> pages) {
   return ::madvise(const_cast<u8*>(pages.data()), pages.size(), MADV_DONTNEED) == 0 ? 0 : errno;
 }
 
-void widen_pipe(int fd) { ::fcntl(fd, F_SETPIPE_SZ, static_cast<int>(kPipeBytes)); }
+void grow_pipe_buffer(int fd) { ::fcntl(fd, F_SETPIPE_SZ, static_cast<int>(kPipeBytes)); }
 
 }  // namespace dragon

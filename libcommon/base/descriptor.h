@@ -71,9 +71,9 @@ ReadResult read_fully(int fd, std::span<u8> buffer, const Cancellation& cancella
 // Writes whole pages of private memory, whose contents are undefined afterwards. A pipe gets them
 // by vmsplice(), without a copy. It, or a pipe downstream, may refer to them indefinitely, so
 // MADV_DONTNEED then gives this process new pages at the same address.
-[[nodiscard]] int give_away(int fd, std::span<const u8> pages);
+[[nodiscard]] int vmsplice_pages(int fd, std::span<const u8> pages);
 
 // If `fd` is a pipe, enlarges its buffer, so that its two ends seldom wait for each other.
-void widen_pipe(int fd);
+void grow_pipe_buffer(int fd);
 
 }  // namespace dragon

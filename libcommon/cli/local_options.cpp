@@ -59,7 +59,7 @@ WorkerSettings LocalOptions::resolve(const Section& file, const Section& gpus) c
   const u64 usual =
       std::max(defaults.memory_bytes, defaults.memory_bytes_per_thread * settings.threads);
   settings.memory_bytes =
-      budget ? budget->size(defaults.memory_bytes_min, kEndless)
+      budget ? budget->size(defaults.memory_bytes_min, kUnlimited)
              : std::max(defaults.memory_bytes_min,
                         std::min(usual, usable_memory_bytes() / kMemoryDefaultShare));
   settings.descriptors_max = raise_descriptor_limit();

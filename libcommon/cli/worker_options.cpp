@@ -43,7 +43,7 @@ WorkerSettings WorkerOptions::resolve() const {
     throw UsageError("--discover", "anyone can answer a broadcast, so it needs --key-file");
 
   if (const auto limit = file.pick("--rate", rate, "rate"))
-    settings.rate = limit->size(limits::kRateMin, kEndless);
+    settings.rate = limit->size(limits::kRateMin, kUnlimited);
   settings.is_direct = is_direct || (file.value("direct") && file.value("direct")->boolean());
 
   Policy& policy = settings.policy;

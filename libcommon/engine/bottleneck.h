@@ -9,7 +9,7 @@
 
 namespace dragon {
 
-enum class Bottleneck { input, storage, rate, processors, serial_digest, gpus, servers, report };
+enum class Bottleneck { input, storage, rate, processors, serial_digest, gpus, servers, sink };
 
 constexpr std::array<std::string_view, 8> kBottleneckNames{
     "the input",
@@ -24,7 +24,7 @@ constexpr std::array<std::string_view, 8> kBottleneckNames{
 struct LoadSample {
   // Since the last sample: the share of the time for which the sink was busy, and the share of
   // the threads' time that went into computing.
-  double reporting = 0;
+  double sink_busy = 0;
   double computing = 0;
   bool is_reading = false;
   bool has_rate = false;
@@ -38,7 +38,7 @@ inline Bottleneck diagnose(const LoadSample& load, const std::vector<WorkerStats
     held.at(static_cast<size_t>(worker.info.kind)) += worker.queued;
   const auto [on_cpu, on_gpus, on_servers] = held;
 
-  if (load.reporting > 0.6) return Bottleneck::report;
+  if (load.sink_busy > 0.6) return Bottleneck::sink;
   if (load.computing > 0.85) return Bottleneck::processors;
   if (load.is_reading) return load.has_rate ? Bottleneck::rate : Bottleneck::storage;
   if (on_cpu >= load.threads) return Bottleneck::processors;

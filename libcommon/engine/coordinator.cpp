@@ -99,10 +99,10 @@ JobState* Coordinator::find(JobId job) {
 // The newest job goes first, since an older job's sink may be waiting for it.
 void Coordinator::plan() {
   if (jobs_.empty() || !dispatcher_.wants_tasks()) return;
-  const bool leans_on_servers = dispatcher_.leans_on_servers();
+  const bool relies_on_servers = dispatcher_.relies_on_servers();
   for (auto& [id, job] : jobs_) {
     while (dispatcher_.wants_tasks()) {
-      const std::optional<std::vector<TaskPtr>> tasks = job.plan(next_task_, leans_on_servers);
+      const std::optional<std::vector<TaskPtr>> tasks = job.plan(next_task_, relies_on_servers);
       if (!tasks) break;
       run(*tasks);
     }
@@ -146,7 +146,7 @@ bool Coordinator::waits_for_absent_workers() const {
 
 u64 Coordinator::bytes_left() const {
   // A server can always get more work, so no worker is too slow to be used.
-  if (is_server_) return kEndless;
+  if (is_server_) return kUnlimited;
   u64 bytes = 0;
   for (const auto& [id, job] : jobs_) bytes += job.bytes_left();
   return bytes;

@@ -29,7 +29,7 @@ class Dispatcher {
   bool ready() const { return awaited_.empty(); }
   // Whether more workers may be about to join.
   bool expects_workers() const { return !expected_.empty(); }
-  bool leans_on_servers() const { return !ready() || scheduler_.leans_on_servers(); }
+  bool relies_on_servers() const { return !ready() || scheduler_.relies_on_servers(); }
   bool wants_tasks() const { return scheduler_.wants_tasks(); }
   // Why a client cannot have this worker run this task, if it cannot.
   std::optional<TaskFailure> refusal(WorkerId id, const Task& task) const;

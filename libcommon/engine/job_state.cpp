@@ -119,11 +119,11 @@ void JobState::accept(const Task& task, TaskResult result) {
   }
 }
 
-std::optional<std::vector<TaskPtr>> JobState::plan(TaskId& next_id, bool leans_on_servers) {
+std::optional<std::vector<TaskPtr>> JobState::plan(TaskId& next_id, bool relies_on_servers) {
   const u64 budget = settings_.memory.result_bytes;
   if (backlog_bytes() > budget || task_lookups_out_ >= kTaskLookupsMax) return {};
   // A journal is of use only if every run cuts files in the same places.
-  if (settings_.journal.file_bytes_min == kEndless) planner_.cut_for_servers(leans_on_servers);
+  if (settings_.journal.file_bytes_min == kUnlimited) planner_.cut_for_servers(relies_on_servers);
   std::vector<Task> planned = planner_.plan(assembler_.plan_limit(budget - backlog_bytes()));
   if (planned.empty()) return {};
 

@@ -20,7 +20,7 @@ class JobState {
 
   // The next tasks to run, numbered from `next_id`. Nothing if there are none for now. Tasks that
   // the journal may know are looked up instead, and so the result can be an empty list.
-  std::optional<std::vector<TaskPtr>> plan(TaskId& next_id, bool leans_on_servers);
+  std::optional<std::vector<TaskPtr>> plan(TaskId& next_id, bool relies_on_servers);
   // Acts on what the assembler has asked for. With `takes_results`, also moves the results that are
   // next in order into the coming delivery.
   void collect(bool takes_results, std::vector<Command>& commands);

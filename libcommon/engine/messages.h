@@ -16,7 +16,7 @@ struct JournalPolicy {
   }
   bool keeps(const Span& span) const { return !span.inline_data && keeps(*span.file); }
 
-  u64 file_bytes_min = kEndless;
+  u64 file_bytes_min = kUnlimited;
   bool has_results = false;  // From an earlier run. Without any, nothing is looked up.
 };
 

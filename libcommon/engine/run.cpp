@@ -19,7 +19,7 @@ class LoadMeter {
     const Seconds used = process_time();
     const Seconds waited = status.sink_idle;
     const unsigned threads = engine_.cpu().threads;
-    return {.reporting = 1 - (waited - std::exchange(waited_, waited)) / passed,
+    return {.sink_busy = 1 - (waited - std::exchange(waited_, waited)) / passed,
             .computing = (used - std::exchange(used_, used)) / passed /
                          std::min(threads, usable_processors()),
             .is_reading = engine_.storage().is_being_read(),

@@ -61,7 +61,7 @@ void Mapping::on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
   for (Mapping* mapping = newest_mapping; mapping != nullptr && info->si_code > 0;
        mapping = mapping->next_) {
     if (address < mapping->memory_ || address >= mapping->memory_ + mapping->size_) continue;
-    mapping->is_spoilt_ = 1;
+    mapping->had_bus_error_ = 1;
     if (::mmap(mapping->memory_, mapping->size_, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
                -1, 0) != MAP_FAILED)
       return;

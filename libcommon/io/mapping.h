@@ -1,5 +1,5 @@
 // Part of a file, mapped so that cached data can be hashed without a copy. If the file shrinks or a
-// page cannot be read, the SIGBUS handler replaces the mapping with zeros and sets is_spoilt().
+// page cannot be read, the SIGBUS handler replaces the mapping with zeros and sets had_bus_error().
 // Only the thread that made it may touch it.
 #pragma once
 
@@ -23,7 +23,7 @@ class Mapping {
 
   // Offsets must not decrease. Earlier pages are released once they reach `resident_bytes`.
   std::span<const u8> view(u64 offset, size_t size, size_t resident_bytes);
-  bool is_spoilt() const { return is_spoilt_ != 0; }
+  bool had_bus_error() const { return had_bus_error_ != 0; }
 
  private:
   static void on_bus_error(int signal, siginfo_t* info, void* context);
@@ -32,7 +32,7 @@ class Mapping {
   u64 offset_;
   size_t size_;
   size_t released_ = 0;
-  volatile std::sig_atomic_t is_spoilt_ = 0;
+  volatile std::sig_atomic_t had_bus_error_ = 0;
   Mapping* next_;
 };
 

@@ -23,7 +23,7 @@ SequentialFile::SequentialFile(const File& file, Opener& opener)
     : descriptor_(open_input(file, opener)) {
   const struct stat status = status_of(descriptor_);
   is_regular_ = S_ISREG(status.st_mode);
-  if (S_ISFIFO(status.st_mode)) widen_pipe(descriptor_.get());
+  if (S_ISFIFO(status.st_mode)) grow_pipe_buffer(descriptor_.get());
   if (file.kind == FileKind::regular) {
     identity_ = file.identity;
     if (!is_regular_) throw InputError{InputError::Kind::changed};

@@ -163,7 +163,7 @@ void Reader::try_mapping(OpenFile& file, u64 offset, u64 end) const {
 
 void Reader::close(OpenFile file) {
   require_unchanged(file);
-  if (file.mapping_ && file.mapping_->is_spoilt()) throw InputError::from_errno(EIO);
+  if (file.mapping_ && file.mapping_->had_bus_error()) throw InputError::from_errno(EIO);
 }
 
 void Reader::release_read_slot() {

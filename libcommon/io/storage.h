@@ -105,7 +105,7 @@ class Reader {
   void prefetch(const Task& task, const Span& next);
   // `order` ranks the file for the disk's read slots. Nothing past `end` will be read. `file` must
   // outlive the result. With `reads_holes`, SEEK_DATA is not trusted and holes are read like data.
-  OpenFile open(const File& file, u64 order, u64 end = kEndless, bool reads_holes = false);
+  OpenFile open(const File& file, u64 order, u64 end = kUnlimited, bool reads_holes = false);
   // Fills `buffer`. Offsets must not decrease.
   void read(OpenFile& file, u64 offset, std::span<u8> buffer);
   // Maps the range instead, if it seems to be in the page cache.

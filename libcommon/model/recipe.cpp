@@ -40,7 +40,7 @@ u64 aws_cli_part_bytes(u64 file_bytes) {
 }  // namespace
 
 u64 DigestSpec::piece_bytes(u64 file_bytes) const {
-  if (cut_mode == CutMode::whole) return kEndless;
+  if (cut_mode == CutMode::whole) return kUnlimited;
   if (is_content_defined())
     return kernels::fastcdc::parameters_for(static_cast<u32>(bytes)).maximum;
   return bytes != 0 ? bytes : aws_cli_part_bytes(file_bytes);

@@ -16,7 +16,7 @@ using kernels::Algorithm;
 using kernels::Parallelism;
 using kernels::Partial;
 
-constexpr u64 kEndless = std::numeric_limits<u64>::max();
+constexpr u64 kUnlimited = std::numeric_limits<u64>::max();
 
 // How a file is cut into pieces, each of which is hashed as a message of its own.
 enum class CutMode : u8 {

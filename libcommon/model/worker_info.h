@@ -18,7 +18,7 @@ constexpr std::string_view name_of(WorkerKind kind) {
 
 // What a worker says it can do.
 struct Abilities {
-  bool meet(const Requirements& requirements) const {
+  bool satisfy(const Requirements& requirements) const {
     return (requirements.algorithms & ~algorithms).none() && requirements.bytes <= task_bytes_max &&
            (long_window != 0 || !requirements.long_messages) &&
            (library_state || !requirements.library_state);
@@ -30,8 +30,8 @@ struct Abilities {
   size_t window = 0;
   size_t long_window = 0;
   // The memory that it has for all its tasks together, and for one.
-  u64 window_bytes = kEndless;
-  u64 task_bytes_max = kEndless;
+  u64 window_bytes = kUnlimited;
+  u64 task_bytes_max = kUnlimited;
 };
 
 struct WorkerInfo {
@@ -44,7 +44,7 @@ struct WorkerInfo {
   std::string uuid{};
   u64 ring_bytes = 0;
   // Of a server's device: what it is there, and the servers on the way to it, nearest first.
-  WorkerKind kind_there = WorkerKind::remote;
+  WorkerKind remote_kind = WorkerKind::remote;
   std::vector<u64> route{};
 };
 

@@ -143,7 +143,7 @@ std::unique_ptr<Stream> make_standard_stream(Loop& loop) {
   const auto copy_of = [](int fd) {
     if (::uv_guess_handle(fd) != UV_NAMED_PIPE)
       throw UsageError("--stdio", "it speaks to a client through pipes; use --remote ssh://HOST");
-    widen_pipe(fd);
+    grow_pipe_buffer(fd);
     Descriptor copy(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
     if (!copy) throw SystemError("--stdio", errno);
     return copy;

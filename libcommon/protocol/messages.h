@@ -83,7 +83,7 @@ enum class ErrorCode : u16 {
   not_exported,
   device_lost,
   failed,
-  put_off,
+  deferred,
 };
 
 struct ErrorMessage {

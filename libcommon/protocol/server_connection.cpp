@@ -43,14 +43,14 @@ void ServerConnection::admit() {
   frames_.receive_bulk_into(buffer->bytes().first(frames_.bulk_bytes()));
 }
 
-void ServerConnection::pass_over() {
+void ServerConnection::skip_request() {
   if (request_) skipped_ = std::exchange(request_, {})->id;
   frames_.skip_bulk();
 }
 
-ErrorMessage ServerConnection::put_off_request() {
+ErrorMessage ServerConnection::defer_request() {
   if (frames_.type() != FrameType::ping && frames_.skip_rest_of_bulk()) bulk_ = {};
-  return abort_request(ErrorCode::put_off,
+  return abort_request(ErrorCode::deferred,
                        "a request came too slowly while others waited for memory");
 }
 
@@ -108,13 +108,13 @@ ServerConnection::Event ServerConnection::begin_request() {
   }
   // One extra buffer holds a compressed part while it is unpacked.
   const u64 parts = divide_up<u64>(request_->data_bytes, limits::kPartBytes);
-  return Announcement{&*request_, parts == 0 ? 0 : parts + 1};
+  return RequestHeader{&*request_, parts == 0 ? 0 : parts + 1};
 }
 
 ServerConnection::Event ServerConnection::begin_ping() {
   if (frames_.bulk_bytes() > limits::kUnadmittedBytesMax) {
     require(accepts_requests_ && !request_, "a PING is too long");
-    return Announcement{nullptr, 1};
+    return RequestHeader{nullptr, 1};
   }
   const auto payload = std::make_shared<std::vector<u8>>(frames_.bulk_bytes());
   bulk_ = {payload, *payload};

@@ -11,8 +11,8 @@ namespace dragon::protocol {
 
 class ServerConnection {
  public:
-  // A request, or a long PING, has begun. Reading can go on after admit() or pass_over().
-  struct Announcement {
+  // A request, or a long PING, has begun. Reading can go on after admit() or skip_request().
+  struct RequestHeader {
     Request* request;  // Null for a PING. Mutable, and valid until its last part arrives.
     u64 buffers;       // The most buffers that it will take from the pool.
   };
@@ -22,7 +22,7 @@ class ServerConnection {
   struct Goodbye {};
   // An ErrorMessage is to be sent back. It concerns one request, whose remaining parts are skipped.
   using Event =
-      std::variant<std::monostate, Hello, Announcement, Request, ErrorMessage, Ping, Goodbye>;
+      std::variant<std::monostate, Hello, RequestHeader, Request, ErrorMessage, Ping, Goodbye>;
 
   // The pool's buffers are limits::kPartBytes long.
   explicit ServerConnection(BufferPool& pool);
@@ -34,11 +34,11 @@ class ServerConnection {
   // After HELLO: requests may follow.
   void welcome();
   void admit();
-  void pass_over();
+  void skip_request();
   // Whether a request has been announced but not yet fully received.
   bool has_request() const { return request_.has_value(); }
   // Frees the request's received parts and skips the rest. The client must send it again.
-  ErrorMessage put_off_request();
+  ErrorMessage defer_request();
   // Call when reading has stopped for good. Frees a partly received request.
   void forget_request();
 

@@ -51,7 +51,7 @@ void append(Bytes& bytes, const protocol::Packet& packet) {
 }
 
 TaskResult compute(const TaskPtr& task) {
-  return run_here(task, kernels::supported_simd_levels().back());
+  return run_on_this_thread(task, kernels::supported_simd_levels().back());
 }
 
 std::vector<Recipe> recipes() {
@@ -136,12 +136,12 @@ void server(Input input) {
   try {
     feed(with_good_checksums(input), connection, [&](protocol::ServerConnection::Event event) {
       if (std::holds_alternative<protocol::Hello>(event)) connection.welcome();
-      if (const auto* begun = std::get_if<protocol::ServerConnection::Announcement>(&event))
-        begun->request != nullptr && begun->request->id == 13 ? connection.pass_over()
+      if (const auto* begun = std::get_if<protocol::ServerConnection::RequestHeader>(&event))
+        begun->request != nullptr && begun->request->id == 13 ? connection.skip_request()
                                                               : connection.admit();
       if (std::holds_alternative<protocol::ServerConnection::Ping>(event) &&
           connection.has_request())
-        connection.put_off_request();
+        connection.defer_request();
       if (auto* request = std::get_if<protocol::Request>(&event))
         requests.push_back(std::move(*request));
       return requests.size() < 2 &&

@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 TaskResult execute(const TaskPtr& task, bool lies) {
-  TaskResult result = run_here(task, levels_under_test().back());
+  TaskResult result = run_on_this_thread(task, levels_under_test().back());
   result.processor_time = {};  // The one thing in it that the seed does not decide.
   for (SpanResult& span : result.spans) {
     for (Pieces& pieces : span.by_spec) {
@@ -193,7 +193,7 @@ void FakeServer::server_reads(const LinkPtr& link, std::span<const u8> bytes) tr
     if (std::holds_alternative<protocol::Hello>(event)) {
       link->server.welcome();
       send(link, Way::down, encode(protocol::Capabilities{.window_requests = 1}));
-    } else if (std::holds_alternative<protocol::ServerConnection::Announcement>(event)) {
+    } else if (std::holds_alternative<protocol::ServerConnection::RequestHeader>(event)) {
       link->server.admit();
     } else if (auto* request = std::get_if<protocol::Request>(&event)) {
       serve(link, std::move(*request));

@@ -11,7 +11,7 @@ TEST_CASE("the bottleneck is the first thing that explains the symptoms") {
                                     {.info = {.kind = WorkerKind::remote}, .queued = remote}};
   };
   using enum Bottleneck;
-  REQUIRE(diagnose({.reporting = 0.9, .computing = 1}, holding(9, 0, 0)) == report);
+  REQUIRE(diagnose({.sink_busy = 0.9, .computing = 1}, holding(9, 0, 0)) == sink);
   REQUIRE(diagnose({.computing = 1, .is_reading = true}, holding(9, 0, 0)) == processors);
   REQUIRE(diagnose({.is_reading = true}, holding(9, 0, 0)) == storage);
   REQUIRE(diagnose({.threads = 4}, holding(0, 8, 2)) == gpus);

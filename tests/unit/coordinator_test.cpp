@@ -35,7 +35,7 @@ class SlowSinks final : Worker {
       coordinator.advance({});
       for (Command& command : coordinator.take_commands()) {
         if (const auto* run = std::get_if<command::RunTask>(&command)) {
-          coordinator.handle(event::Finished{this, run_here(run->task, {})}, {});
+          coordinator.handle(event::Finished{this, run_on_this_thread(run->task, {})}, {});
           ++tasks;
           is_idle = false;
         } else if (const auto* deliver = std::get_if<command::Deliver>(&command)) {

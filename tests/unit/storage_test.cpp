@@ -152,10 +152,10 @@ TEST_CASE("a mapped file that shrinks turns to zeros, and the process lives") {
   const auto mapping = Mapping::make(descriptor.get(), 5000, 3 << 20);
   REQUIRE(mapping->view(5000, 1, 0)[0] == 7);
   std::filesystem::resize_file(file->path, 8192);
-  REQUIRE(!mapping->is_spoilt());
+  REQUIRE(!mapping->had_bus_error());
   REQUIRE(mapping->view(2 << 20, 1, 0)[0] == 0);
-  REQUIRE(mapping->is_spoilt());
-  REQUIRE((other->view(0, 1, 0)[0] == 7 && !other->is_spoilt()));
+  REQUIRE(mapping->had_bus_error());
+  REQUIRE((other->view(0, 1, 0)[0] == 7 && !other->had_bus_error()));
 }
 
 }  // namespace dragon::test

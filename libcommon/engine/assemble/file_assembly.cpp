@@ -81,7 +81,7 @@ void FileAssembly::join(u64 length, std::vector<Pieces> by_spec, std::vector<Chu
 void FileAssembly::skip_unwanted_bytes() {
   if (!ranges_) return;
   const std::optional<ByteRange> next = ranges_->first_from(joined_bytes_);
-  const u64 offset = std::min(next ? next->begin : kEndless, size_.value());
+  const u64 offset = std::min(next ? next->begin : kUnlimited, size_.value());
   if (std::exchange(joined_bytes_, offset) == offset) return;
   for (auto& merger : mergers_) std::get<PieceMerger>(merger).skip_to(offset);
 }

@@ -9,16 +9,16 @@ LinkCache::Part LinkCache::admit(const File& file, const RecipePtr& recipe) {
   if (const auto found = entries_.find(key); found != entries_.end()) {
     Entry& entry = found->second;
     if (entry.identity != file.identity || entry.recipe != recipe) return Part::none;
-    if (entry.names_present++ == 0) forgettable_.erase(entry.place);
+    if (entry.names_present++ == 0) evictable_.erase(entry.place);
     if (entry.names_to_come != 0) --entry.names_to_come;
     return Part::waits;
   }
 
   const size_t bytes = bytes_needed(file, *recipe, key);
   if (bytes > bytes_max_) return Part::none;
-  for (; bytes_ + bytes > bytes_max_; forgettable_.pop_front()) {
-    if (forgettable_.empty()) return Part::none;
-    forget(forgettable_.front());
+  for (; bytes_ + bytes > bytes_max_; evictable_.pop_front()) {
+    if (evictable_.empty()) return Part::none;
+    forget(evictable_.front());
   }
   bytes_ += bytes;
   entries_.emplace(key, Entry{file.identity, recipe, bytes, file.links - 1, 1, {}, {}});
@@ -32,7 +32,7 @@ void LinkCache::leave(const File& file) {
   if (entry.names_to_come == 0 || !entry.result.digests) {
     forget(key);
   } else {
-    entry.place = forgettable_.insert(forgettable_.end(), key);
+    entry.place = evictable_.insert(evictable_.end(), key);
   }
 }
 

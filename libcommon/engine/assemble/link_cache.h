@@ -38,7 +38,7 @@ class LinkCache {
     size_t bytes;
     u32 names_to_come;
     u32 names_present;
-    std::list<Key>::iterator place;  // In `forgettable_`, while no name is present.
+    std::list<Key>::iterator place;  // In `evictable_`, while no name is present.
     Result result;
   };
 
@@ -48,7 +48,7 @@ class LinkCache {
   size_t bytes_max_;
   size_t bytes_ = 0;
   std::map<Key, Entry> entries_;
-  std::list<Key> forgettable_;
+  std::list<Key> evictable_;
 };
 
 }  // namespace dragon

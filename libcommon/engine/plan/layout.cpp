@@ -17,9 +17,9 @@ constexpr u64 kRemoteScanBytesMax = 16 * kMiB;
 
 u64 common_multiple(u64 a, u64 b) {
   u64 product = 0;
-  const bool endless =
-      a == kEndless || b == kEndless || __builtin_mul_overflow(a / std::gcd(a, b), b, &product);
-  return endless ? kEndless : product;
+  const bool is_unlimited =
+      a == kUnlimited || b == kUnlimited || __builtin_mul_overflow(a / std::gcd(a, b), b, &product);
+  return is_unlimited ? kUnlimited : product;
 }
 
 u64 task_bytes_for(const PlanSettings& settings, const File& file, bool is_inline) {
@@ -64,7 +64,7 @@ Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File
       continue;
     }
     if (spec.is_serial()) serial_unit = common_multiple(serial_unit, piece);
-    if (piece != kEndless) piece_unit = common_multiple(piece_unit, piece);
+    if (piece != kUnlimited) piece_unit = common_multiple(piece_unit, piece);
   }
 
   // What two scans share is hashed twice, so it should be a small part of each. References cost

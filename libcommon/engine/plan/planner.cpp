@@ -27,7 +27,7 @@ bool has_whole_chunks(const Submission& submission) {
 }  // namespace
 
 u64 Planner::FileState::range_left(u64 offset) const {
-  return ranges ? ranges->first_from(offset).value().end - offset : kEndless;
+  return ranges ? ranges->first_from(offset).value().end - offset : kUnlimited;
 }
 
 u64 Planner::FileState::stripe_left(u64 offset) const {
@@ -199,7 +199,7 @@ std::optional<Planner::Planned> Planner::next_stripe(FileId plan_limit) {
     FileState& state = files_.at(*with_stripes_left_.begin());
     if (state.ranges) {
       const std::optional<ByteRange> range = state.ranges->first_from(state.next_stripe);
-      state.next_stripe = range ? range->begin : kEndless;
+      state.next_stripe = range ? range->begin : kUnlimited;
     }
     // An empty file has one empty stripe.
     if (state.size_known && state.next_stripe >= std::max<u64>(state.known_bytes, 1)) {

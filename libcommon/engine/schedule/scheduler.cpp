@@ -63,8 +63,8 @@ bool Scheduler::has_regular_worker() const {
   });
 }
 
-bool Scheduler::leans_on_servers() const {
-  constexpr double kGoodPart = 0.05;
+bool Scheduler::relies_on_servers() const {
+  constexpr double kSignificantShare = 0.05;
   if (!regular_cpu() || policy_.strategy != Strategy::earliest_finish) return true;
   double local = 0;
   double remote = 0;
@@ -76,7 +76,7 @@ bool Scheduler::leans_on_servers() const {
     if (is_remote && worker_state.speed() == 0 && worker_state.held() == 0) return true;
     (is_remote ? remote : local) += worker_state.speed();
   }
-  return remote > kGoodPart * local;
+  return remote > kSignificantShare * local;
 }
 
 bool Scheduler::wants_tasks() const { return waiting_.size() < kWaitingTasksMax; }

@@ -36,7 +36,7 @@ class Scheduler {
   const WorkerState& state_of(WorkerId id) const { return workers_.at(id); }
 
   // Whether servers do, or may be about to do, a good part of the work.
-  bool leans_on_servers() const;
+  bool relies_on_servers() const;
   bool wants_tasks() const;
   // With `only`, no other worker may have it.
   void add_task(TaskPtr task, std::optional<WorkerId> only = {});

@@ -13,13 +13,13 @@ constexpr std::chrono::milliseconds kRemoteQueueMax{200};
 
 using Workers = std::span<const Candidate>;
 
-constexpr double kLeftOut = std::numeric_limits<double>::infinity();
+constexpr double kExcluded = std::numeric_limits<double>::infinity();
 
-// The first worker with the lowest cost. One whose cost is kLeftOut is left out.
+// The first worker with the lowest cost. One whose cost is kExcluded is left out.
 template <class Cost>
 const Candidate* cheapest(Workers workers, Cost cost_of) {
   const Candidate* best = nullptr;
-  double lowest = kLeftOut;
+  double lowest = kExcluded;
   for (const Candidate& worker : workers) {
     const double cost = cost_of(worker);
     if (cost >= lowest) continue;
@@ -46,21 +46,22 @@ bool is_backed_up(const Candidate& worker) {
 // worker cannot hold up the end, nor the rest of the task's chain.
 template <class Wanted>
 const Candidate* soonest_in_time(Workers workers, const TaskSize& task, Wanted wanted) {
-  double soonest = kLeftOut;
+  double soonest = kExcluded;
   double total_speed = 0;
-  double best_chain_time = kLeftOut;
+  double best_chain_time = kExcluded;
   const Candidate* best = cheapest(workers, [&](const Candidate& worker) {
-    if (worker.costs_too_much) return kLeftOut;
+    if (worker.costs_too_much) return kExcluded;
     const double seconds = guess_seconds(worker, task);
     soonest = std::min(soonest, seconds);
     total_speed += worker.speed;
     if (worker.chain_time > 0) best_chain_time = std::min(best_chain_time, worker.chain_time);
-    return worker.has_room && !is_backed_up(worker) && wanted(worker) ? seconds : kLeftOut;
+    return worker.has_room && !is_backed_up(worker) && wanted(worker) ? seconds : kExcluded;
   });
   if (best == nullptr) return nullptr;
 
   double slack = total_speed > 0 ? static_cast<double>(task.bytes_left) / total_speed : 0;
-  if (best_chain_time != kLeftOut) slack -= static_cast<double>(task.chain_bytes) * best_chain_time;
+  if (best_chain_time != kExcluded)
+    slack -= static_cast<double>(task.chain_bytes) * best_chain_time;
   return guess_seconds(*best, task) <= std::max(soonest, slack) ? best : nullptr;
 }
 
@@ -72,13 +73,13 @@ const Candidate* prefer_local(Workers workers, const TaskSize& task, double satu
   const auto local_below = [&](double load) {
     return cheapest(workers, [&](const Candidate& worker) {
       const bool wanted = worker.is_local && worker.has_room && worker.load() < load;
-      return wanted ? guess_seconds(worker, task) : kLeftOut;
+      return wanted ? guess_seconds(worker, task) : kExcluded;
     });
   };
   const Candidate* best = local_below(saturation);
   if (best == nullptr)
     best = soonest_in_time(workers, task, [](const Candidate& worker) { return !worker.is_local; });
-  return best != nullptr ? best : local_below(kLeftOut);
+  return best != nullptr ? best : local_below(kExcluded);
 }
 
 double score_of(const Candidate& worker, const TaskSize& task) {
@@ -95,21 +96,21 @@ const Candidate* score(Workers workers, const TaskSize& task, double threshold) 
       std::any_of(workers.begin(), workers.end(), [](const Candidate& w) { return w.queued != 0; });
   return cheapest(workers, [&](const Candidate& worker) {
     const double points = score_of(worker, task);
-    return worker.has_room && (points >= threshold || !worth_waiting) ? -points : kLeftOut;
+    return worker.has_room && (points >= threshold || !worth_waiting) ? -points : kExcluded;
   });
 }
 
 // A worker's turn is waited for, unless nothing is known of it yet.
 const Candidate* next_in_turn(Workers workers) {
   const Candidate* next = cheapest(workers, [](const Candidate& worker) {
-    return worker.has_room || worker.is_timed() ? worker.turn : kLeftOut;
+    return worker.has_room || worker.is_timed() ? worker.turn : kExcluded;
   });
   return next != nullptr && next->has_room ? next : nullptr;
 }
 
 const Candidate* least_loaded(Workers workers) {
   return cheapest(workers, [](const Candidate& worker) {
-    return worker.has_room ? static_cast<double>(worker.queued_bytes) : kLeftOut;
+    return worker.has_room ? static_cast<double>(worker.queued_bytes) : kExcluded;
   });
 }
 

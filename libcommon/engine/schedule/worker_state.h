@@ -27,7 +27,7 @@ class WorkerState {
   WorkerKind kind() const { return kind_; }
   Role role() const { return role_; }
   bool is_alive() const { return alive_; }
-  bool is_able(const Task& task) const { return alive_ && abilities_.meet(task.requirements); }
+  bool is_able(const Task& task) const { return alive_ && abilities_.satisfy(task.requirements); }
   // It has let a deadline pass, and has not been heard from since.
   bool is_overdue() const { return overdue_; }
   // It has nothing to do but what others are doing too.

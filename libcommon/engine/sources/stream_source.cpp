@@ -14,7 +14,7 @@ constexpr const char* kRemedy =
 }  // namespace
 
 StreamSource::StreamSource(int fd) : fd_(fd) {
-  widen_pipe(fd);
+  grow_pipe_buffer(fd);
   header_ = std::get<StreamHeader>(next_item());
 }
 

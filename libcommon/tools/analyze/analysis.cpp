@@ -26,7 +26,7 @@ Findings Analysis::conclude() {
   for (size_t i = 0; i < estimators_.size(); ++i) {
     std::optional<u64> threshold;
     for (const SavedIndex& saved : settings_.against)
-      threshold = std::min(threshold.value_or(kEndless), saved.mark_in(estimators_[i]));
+      threshold = std::min(threshold.value_or(kUnlimited), saved.mark_in(estimators_[i]));
     findings.results.push_back(estimators_[i].conclude(threshold));
     findings.results.back().compression = compressions_[i];
   }

@@ -31,7 +31,7 @@ class Compressibility {
 
  private:
   std::map<Key, ChunkLocation> locations_;
-  u64 key_threshold_ = kEndless;
+  u64 key_threshold_ = kUnlimited;
 };
 
 }  // namespace dragon::analyze

@@ -20,7 +20,7 @@ class SampledSum {
   explicit SampledSum(u64 threshold) : threshold_(threshold), chance_(share_under(threshold)) {}
 
   void add(const Index::Entry& entry, u32 amount) {
-    if (threshold_ == kEndless || entry.key() == kZeroChunk) {
+    if (threshold_ == kUnlimited || entry.key() == kZeroChunk) {
       certain_ += amount;
     } else if (entry.high <= threshold_) {
       sampled_ += amount;
@@ -32,7 +32,7 @@ class SampledSum {
 
   // `typical` is one chunk's usual amount, which sets the margin when the sample is empty.
   Estimate estimate(u64 typical, u64 max) const {
-    if (threshold_ == kEndless) return {certain_, certain_, certain_, true};
+    if (threshold_ == kUnlimited) return {certain_, certain_, certain_, true};
     constexpr double kDeviationsFor95Percent = 1.96;
     constexpr double kUnseenFor95Percent = 3;
     const u64 margin =
@@ -57,7 +57,7 @@ std::vector<Repeats> repeats_in(const Index& index) {
   std::vector bytes = chunks;
   index.for_each([&](const Index::Entry& entry) {
     size_t i = 0;
-    while (entry.copies > classes[i].copies_max.value_or(kEndless)) ++i;
+    while (entry.copies > classes[i].copies_max.value_or(kUnlimited)) ++i;
     chunks[i].add(entry, 1);
     bytes[i].add(entry, entry.bytes);
   });
@@ -141,7 +141,7 @@ std::optional<double> DedupEstimator::running_ratio() const {
 Result DedupEstimator::conclude(std::optional<u64> known_threshold) {
   SampledSum unique(index_.threshold());
   SampledSum unique_chunks(index_.threshold());
-  SampledSum unseen(std::min(index_.threshold(), known_threshold.value_or(kEndless)));
+  SampledSum unseen(std::min(index_.threshold(), known_threshold.value_or(kUnlimited)));
   index_.for_each([&](const Index::Entry& entry) {
     unique.add(entry, entry.bytes);
     unique_chunks.add(entry, 1);

@@ -46,7 +46,7 @@ class Index {
 
   explicit Index(u64 memory_bytes);
 
-  // No key with a higher `high` is kept. kEndless while the index is exact.
+  // No key with a higher `high` is kept. kUnlimited while the index is exact.
   u64 threshold() const { return threshold_; }
   u64 size() const { return size_; }
 
@@ -94,7 +94,7 @@ class Index {
   std::vector<Shard> shards_;
   size_t shard_slots_max_;
   u64 size_ = 0;
-  u64 threshold_ = kEndless;
+  u64 threshold_ = kUnlimited;
   u32 transaction_ = 0;
   u32 transaction_count_ = 0;
   std::vector<Entry> undo_log_;  // Entries as they were before this transaction raised `bytes`.

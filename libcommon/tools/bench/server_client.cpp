@@ -50,9 +50,9 @@ Figure ServerClient::measure_device(const protocol::DeviceStatus& device, const 
                                     Seconds length) {
   const TaskPtr task = repeating_task(recipe, capabilities_->request_bytes_max);
   if (!device.fault.empty()) return Figure::absent("withdrawn: " + device.fault);
-  if (!device.abilities.meet(task->requirements))
+  if (!device.abilities.satisfy(task->requirements))
     return Figure::absent("it does not take this recipe");
-  const TaskResult expected = run_here(task, kernels::SimdLevel::portable);
+  const TaskResult expected = run_on_this_thread(task, kernels::SimdLevel::portable);
   const size_t window = std::min<size_t>(
       capabilities_->window_requests,
       kTasksUnderWay + (task->requirements.long_messages ? device.abilities.long_window

@@ -32,7 +32,7 @@ Challenge::Challenge(TaskId id, const AlgorithmSet& algorithms) {
 std::string Challenge::examine(const TaskResult& result) const {
   if (result.spans.at(0).input_error) return "it returned no digests";
   // The portable kernels are the least likely to share a bug with the device.
-  const TaskResult expected = run_here(task_, kernels::SimdLevel::portable);
+  const TaskResult expected = run_on_this_thread(task_, kernels::SimdLevel::portable);
   for (size_t i = 0; i < task_->recipe->specs.size(); ++i) {
     if (result.spans[0].by_spec.at(i) != expected.spans[0].by_spec[i])
       return "it returned wrong " + std::string(name_of(task_->recipe->specs[i])) + " digests";

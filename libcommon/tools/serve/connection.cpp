@@ -21,13 +21,13 @@ constexpr u64 kOrdinaryRequestBytesMax = 12 * kMiB;
 using protocol::ErrorCode;
 
 // Counts the request's buffers, and three copies of its results: raw, encoded and as TLS records.
-Budget::Cost cost_of(const protocol::ServerConnection::Announcement& announcement) {
+Budget::Cost cost_of(const protocol::ServerConnection::RequestHeader& header) {
   constexpr u64 kRequestBytes = 16 * kKiB;
   constexpr u64 kBytesPerSpecAndSpan = 1 * kKiB;
-  Budget::Cost cost{announcement.buffers, kRequestBytes};
-  if (announcement.request == nullptr) return {cost.buffers, limits::kPartBytes};
-  const Task& task = announcement.request->task;
-  cost.other_bytes += 3 * announcement.request->result_bytes_max;
+  Budget::Cost cost{header.buffers, kRequestBytes};
+  if (header.request == nullptr) return {cost.buffers, limits::kPartBytes};
+  const Task& task = header.request->task;
+  cost.other_bytes += 3 * header.request->result_bytes_max;
   for (const Span& span : task.spans)
     cost.other_bytes +=
         span.file->path.size() + (task.recipe->specs.size() + 1) * kBytesPerSpecAndSpan;
@@ -87,7 +87,7 @@ void Connection::tick(Clock::time_point now, bool is_under_pressure) {
   if (is_under_pressure && protocol_.has_request() && !awaits_lease_ && !lease_->is_restricted() &&
       now - admitted_at_ > kPeerTimeoutUnderPressure) {
     client_->is_slow = true;
-    return on(protocol_.put_off_request());
+    return on(protocol_.defer_request());
   }
   if (idle_stall_.stalled_for(now, is_reading_ && unanswered_requests_ == 0, 0) > 3 * peer_timeout)
     return close_with_error(ErrorCode::too_slow, "the connection was idle", Log::Level::info);
@@ -115,7 +115,7 @@ void Connection::drain() {
   if (awaits_lease_) {
     awaits_lease_ = false;
     lease_.reset();
-    protocol_.pass_over();
+    protocol_.skip_request();
     update_reading();
   }
   if (unanswered_requests_ == 0 && !lease_)
@@ -188,16 +188,16 @@ void Connection::on(const protocol::Hello& hello) {
   send_capabilities();
 }
 
-void Connection::on(const protocol::ServerConnection::Announcement& announcement) {
-  if (is_draining_) return protocol_.pass_over();
-  const Budget::Cost cost = cost_of(announcement);
-  if (protocol::Request* const request = announcement.request) {
+void Connection::on(const protocol::ServerConnection::RequestHeader& header) {
+  if (is_draining_) return protocol_.skip_request();
+  const Budget::Cost cost = cost_of(header);
+  if (protocol::Request* const request = header.request) {
     std::optional<protocol::ErrorMessage> refusal = validate(*request);
     if (!refusal && cost.total() > 2 * context_.state.budget().share_bytes())
       refusal = {ErrorCode::refused, "the request is too large for the server's memory",
                  request->id};
     if (refusal) {
-      protocol_.pass_over();
+      protocol_.skip_request();
       return on(*refusal);
     }
   }

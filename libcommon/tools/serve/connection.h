@@ -55,7 +55,7 @@ class Connection final : public std::enable_shared_from_this<Connection>,
 
   void on(std::monostate /*nothing*/) {}
   void on(const protocol::Hello& hello);
-  void on(const protocol::ServerConnection::Announcement& announcement);
+  void on(const protocol::ServerConnection::RequestHeader& header);
   void on(protocol::Request& request);
   void on(const protocol::ErrorMessage& refusal);
   void on(protocol::ServerConnection::Ping& ping);

@@ -82,7 +82,7 @@ void RequestQueue::publish(const PoolStatus& status, bool has_changed) {
                                   .errors = worker.errors};
     device.abilities.algorithms &= protocol::network_algorithms();
     if (worker.info.kind == WorkerKind::remote) {
-      device.kind = worker.info.kind_there;
+      device.kind = worker.info.remote_kind;
       device.route = worker.info.route;
       device.memory_bytes = worker.info.memory_bytes;
       device.memory_bytes_used = worker.queued_bytes;

@@ -49,8 +49,8 @@ BatchShape shape_for(const Recipe& recipe, const CpuSettings& settings) {
 }
 
 // Until the queue is closed.
-void work_through(TaskQueue& queue, Storage& storage, const CpuSettings& settings,
-                  const std::function<void(TaskResult)>& finished) {
+void process_queue(TaskQueue& queue, Storage& storage, const CpuSettings& settings,
+                   const std::function<void(TaskResult)>& finished) {
   BatchBuilder builder(queue, storage,
                        [&](const Task& task) { return shape_for(*task.recipe, settings); });
   BatchBuilder::ReadBatch batch;
@@ -103,7 +103,7 @@ class CpuWorker final : public Worker, public WorkerGroup {
  private:
   void run() {
     try {
-      work_through(queue_, *storage_, settings_, [&](TaskResult result) {
+      process_queue(queue_, *storage_, settings_, [&](TaskResult result) {
         events_->post(event::Finished{this, std::move(result)});
       });
     } catch (const std::bad_alloc&) {
@@ -132,12 +132,12 @@ size_t lanes_for(const Recipe& recipe, const CpuSettings& settings) {
   return shape_for(recipe, settings).breadth;
 }
 
-TaskResult run_here(const TaskPtr& task, kernels::SimdLevel level) {
+TaskResult run_on_this_thread(const TaskPtr& task, kernels::SimdLevel level) {
   Storage storage(Root(), {});
   TaskQueue queue(1);
   queue.push(task);
   TaskResult answer;
-  work_through(queue, storage, {.level = level}, [&](TaskResult result) {
+  process_queue(queue, storage, {.level = level}, [&](TaskResult result) {
     answer = std::move(result);
     queue.close();
   });

@@ -18,7 +18,7 @@ struct CpuSettings {
 size_t lanes_for(const Recipe& recipe, const CpuSettings& settings);
 
 // On the calling thread, for a task that carries its bytes.
-TaskResult run_here(const TaskPtr& task, kernels::SimdLevel level);
+TaskResult run_on_this_thread(const TaskPtr& task, kernels::SimdLevel level);
 
 // The worker has joined by the time this returns.
 std::unique_ptr<WorkerGroup> start_cpu(const CpuSettings& settings,

@@ -16,9 +16,9 @@ namespace {
 using Stage = GpuBenchmark::Stage;
 
 // Slots that take turns, as those of a worker's readers do.
-class Rig {
+class BenchmarkRing {
  public:
-  explicit Rig(const Recipe& recipe) : recipe_(recipe) {
+  explicit BenchmarkRing(const Recipe& recipe) : recipe_(recipe) {
     while (lanes_.size() < kSlots) {
       Lane& lane = lanes_.emplace_back(constants_);
       const std::span<u8> bytes = lane.slot.buffer();
@@ -112,14 +112,14 @@ std::string benchmark_gpus(const std::vector<int>& device_ids, const Recipe& rec
   const Recipe tried = takes_recipe ? recipe : Recipe();
   for (int device = 0; device < std::get<int>(counted); ++device) {
     if (!device_ids.empty() && std::ranges::count(device_ids, device) == 0) continue;
-    std::optional<Rig> rig;
+    std::optional<BenchmarkRing> ring;
     try {
       const std::string name = gpu::name_of(device, gpu::properties_of(gpu::make_current(device)));
-      rig.emplace(tried);
+      ring.emplace(tried);
       use({device, name, takes_recipe,
-           [&](Stage stage, u64 bytes) { return rig->run(stage, bytes); }});
+           [&](Stage stage, u64 bytes) { return ring->run(stage, bytes); }});
     } catch (const std::runtime_error& error) {
-      if (rig) throw WorkerError(fmt::format("gpu{}", device), error.what());
+      if (ring) throw WorkerError(fmt::format("gpu{}", device), error.what());
       log.message(fmt::format("gpu{}", device), error.what() + std::string("; it is not used"));
     }
   }

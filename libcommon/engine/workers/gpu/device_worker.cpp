@@ -139,7 +139,7 @@ void DeviceWorker::keep_device_busy(ReaderSlots& reader, BatchBuilder& builder) 
   }
 }
 
-void DeviceWorker::check_for_silence(Clock::time_point now) {
+void DeviceWorker::check_for_hang(Clock::time_point now) {
   // While the process was stopped, as by Ctrl-Z, no reader could have heard an answer.
   if (now - std::exchange(last_check_, now) > kGpuCheckGapMax) awake_since_ = now;
   for (const ReaderSlots& reader : readers_) {

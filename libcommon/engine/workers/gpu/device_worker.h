@@ -31,7 +31,7 @@ class DeviceWorker final : public Worker {
 
   // Gives the device up if a reader has been waiting for it too long. Time spent reading files does
   // not count: a slow disk is not the device's fault. To be called every kTick.
-  void check_for_silence(Clock::time_point now);
+  void check_for_hang(Clock::time_point now);
   bool is_lost() const { return lost_; }
 
  private:

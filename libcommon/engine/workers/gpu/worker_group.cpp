@@ -50,14 +50,14 @@ class DeviceSupervisor {
     std::unique_lock lock(mutex_);
     // A device that is starting or lost may take any time, and is not waited for.
     const bool all_well = !devices_.empty() && count(State::starting) + count(State::lost) == 0;
-    return changed_.wait_for(lock, all_well ? timeouts().gpu_stop : Clock::duration(kMoment),
+    return changed_.wait_for(lock, all_well ? timeouts().gpu_stop : Clock::duration(kShortWait),
                              [&] { return ended_; });
   }
 
  private:
   enum class State { starting, working, lost, gone };
 
-  static constexpr std::chrono::milliseconds kMoment{5};
+  static constexpr std::chrono::milliseconds kShortWait{5};
 
   template <class Change>
   void update(Change change) {
@@ -118,7 +118,7 @@ class DeviceSupervisor {
       update([&] { state = State::working; });
       std::unique_lock lock(mutex_);
       while (!changed_.wait_for(lock, kTick, [&] { return stopping_; })) {
-        worker.check_for_silence(Clock::now());
+        worker.check_for_hang(Clock::now());
         if (worker.is_lost()) state = State::lost;
       }
     } catch (const std::exception& error) {

@@ -44,8 +44,8 @@ void RemoteConnection::build_more() {
     const u64 bytes = waiting_.front().remote_task.task->requirements.bytes;
     const u64 unsent = bytes_being_built_ + session_->bytes_unsent();
     // However large the next is, it is read while the last is being sent.
-    const bool link_runs_dry = bytes_being_built_ == 0 && unsent <= limits::kPartBytes;
-    if (unsent + bytes > setup_.unsent_bytes_max && !link_runs_dry) return;
+    const bool link_is_nearly_idle = bytes_being_built_ == 0 && unsent <= limits::kPartBytes;
+    if (unsent + bytes > setup_.unsent_bytes_max && !link_is_nearly_idle) return;
     if (bytes_under_way_ + bytes > window_bytes_ && !under_way_.empty()) return;
 
     const protocol::RequestId id = next_id_++;
@@ -118,17 +118,17 @@ void RemoteConnection::on(protocol::ClientConnection::Answer answer) {
   EncodedRequest& request = pending.request;
   TaskResult& result = answer.result;
   std::vector<bool> unusable(result.spans.size());
-  bool blames_our_bytes = false;
+  bool failed_on_sent_bytes = false;
   for (size_t i = 0; i < result.spans.size(); ++i) {
     unusable[i] = result.spans[i].input_error && request.is_reference[i];
-    blames_our_bytes |= result.spans[i].input_error && !request.is_reference[i];
+    failed_on_sent_bytes |= result.spans[i].input_error && !request.is_reference[i];
     if (request.input_errors[i]) result.spans[i] = {std::move(request.input_errors[i])};
   }
   // A server on this machine takes its time from the same processors.
   result.processor_time = (is_on_this_machine_ ? result.processor_time : Seconds()) +
                           request.processor_time + loop_.processor_lap();
 
-  if (blames_our_bytes) {
+  if (failed_on_sent_bytes) {
     setup_.on_event(
         Done{std::move(pending.remote_task), Refusal{RetryReason::failed, "it left a result out"}});
   } else if (std::find(unusable.begin(), unusable.end(), true) != unusable.end()) {
@@ -147,7 +147,7 @@ void RemoteConnection::on(protocol::ErrorMessage refusal) {
     send_bytes_instead(std::move(pending), references);
   } else {
     const bool is_transient = refusal.code == protocol::ErrorCode::damaged ||
-                              refusal.code == protocol::ErrorCode::put_off;
+                              refusal.code == protocol::ErrorCode::deferred;
     const RetryReason reason = is_transient ? RetryReason::transient
                                : refusal.code == protocol::ErrorCode::device_lost
                                    ? RetryReason::worker_lost

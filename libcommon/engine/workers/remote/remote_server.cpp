@@ -122,7 +122,7 @@ void RemoteServer::handle(size_t index, protocol::ConnectionError& connection_er
   if (index != 0 && !slots_[index].is_open) return;
   if (slots_[0].is_open && Clock::now() - opened_at_ >= kSteadyConnection) backoff_.note_success();
   close_connections();
-  const bool was_news = is_searching_;
+  const bool was_searching = is_searching_;
   retry_->once(backoff_.note_failure());
   if (!backoff_.is_offline()) set_searching(true);
   for (auto& [id, device] : devices_) {
@@ -130,7 +130,8 @@ void RemoteServer::handle(size_t index, protocol::ConnectionError& connection_er
       setup_.events.post(event::Lost{device.get(), connection_error.text()});
   }
   if (!backoff_.is_offline()) return;
-  if (was_news) setup_.events.post(event::Rejected{setup_.server.name, connection_error.text()});
+  if (was_searching)
+    setup_.events.post(event::Rejected{setup_.server.name, connection_error.text()});
   set_searching(false);
 }
 
@@ -159,13 +160,13 @@ void RemoteServer::update_devices(const RemoteConnection::Opened& opened) {
     const std::string name = setup_.server.name + "/" + status.name;
     std::vector<u64> route{opened.capabilities.server};
     route.insert(route.end(), status.route.begin(), status.route.end());
-    const std::string objection = objection_to(route);
-    if (!objection.empty() && !std::exchange(device->was_refused, true))
-      setup_.events.post(event::Rejected{name, objection});
-    const bool works = status.fault.empty() && objection.empty();
+    const std::string rejection = rejection_reason(route);
+    if (!rejection.empty() && !std::exchange(device->was_refused, true))
+      setup_.events.post(event::Rejected{name, rejection});
+    const bool works = status.fault.empty() && rejection.empty();
     if (std::exchange(device->has_joined, works) == works) continue;
     if (!works) {
-      setup_.events.post(event::Lost{device.get(), objection.empty() ? status.fault : objection});
+      setup_.events.post(event::Lost{device.get(), rejection.empty() ? status.fault : rejection});
       continue;
     }
     const auto widen = [](size_t window) {
@@ -184,13 +185,13 @@ void RemoteServer::update_devices(const RemoteConnection::Opened& opened) {
                                       .abilities = abilities,
                                       .latency = opened.round_trip,
                                       .memory_bytes = status.memory_bytes,
-                                      .kind_there = status.kind,
+                                      .remote_kind = status.kind,
                                       .route = std::move(route)}});
   }
 }
 
 // A request is for one device, so with no loop among the devices there is none among the requests.
-std::string RemoteServer::objection_to(const std::vector<u64>& route) const {
+std::string RemoteServer::rejection_reason(const std::vector<u64>& route) const {
   if (!hello_.is_gateway) return "";
   if (std::ranges::count(route, setup_.server.gateway) != 0)
     return "the way to it leads back through this gateway, which would be a loop";

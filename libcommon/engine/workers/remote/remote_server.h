@@ -72,7 +72,7 @@ class RemoteServer {
   void check_shares(const protocol::Capabilities& capabilities);
   void update_devices(const RemoteConnection::Opened& opened);
   // Why a gateway may not offer a device. Empty if it may.
-  std::string objection_to(const std::vector<u64>& route) const;
+  std::string rejection_reason(const std::vector<u64>& route) const;
   void close_connections();
   void set_searching(bool is_searching);
   void warn_once(bool& was_warned, std::string text);

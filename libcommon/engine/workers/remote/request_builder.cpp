@@ -104,16 +104,16 @@ class RequestBuilder::Parts {
   size_t size_ = 0;
 };
 
-EncodedRequest RequestBuilder::build(protocol::RequestId id, const RemoteTask& order,
+EncodedRequest RequestBuilder::build(protocol::RequestId id, const RemoteTask& remote_task,
                                      const SharedStorage& shared, CompressionPolicy& policy) {
   ProcessorClock clock;
-  const Task& task = *order.task;
+  const Task& task = *remote_task.task;
   EncodedRequest request;
   std::vector<protocol::SpanSource> sources;
   size_t path_bytes = 0;
   for (size_t i = 0; i < task.spans.size(); ++i) {
-    const bool must_send =
-        task.spans[i].inline_data || (!order.needs_bytes.empty() && order.needs_bytes[i]);
+    const bool must_send = task.spans[i].inline_data ||
+                           (!remote_task.needs_bytes.empty() && remote_task.needs_bytes[i]);
     std::optional<std::string> path =
         must_send ? std::nullopt : reference_to(*task.spans[i].file, shared);
     path_bytes += path ? path->size() : 0;
@@ -122,7 +122,7 @@ EncodedRequest RequestBuilder::build(protocol::RequestId id, const RemoteTask& o
     if (request.is_reference.back()) sources.back() = protocol::Reference{std::move(*path)};
   }
 
-  Parts parts({id, order.device, task, sources}, pool_, policy);
+  Parts parts({id, remote_task.device, task, sources}, pool_, policy);
   request.input_errors.resize(task.spans.size());
   for (size_t i = 0; i < task.spans.size(); ++i) {
     const Span& span = task.spans[i];
@@ -155,10 +155,10 @@ std::optional<std::string> RequestBuilder::reference_to(const File& file,
                                (rest == std::string::npos ? "" : "/" + file.path.substr(rest)));
 }
 
-std::optional<InputError> RequestBuilder::read(const Span& span, TaskId order, Parts& parts) {
+std::optional<InputError> RequestBuilder::read(const Span& span, TaskId task_id, Parts& parts) {
   u64 position = span.offset;
   try {
-    OpenFile file = reader_.open(*span.file, order, span.readable_end());
+    OpenFile file = reader_.open(*span.file, task_id, span.readable_end());
     // Even an empty file is read, which shows whether it is one.
     if (span.readable_end() == 0) reader_.read(file, 0, {});
     while (position < span.readable_end()) {

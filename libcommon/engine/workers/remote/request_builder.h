@@ -41,14 +41,14 @@ class RequestBuilder {
   RequestBuilder(Storage& storage, BufferPool& pool)
       : root_(storage.root()), reader_(storage), pool_(pool) {}
 
-  EncodedRequest build(protocol::RequestId id, const RemoteTask& order, const SharedStorage& shared,
-                       CompressionPolicy& policy);
+  EncodedRequest build(protocol::RequestId id, const RemoteTask& remote_task,
+                       const SharedStorage& shared, CompressionPolicy& policy);
 
  private:
   class Parts;
 
   std::optional<std::string> reference_to(const File& file, const SharedStorage& shared);
-  std::optional<InputError> read(const Span& span, TaskId order, Parts& parts);
+  std::optional<InputError> read(const Span& span, TaskId task_id, Parts& parts);
 
   const Root& root_;
   Reader reader_;

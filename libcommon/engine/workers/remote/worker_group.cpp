@@ -39,7 +39,7 @@ class RemoteGroup final : public WorkerGroup {
       search_.end();
       return;
     }
-    loops_.front().loop().post([this, wanted = *discovery] { seek(wanted); });
+    loops_.front().loop().post([this, wanted = *discovery] { start_discovery(wanted); });
   }
   RemoteGroup(const RemoteGroup&) = delete;
   RemoteGroup& operator=(const RemoteGroup&) = delete;
@@ -48,9 +48,10 @@ class RemoteGroup final : public WorkerGroup {
   ~RemoteGroup() override {
     loops_.front().call([&] {
       discovery_client_.reset();
-      end_of_wait_.reset();
+      discovery_timer_.reset();
     });
-    for (size_t i = 0; i < servers_.size(); ++i) homes_[i]->call([&] { servers_[i].stop(); });
+    for (size_t i = 0; i < servers_.size(); ++i)
+      server_loops_[i]->call([&] { servers_[i].stop(); });
     for (net::LoopThread& loop : loops_) loop.call([] {});
     builders_.reset();
     loops_.clear();
@@ -67,20 +68,20 @@ class RemoteGroup final : public WorkerGroup {
   void add(const RemoteSettings& server) {
     addresses_.insert(server.route.address.text());
     std::vector<net::Loop*> loops(connections_for(server));
-    net::LoopThread& home = loops_[next_loop_ % loops_.size()];
+    net::LoopThread& server_loop = loops_[next_loop_ % loops_.size()];
     for (net::Loop*& loop : loops) loop = &loops_[next_loop_++ % loops_.size()].loop();
-    homes_.push_back(&home);
+    server_loops_.push_back(&server_loop);
     remote::RemoteServer& remote_server = servers_.emplace_back(remote::RemoteServer::Setup{
         server, loops, resources_.threads_for_lz4 / static_cast<double>(connection_count_),
         std::min(kUnsentBytesMax, resources_.unsent_bytes / connection_count_), *builders_, search_,
         *events_});
-    home.loop().post([&remote_server] { remote_server.connect(); });
+    server_loop.loop().post([&remote_server] { remote_server.connect(); });
   }
 
   // On the first loop, which has the list of stations to itself from now on.
-  void seek(const Discovery& discovery) {
+  void start_discovery(const Discovery& discovery) {
     net::Loop& loop = loops_.front().loop();
-    end_of_wait_.emplace(loop, [this] { search_.end(); }).once(timeouts().discovery);
+    discovery_timer_.emplace(loop, [this] { search_.end(); }).once(timeouts().discovery);
     discovery_client_.emplace(loop, discovery.port,
                               [this, discovery](const net::DiscoveredServer& discovered) {
                                 if (!addresses_.contains(discovered.address.text()))
@@ -97,9 +98,9 @@ class RemoteGroup final : public WorkerGroup {
   std::optional<remote::RequestBuilderPool> builders_;
   std::set<std::string> addresses_;
   std::deque<remote::RemoteServer> servers_;
-  std::vector<net::LoopThread*> homes_;
+  std::vector<net::LoopThread*> server_loops_;
   std::optional<net::DiscoveryClient> discovery_client_;
-  std::optional<net::Timer> end_of_wait_;
+  std::optional<net::Timer> discovery_timer_;
   std::deque<net::LoopThread> loops_;
 };
 
