@@ -1,5 +1,5 @@
-// What holds a run back at one moment. A single look can mislead, so a display goes by the majority
-// of its last few.
+// Guesses what limits a run's speed at one moment. A single sample can mislead, so the progress
+// display shows the most common of the last few.
 #pragma once
 
 #include <algorithm>
@@ -28,7 +28,7 @@ struct LoadSample {
   double computing = 0;
   bool is_reading = false;
   bool has_rate = false;
-  bool awaits_input = false;  // There is room for more of it.
+  bool awaits_input = false;  // The job has room for more input.
   unsigned threads = 1;
 };
 

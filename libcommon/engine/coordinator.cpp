@@ -18,7 +18,8 @@ void Coordinator::handle(Event event, Clock::time_point now) {
 
 void Coordinator::advance(Clock::time_point now) {
   now_ = now;
-  // A run that lacks a worker that was asked for fails without any output.
+  // Hold results back until the workers named by --use are found: without them, the run must fail
+  // with no output.
   const bool is_ready = dispatcher_.ready();
   for (auto& [id, job] : jobs_) job.collect(is_ready, commands_);
   do {
@@ -145,7 +146,7 @@ bool Coordinator::waits_for_absent_workers() const {
 }
 
 u64 Coordinator::bytes_left() const {
-  // A server can always get more work, so no worker is too slow to be used.
+  // A server's work has no known end, so no worker is too slow to be used.
   if (is_server_) return kUnlimited;
   u64 bytes = 0;
   for (const auto& [id, job] : jobs_) bytes += job.bytes_left();

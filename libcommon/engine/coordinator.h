@@ -17,8 +17,7 @@ class Coordinator {
   Coordinator& operator=(const Coordinator&) = delete;
   ~Coordinator() = default;
 
-  // These throw WorkerError if no job can be finished. Only take_commands() may be called after
-  // that.
+  // These throw WorkerError on a failure that ends every job. Only take_commands() may follow it.
   void handle(Event event, Clock::time_point now);
   void advance(Clock::time_point now);
 

@@ -10,7 +10,7 @@
 namespace dragon {
 namespace {
 
-// A worker's failed tasks get this many warnings. The rest are only counted.
+// Log at most this many of a worker's errors. The rest are only counted.
 constexpr u64 kWorkerWarningsMax = 10;
 
 }  // namespace
@@ -212,7 +212,7 @@ void Dispatcher::note(const event::SearchEnded& event, Clock::time_point /*now*/
     return member.stats.info.kind == event.kind;
   });
   expected_.erase(event.kind);
-  // A gateway goes on looking for its servers, which may start after it does.
+  // A gateway keeps retrying its servers, which may start after it does.
   const bool may_come = is_server_ && event.kind == WorkerKind::remote;
   if (awaited_.erase(event.kind) != 0 && !found && !may_come)
     throw WorkerError("--use " + std::string(name_of(event.kind)), event.absence);

@@ -12,10 +12,10 @@
 namespace dragon {
 
 struct DispatchSettings {
-  std::set<WorkerKind> use;  // As in WorkerSettings, and so are the next two.
+  std::set<WorkerKind> use;  // For this and the next two, see WorkerSettings.
   Policy policy{};
   double cross_check = 0;
-  // A server keeps running when workers are lost or lie. Only the tasks that nobody can run fail.
+  // A server survives lost workers and wrong digests. Only the tasks that no worker can run fail.
   bool is_server = false;
   u64 seed = 0;
 };
@@ -25,24 +25,25 @@ class Dispatcher {
   // It appends to `commands`.
   Dispatcher(const DispatchSettings& settings, std::vector<Command>& commands);
 
-  // False until every kind that was asked for by name has been found.
+  // False until the search for each kind of worker named by --use has succeeded.
   bool ready() const { return awaited_.empty(); }
   // Whether more workers may be about to join.
   bool expects_workers() const { return !expected_.empty(); }
   bool relies_on_servers() const { return !ready() || scheduler_.relies_on_servers(); }
   bool wants_tasks() const { return scheduler_.wants_tasks(); }
-  // Why a client cannot have this worker run this task, if it cannot.
+  // Why the worker that a client chose cannot run this task, or nullopt if it can.
   std::optional<TaskFailure> refusal(WorkerId id, const Task& task) const;
 
   void add_task(TaskPtr task, std::optional<WorkerId> only = {});
   void cancel(JobId job);
-  // Returns whether anything was given out. Throws WorkerError if tasks wait and no worker is left.
+  // Returns whether any task was assigned. If tasks wait and no worker is left, a server abandons
+  // them, and any other tool gets a WorkerError.
   bool dispatch(Clock::time_point now, u64 bytes_left);
   Clock::time_point next_review() const {
     return ready() ? scheduler_.next_review() : Clock::time_point::max();
   }
 
-  // Each task is answered once, or else abandoned. Throws WorkerError if the run cannot go on.
+  // Returns each task's result at most once. Throws WorkerError if the run cannot go on.
   std::optional<TaskSuccess> handle(WorkerEvent event, Clock::time_point now);
   std::vector<Scheduler::Abandoned> take_abandoned() { return scheduler_.take_abandoned(); }
 

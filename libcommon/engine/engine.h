@@ -23,8 +23,8 @@ class Engine {
     std::function<void(std::exception_ptr)> on_failure;
   };
 
-  // GPUs are tested on `algorithms`, and run no others. Throws WorkerError if a kind of worker that
-  // is asked for cannot be had.
+  // GPUs are self-tested on `algorithms`, and run no others. Throws WorkerError if a kind of worker
+  // named by --use is unavailable.
   Engine(WorkerSettings settings, const AlgorithmSet& algorithms, std::shared_ptr<Storage> storage,
          Log& log, std::optional<ServerHooks> server = {});
   Engine(const Engine&) = delete;

@@ -15,11 +15,11 @@ JobSettings settings_for(const Engine& engine, const Job::Options& options) {
   if (engine.storage().settings().relocated) memory.link_cache_bytes = 0;
 
   u64 block_bytes = options.block_bytes;
-  // At a low rate, a task should still be done in about a second.
+  // Under a low --rate, shrink blocks so that a task still finishes in about a second.
   if (workers.rate != 0)
     block_bytes =
         std::clamp(std::bit_floor(workers.rate / 32), limits::kBlockBytesMin, block_bytes);
-  // A journal is of use only if every run cuts files in the same places, on any machine.
+  // Journaled results match only if every run cuts files at the same offsets, on any machine.
   constexpr unsigned kThreadsForJournal = 8;
   const unsigned threads = options.journal != nullptr ? kThreadsForJournal : engine.cpu().threads;
   const bool has_servers = workers.has_servers() && !options.is_recheck;

@@ -16,7 +16,7 @@ class Job {
     u64 block_bytes = kBlockBytesDefault;
     Journal* journal = nullptr;  // Used only inside deliver().
     bool is_recheck = false;     // See Task::is_recheck.
-    // The memory of the producer's inline data that is still in use. The engine's thread calls it.
+    // Returns the bytes of the producer's inline data still in use. Called on the engine's thread.
     std::function<size_t()> inline_bytes_in_use = [] { return 0; };
   };
 
@@ -25,8 +25,7 @@ class Job {
   Job& operator=(const Job&) = delete;
   ~Job() { engine_.close_job(id_); }
 
-  // For the producer. Nothing reaches the engine before flush() or close(), and none of these
-  // waits.
+  // For the producer. None of these blocks. Input reaches the engine only on flush() or close().
   void submit(FilePtr file, RangesPtr ranges, RecipePtr recipe, std::any cookie = {}) {
     add(input::Begin{{std::move(file), std::move(ranges), std::move(recipe), std::move(cookie)}});
   }
@@ -34,13 +33,13 @@ class Job {
   void flush();
   void close() { engine_.inbox_->send(event::Inputs{id_, std::move(batch_), true}); }
 
-  // A producer that calls this before each batch stays within the memory budget. It returns false
-  // once any thread has called cancel_input().
+  // Call before each batch: it blocks while the job is over its memory budget. Returns false once
+  // any thread has called cancel_input().
   bool wait_for_room() { return channel_.wait_for_allowance(batches_sent_); }
   void cancel_input() { channel_.cancel_input(); }
 
-  // Passes on results, and about every kTick the status, until the job is closed and done.
-  // Returns the final status. Throws Error if the engine fails, after the results before that.
+  // Calls `on_result` for each result, and `on_status` about every kTick, until the job is done.
+  // Returns the final status. If the engine fails, throws Error after the earlier results.
   JobStatus deliver(const std::function<void(const FileResult&)>& on_result,
                     const std::function<void(const JobStatus&)>& on_status);
 

@@ -1,6 +1,5 @@
-// The way from the engine's thread to the two threads of one job: deliveries and status for the
-// sink, and permission to send more input for the producer. The Coordinator's budgets bound what it
-// holds.
+// The channel from the engine's thread to a job's two threads: deliveries and status for the sink,
+// and flow control for the producer. The Coordinator's memory budgets bound its size.
 #pragma once
 
 #include <condition_variable>
@@ -31,7 +30,7 @@ class JobChannel {
     filled_.notify_one();
   }
 
-  // Waits until there is something.
+  // Blocks until the contents are not empty.
   Contents take() {
     std::unique_lock lock(mutex_);
     filled_.wait(lock, [&] { return !contents_.empty(); });

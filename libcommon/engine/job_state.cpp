@@ -7,14 +7,14 @@
 namespace dragon {
 namespace {
 
-// Batches of input that a producer may be ahead of the engine.
+// How many batches of input a producer may send ahead of the engine.
 constexpr u64 kInputWindow = 3;
-// Tasks that wait for an answer from the journal.
+// Planning pauses while this many tasks are being looked up in the journal.
 constexpr size_t kTaskLookupsMax = 32;
-// What a journal entry or a lookup is taken to cost for each span, apart from its digests.
+// The estimated memory of a journal entry or lookup for each span, not counting digests.
 constexpr size_t kJournalBytesPerSpan = 1024;
 
-// The journal cannot store a library's state, so for these it keeps the digests of whole files.
+// The journal cannot store a library's hash state, so for such recipes it keeps whole-file digests.
 bool has_library_state(const Recipe& recipe) {
   return std::ranges::any_of(recipe.specs, [](const DigestSpec& spec) {
     return spec.info().parallelism == Parallelism::library;
@@ -122,7 +122,7 @@ void JobState::accept(const Task& task, TaskResult result) {
 std::optional<std::vector<TaskPtr>> JobState::plan(TaskId& next_id, bool relies_on_servers) {
   const u64 budget = settings_.memory.result_bytes;
   if (backlog_bytes() > budget || task_lookups_out_ >= kTaskLookupsMax) return {};
-  // A journal is of use only if every run cuts files in the same places.
+  // With a journal, task sizes stay fixed, so that every run cuts files at the same offsets.
   if (settings_.journal.file_bytes_min == kUnlimited) planner_.cut_for_servers(relies_on_servers);
   std::vector<Task> planned = planner_.plan(assembler_.plan_limit(budget - backlog_bytes()));
   if (planned.empty()) return {};
@@ -181,8 +181,8 @@ u64 JobState::batches_allowed(size_t inline_bytes_in_use, bool could_run_tasks) 
   if (inline_bytes_in_use < settings_.memory.inline_bytes &&
       assembler_.record_bytes() + backlog_bytes() < settings_.memory.record_bytes)
     return batches_received_ + kInputWindow;
-  // If nothing is under way, the planner is waiting for more inline data, and only that can free
-  // any memory.
+  // Over budget. But if nothing is in progress, the planner needs more inline data before any
+  // memory can be freed, so allow one more batch to avoid a deadlock.
   const bool is_stuck =
       could_run_tasks && tasks_out_ == 0 && examinations_out_ == 0 && backlog_bytes() == 0;
   return batches_received_ + (is_stuck ? 1 : 0);

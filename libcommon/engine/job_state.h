@@ -18,8 +18,8 @@ class JobState {
   void accept(TaskSuccess success, const std::string& worker);
   void note_waiting_for_workers(Clock::time_point now) { startup_ = now - opened_; }
 
-  // The next tasks to run, numbered from `next_id`. Nothing if there are none for now. Tasks that
-  // the journal may know are looked up instead, and so the result can be an empty list.
+  // The next tasks to run, numbered from `next_id`, or nullopt if none can be planned now. Tasks
+  // that may be in the journal are looked up first, so the list can be empty.
   std::optional<std::vector<TaskPtr>> plan(TaskId& next_id, bool relies_on_servers);
   // Acts on what the assembler has asked for. With `takes_results`, also moves the results that are
   // next in order into the coming delivery.
@@ -51,11 +51,11 @@ class JobState {
   bool has_all_input_ = false;
   bool has_ended_ = false;
 
-  size_t tasks_out_ = 0;  // With the dispatcher or the journal.
+  size_t tasks_out_ = 0;  // Being run, or being looked up in the journal.
   size_t task_lookups_out_ = 0;
   size_t examinations_out_ = 0;
   Delivery delivery_;           // The next one.
-  size_t delivered_bytes_ = 0;  // Of the deliveries without a receipt.
+  size_t delivered_bytes_ = 0;  // The memory of the deliveries that have no Receipt yet.
 
   u64 files_reread_ = 0;
   Clock::time_point opened_;

@@ -9,7 +9,7 @@
 namespace dragon {
 namespace {
 
-// Otherwise the part is the index of the measure that a span repairs.
+// Special values of the `part` column. For a rescan, it holds the index of the digest spec.
 constexpr i64 kOrdinarySpan = -1;
 constexpr i64 kWholeFile = -2;
 
@@ -17,7 +17,7 @@ i64 part_of(const Span& span) {
   return span.rescan_spec ? static_cast<i64>(*span.rescan_spec) : kOrdinarySpan;
 }
 
-// A device's number may change when the machine starts again, so it is left out.
+// Serializes all that a result depends on. st_dev is left out, since a reboot may change it.
 std::string question_about(const File& file, const Recipe& recipe, const Span* span) {
   protocol::Writer out;
   out.put(file.identity.inode);
@@ -102,7 +102,7 @@ std::optional<FileDigests> Journal::recall(const File& file, const Recipe& recip
   }
 }
 
-// Such a chain never leaves the local CPU.
+// The worker is recorded as "cpu", the only one that can run a chain with a library's hash state.
 void Journal::record(const File& file, const Recipe& recipe, const FileDigests& digests) {
   if (library_chains_.erase(file.path) == 0) return;
   protocol::Writer answer;

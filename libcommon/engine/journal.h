@@ -19,16 +19,16 @@ class Journal {
 
   JournalPolicy policy();
 
-  // Nothing unless it has the result of every span.
+  // Returns nullopt unless the result of every span is stored.
   std::optional<TaskResult> recall(const Task& task);
   void record(const Task& task, const TaskResult& result, const std::string& worker);
-  // A library's state cannot be stored. A file that needs one is recorded only once it is whole.
+  // A library's hash state cannot be stored, so a file that needs one is recorded only at its end.
   std::optional<FileDigests> recall(const File& file, const Recipe& recipe);
   void record(const File& file, const Recipe& recipe, const FileDigests& digests);
 
-  // For a worker that was caught returning wrong digests.
+  // Deletes the results of a worker that was caught returning wrong digests.
   void void_results_of(const std::string& worker);
-  // Leaves out the start of each path, which may be spelled differently in the next run.
+  // Omits the first `offset` bytes of each path, which may be spelled differently in the next run.
   void keep_paths_from(size_t offset) { path_start_ = offset; }
   void forget(const std::string& path);
 
@@ -41,7 +41,7 @@ class Journal {
   Database& database_;
   JournalPolicy policy_;
   size_t path_start_ = 0;
-  std::set<std::string> library_chains_;  // The paths of those that are under way.
+  std::set<std::string> library_chains_;  // Paths of unfinished files that use a library's state.
 };
 
 }  // namespace dragon

@@ -1,4 +1,5 @@
-// How --memory is shared out. The GPUs' pinned buffers, if there are any, get as much again.
+// The budgets that follow from --memory. Each is a separate cap, so they add up to more than the
+// total. The GPUs' pinned buffers, if there are any, get up to a further --memory bytes.
 #pragma once
 
 #include "kernels/word.h"

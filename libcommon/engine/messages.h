@@ -47,7 +47,7 @@ struct Abort {
 
 using Input = std::variant<input::Begin, input::Data, input::Abort>;
 
-// Questions to a job's journal. The sink's thread fills in the results that it finds.
+// Lookups in a job's journal. The sink's thread fills in the results that it finds.
 struct JournalLookups {
   struct OfTask {
     TaskPtr task;
@@ -70,12 +70,12 @@ struct JournalEntry {
   std::string worker;
 };
 
-// Work for the thread of a job's sink. Each is answered by an event::Receipt.
+// Work for the thread of a job's sink. Each but the last is acknowledged by an event::Receipt.
 struct Delivery {
   std::vector<JournalEntry> journal_entries;
   JournalLookups lookups;
   std::vector<FileResult> results;
-  size_t bytes = 0;  // Its memory.
+  size_t bytes = 0;  // Its estimated memory use.
   bool is_last = false;
 };
 
@@ -135,7 +135,7 @@ struct RunTask {
   Worker* worker;
   TaskPtr task;
 };
-// Starts the GPUs that nobody asked for by name. It is given at most once.
+// Starts the GPUs, if they were not explicitly requested and so started at once. Issued only once.
 struct StartGpus {};
 struct LogMessage {
   std::string subject;

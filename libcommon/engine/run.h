@@ -22,7 +22,7 @@ struct Run {
   std::function<void(const FileResult&)> sink;
   RecipePtr recipe;
   // The next three may be empty. The source's thread calls the first two, for each file in order.
-  FileFilter skip{};                               // Files to leave out without a word.
+  FileFilter skip{};                               // Files to skip silently.
   std::function<void(Submission&)> prepare{};      // Sets a file's own recipe or cookie.
   std::function<void(const Progress&)> on_tick{};  // About every kTick, and at the end.
   bool logs_failures = true;
@@ -31,7 +31,7 @@ struct Run {
 };
 
 struct Outcome {
-  // Throws UsageError if the only input was the output, which would be replaced by an empty report.
+  // Throws UsageError if the only input was the output file, which an empty output would replace.
   void refuse_if_only_outputs() const;
 
   u64 files = 0;  // With a digest.
@@ -42,7 +42,7 @@ struct Outcome {
   // Tasks that were given out again, and files that were read again.
   u64 retries = 0;
   Seconds elapsed{};
-  Seconds startup{};  // The part of that spent waiting for workers that were asked for.
+  Seconds startup{};  // The part of `elapsed` spent waiting for workers named by --use.
   std::vector<WorkerStats> workers;
   std::vector<Storage::DiskSummary> disks;
 };
@@ -53,15 +53,15 @@ std::shared_ptr<Storage> storage_for(const StreamHeader& source, const WorkerSet
                                      const std::optional<std::string>& relocated_to = {});
 
 // The source is read on a new thread, and the sink runs on the calling one. Throws Error if the run
-// cannot be finished. If the source broke off, the sink has by then had all that came before.
+// cannot be finished. If the source fails, the sink first gets all the files before the failure.
 Outcome run_job(Engine& engine, const Run& run);
 
-// The same, for a tool that has only one job and so needs no engine of its own.
+// The same, with a temporary Engine, for a tool that runs only one job.
 Outcome run_job(const Run& run, const WorkerSettings& workers, Log& log,
                 const std::optional<std::string>& relocated_to = {});
 
-// Reads a file again, before a mismatch is reported. `file` has it as its one operand. The sink of
-// another job may call this.
+// Re-reads a file to confirm a mismatch before it is reported. `file` must have exactly one
+// operand. The sink of another job may call this.
 void reverify(Engine& engine, SplitSettings file, const RecipePtr& recipe, ResultSink& sink,
               const std::function<void(const Progress&)>& on_tick = {});
 

@@ -17,13 +17,13 @@ struct GpuChoice {
 struct WorkerSettings {
   bool allows(WorkerKind kind) const { return use.empty() || use.contains(kind); }
   bool has_servers() const { return (!servers.empty() || discovery) && allows(WorkerKind::remote); }
-  // For a verification that must come from the disk: a server that read shared storage for itself
-  // might get its page cache instead.
+  // Stops servers from reading shared storage themselves. Use it when a verification must read the
+  // disk, since a server might read its own page cache instead.
   void ignore_shares() {
     for (RemoteSettings& server : servers) server.shares.clear();
     if (discovery) discovery->pattern.shares.clear();
   }
-  // For a tool that needs the whole list at its start: waits for the answers, and adds them to it.
+  // Runs discovery synchronously and appends to `servers`, for a tool that needs them all at once.
   void discover_servers_now() {
     if (!discovery) return;
     for (const net::DiscoveredServer& discovered : net::discover(discovery->port))
@@ -31,7 +31,7 @@ struct WorkerSettings {
     discovery.reset();
   }
 
-  // The kinds that must be there, and the only ones to use. Empty for whatever is there and helps.
+  // From --use: these kinds are required, and no others are used. If empty, use any that help.
   std::set<WorkerKind> use;
   unsigned threads = 1;
   u64 memory_bytes = 0;

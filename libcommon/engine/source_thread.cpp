@@ -34,7 +34,7 @@ void SourceThread::read_source() {
       std::optional<WorkBlock> block = run_.source.next();
       if (!block) break;
       for (Entry& entry : block->entries) std::visit([&](auto& kind) { add(kind); }, entry);
-      block.reset();  // Or its buffer could still count as in use after the engine has freed it.
+      block.reset();  // Otherwise this reference keeps its buffer counted as in use.
       job_.flush();
     }
   } catch (...) {

@@ -11,7 +11,7 @@ namespace dragon {
 class SourceThread {
  public:
   struct Summary {
-    u64 files = 0;                               // Submitted, not counting further attempts at one.
+    u64 files = 0;                               // Submitted, not counting retries.
     std::optional<std::string> skipped_operand;  // As in Outcome.
   };
 
@@ -20,11 +20,11 @@ class SourceThread {
   SourceThread& operator=(const SourceThread&) = delete;
   ~SourceThread();
 
-  // For when the job is done. Throws the source's error, if it broke off.
+  // Call when the job is done. Rethrows the source's error, if it had one.
   Summary finish();
 
  private:
-  // What becomes of the further extents of the current file.
+  // What to do with the remaining extents of the current file.
   enum class Rest { none, submitted, ignored };
 
   void read_source();
@@ -38,7 +38,7 @@ class SourceThread {
   Job& job_;
   bool is_foreign_;  // The source's references are to files on another machine.
   Rest rest_ = Rest::none;
-  // Set if the next file is another attempt at the last one: what became of that one's extents.
+  // If the next file is a retry of the previous one: what was done with that one's extents.
   Rest retried_ = Rest::none;
   Summary summary_;
   std::exception_ptr error_;

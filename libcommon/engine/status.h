@@ -18,7 +18,7 @@ struct WorkerStats {
   u64 bytes = 0;
   u64 bytes_sent = 0;  // Over a bus or a network.
   u64 errors = 0;
-  Seconds processor_time{};  // This machine's.
+  Seconds processor_time{};  // Local CPU time.
   std::string last_error{};
 };
 
@@ -34,8 +34,8 @@ struct JobStatus {
   u64 bytes_total = 0;  // Of the files submitted so far.
   u64 files_reread = 0;
   bool has_all_input = false;
-  bool awaits_input = false;  // There is room for more of it.
-  Seconds startup{};          // Spent waiting for workers that were asked for.
+  bool awaits_input = false;  // The job has room for more input.
+  Seconds startup{};          // Spent waiting for workers named by --use.
   Seconds sink_idle{};        // Spent by the sink's thread waiting for results.
   PoolStatus pool{};
 };

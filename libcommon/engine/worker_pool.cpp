@@ -24,7 +24,7 @@ WorkerPool::WorkerPool(const WorkerSettings& settings, const AlgorithmSet& algor
   if (settings.use.contains(WorkerKind::remote) && !settings.has_servers())
     throw WorkerError("--use remote", "no server is configured; name one with --remote");
 
-  // With few descriptors there are fewer threads, and then fewer lanes, but no errors.
+  // A low descriptor limit reduces the threads and SIMD lanes in use, rather than causing errors.
   size_t descriptors =
       settings.descriptors_max - std::min(settings.descriptors_max, kDescriptorsReserved);
   if (settings.has_servers()) descriptors /= 2;
@@ -35,7 +35,7 @@ WorkerPool::WorkerPool(const WorkerSettings& settings, const AlgorithmSet& algor
   workers_.push_back(start_cpu(cpu_, storage_, events_));
 
   if (settings.has_servers()) {
-    // Where every processor is hashing, none is left for LZ4, which is slower than any digest.
+    // LZ4 is slower than any digest, so it may use only the processors that are not hashing.
     const unsigned processors = usable_processors();
     const unsigned spare = settings.allows(WorkerKind::cpu)
                                ? processors - std::min(processors, cpu_.threads)
@@ -48,7 +48,7 @@ WorkerPool::WorkerPool(const WorkerSettings& settings, const AlgorithmSet& algor
                       storage_, events_));
   }
 
-  // The driver alone keeps dozens of descriptors open.
+  // The NVIDIA driver alone keeps dozens of descriptors open.
   constexpr size_t kDescriptorsForGpus = 256;
   const bool asked_for = settings.use.contains(WorkerKind::gpu);
   if (asked_for ||

@@ -18,13 +18,13 @@ class Inbox final : public WorkerEvents, public Mailbox<Message> {
 
 class WorkerPool {
  public:
-  // GPUs are tested on `algorithms`. Throws WorkerError if a kind that is asked for cannot be had.
+  // GPUs are self-tested on `algorithms`. Throws WorkerError if --use remote has no server to use.
   WorkerPool(const WorkerSettings& settings, const AlgorithmSet& algorithms,
              std::shared_ptr<Storage> storage, std::shared_ptr<WorkerEvents> events);
 
   const CpuSettings& cpu() const { return cpu_; }
 
-  // GPUs that nobody asked for by name are not started until this is called.
+  // Starts the GPUs, unless they were explicitly requested and so have started already.
   void start_gpus_once();
 
  private:

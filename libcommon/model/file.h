@@ -8,7 +8,7 @@
 
 namespace dragon {
 
-// What stat says of a file. If any of it changes, so may the content.
+// The stat() fields that identify a file. If any of them changes, the content may have changed.
 struct FileIdentity {
   bool operator==(const FileIdentity&) const = default;
 
@@ -19,19 +19,19 @@ struct FileIdentity {
   Timestamp changed;
 };
 
-// The values travel on the wire.
+// These values are part of the protocol and must not change.
 enum class FileKind : u8 {
   regular,
   block_device,
-  // A pipe, a terminal, a file that the kernel makes up, or one that only the listing process can
-  // open. It is read once, to its end, and its listed size is no more than a hint.
+  // A pipe, a terminal, a pseudo-file as in /proc, or a file that only the listing process can
+  // open. It is read once, to its end, and its listed size is only a hint.
   stream,
 };
 
 struct File {
   std::string path;
-  // This much of the path was named by the user, and may lead through symbolic links. The rest was
-  // found by the walk, and is opened beneath it without following any.
+  // The length of the prefix of `path` that the user named, which may contain symbolic links. The
+  // rest was found by the walk, and is opened without following any.
   size_t operand_bytes = 0;
   FileKind kind = FileKind::regular;
   FileIdentity identity;
@@ -47,7 +47,7 @@ struct File {
 //
 // Device and inode numbers are not enough: Btrfs subvolumes seen through NFS or FUSE share a device
 // and repeat inode numbers. So the key also has the file handle or, if there is none, the size and
-// both times. One file can thus have two keys, which only costs a second reading.
+// both times. One file can thus have two keys, which only costs a second read.
 inline std::string identity_key(const FileIdentity& identity, const std::string& handle) {
   // With the inode number early on, the keys of neighbours in a directory tend to sort together.
   std::string key = std::to_string(identity.device) + ":" + std::to_string(identity.inode);
@@ -64,7 +64,7 @@ inline std::string identity_key(const File& file) {
 
 using FilePtr = std::shared_ptr<const File>;
 
-// A file's place in the input, and so in the output.
+// A file's position in the input, which is also its position in the output.
 using FileId = u64;
 
 }  // namespace dragon

@@ -1,4 +1,4 @@
-// Why one input file has no digest. This is never a worker's fault, and the run goes on.
+// Why one input file has no digest. It is a result, not a worker failure, and the run continues.
 //
 // The functions in io/ throw it; everywhere else it is a value. Code decides by the fields, and
 // calls text() only to print it.
@@ -15,8 +15,8 @@ namespace dragon {
 struct InputError {
   enum class Kind : u8 {
     system,            // A system call failed with `error_number`.
-    no_root,           // The same, for the directory `detail`, from which the path starts.
-    changed,           // The file is not as it was listed. It is worth another stat and read.
+    no_root,           // Likewise, for `detail`, the directory that the path is relative to.
+    changed,           // The file changed after it was listed. Stat and read it again.
     replaced,          // Its type changed between readdir() and stat().
     not_regular,       // A directory or a special file has taken its place.
     symbolic_link,     // A symbolic link has taken its place.
@@ -25,7 +25,7 @@ struct InputError {
     unstable,          // Two reads of the unchanged file gave different bytes.
     too_many_parts,    // It outgrew the size of S3 parts that was chosen for it.
     moved_in_shard,    // It moved during a walk with --shard, and so would be out of order.
-    blank_in_name,     // It is absent, and the line of a list at `detail` has blanks at an end.
+    blank_in_name,     // Not found, and its line in a list (`detail`) has blanks at an end.
     input_ended,       // The stream that held its bytes was cut short.
     on_server,         // A server could not use a reference to it. The protocol gives no reason.
     from_stream,       // dragon-split could not read it. The stream has only the text, `detail`.
@@ -46,7 +46,7 @@ struct InputError {
 
   Kind kind = Kind::system;
   int error_number = 0;
-  std::optional<ByteRange> range{};  // What the read that failed had asked for.
+  std::optional<ByteRange> range{};  // The bytes that the failed read asked for.
   std::string detail{};
 };
 

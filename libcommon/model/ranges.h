@@ -28,8 +28,8 @@ class ByteRanges {
   // The first range, or the rest of one, that lies at or after `offset`.
   std::optional<ByteRange> first_from(u64 offset) const;
 
-  // For a message: `bytes 0-4095, 8192-12287`, with the last byte of each. From the 32nd range on,
-  // only the span that holds them all is given.
+  // For a message: `bytes 0-4095, 8192-12287`, with inclusive ends. If there are more than 32
+  // ranges, the 32nd and later ones are printed as one range that covers them.
   std::string text() const;
 
  private:

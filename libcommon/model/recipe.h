@@ -28,7 +28,7 @@ enum class CutMode : u8 {
   dropbox_parts,
 };
 
-// One algorithm over one way of cutting.
+// One digest to compute: an algorithm, and how the file is cut into pieces for it.
 struct DigestSpec {
   bool operator==(const DigestSpec&) const = default;
 
@@ -60,8 +60,8 @@ struct Recipe {
 
 using RecipePtr = std::shared_ptr<const Recipe>;
 
-// Gives equal recipes the same address. Tasks are packed together, and share a thread's SIMD lanes,
-// only if their recipes have that. Belongs to one thread.
+// Interns recipes, so that equal ones have the same address. Files are packed into one task, or
+// share a thread's SIMD lanes, only if their recipe pointers are equal. Belongs to one thread.
 class RecipeCache {
  public:
   RecipePtr intern(Recipe recipe);
@@ -78,7 +78,7 @@ std::string_view tag_of(const DigestSpec& spec);
 
 // As --chunks takes it: `16K` or `cdc:16K`.
 std::string chunking_of(const DigestSpec& spec);
-// Nothing if the size is out of range, or the algorithm has parts of its own.
+// Returns nullopt if the size is invalid, or if the spec is already cut into S3 or Dropbox parts.
 std::optional<DigestSpec> with_chunking(DigestSpec spec, std::string_view chunking);
 
 }  // namespace dragon

@@ -1,4 +1,4 @@
-// The results of hashing a file, and the interface of what takes them: a manifest, a listing, an
+// The results of hashing a file, and the interface of their consumers: a manifest, a listing, an
 // index. One thread calls a sink, file by file in input order. An exception from it ends the job.
 #pragma once
 
@@ -23,7 +23,7 @@ struct Digest {
   u64 s3_parts = 0;  // 0 unless the file would be uploaded in parts.
 };
 
-// Consecutive chunks of one measure.
+// Consecutive chunks of one digest spec.
 struct ChunkRun {
   size_t spec = 0;
   u64 offset = 0;
@@ -33,7 +33,7 @@ struct ChunkRun {
 
 struct FileDigests {
   u64 size = 0;
-  std::vector<Digest> by_spec;  // Empty digests for the measures that list chunks.
+  std::vector<Digest> by_spec;  // The digest is empty for a spec that lists chunks.
 };
 
 // A file with many chunks has several of these. Only the last has digests or an error.

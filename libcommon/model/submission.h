@@ -16,7 +16,7 @@ struct Submission {
   // file's end.
   RangesPtr ranges;
   RecipePtr recipe;
-  std::any cookie{};  // Anything. It comes back with the file's results.
+  std::any cookie{};  // Opaque to the engine. It is returned with the file's results.
 };
 
 }  // namespace dragon

@@ -15,13 +15,14 @@
 
 namespace dragon {
 
-// A serial message longer than this needs a SIMD lane to itself, and would hold up a GPU's batch.
+// A serial message (one that must be hashed in order, as for MD5) is called long above this size.
+// It then needs a SIMD lane to itself, and would delay a GPU's batch.
 constexpr u64 kShortMessageBytesMax = 256 * kKiB;
 // A content-defined scan runs this many average chunks into the next span. By then the two scans
 // have nearly always found a common cut.
 constexpr u64 kOverlapChunks = 16;
-// Tasks that may go to a server are kept this small, so that they stay in the cache on their way
-// and a slow network delays little. A chain is idle between its links, so those are longer.
+// Tasks that may go to a server are kept small, so that their data stays in the CPU cache and a
+// slow network delays little. Chains (see plan/layout.h) idle between links, so links are longer.
 constexpr u64 kRemoteTaskBytes = 2 * kMiB;
 constexpr u64 kRemoteLinkBytes = 8 * kMiB;
 
@@ -33,7 +34,7 @@ struct FileAttempt {
   u32 number = 0;
 };
 
-// A byte range of one file, under every measure of the recipe. It may start and end anywhere.
+// A byte range of one file, to be hashed for every spec in the recipe. It needs no alignment.
 struct Span {
   u64 end() const { return offset + length; }
   u64 readable_end() const { return end() + overscan; }
@@ -49,12 +50,12 @@ struct Span {
   u64 overscan = 0;
   // Whether the file ends at readable_end(). If not, at least one byte follows.
   bool reaches_file_end = false;
-  // Set if the span only mends a seam of this content-defined measure.
+  // Set for a Rescan: the index of the one content-defined spec that the span computes.
   std::optional<size_t> rescan_spec;
 
-  // For each measure that is serial and in mid-piece at `offset`, its state there. Else empty.
+  // By spec: the hash state at `offset`, for serial specs in mid-piece. Empty if there are none.
   std::vector<std::optional<Partial>> states;
-  // The bytes from `offset` to readable_end(). Nothing if the worker is to read them itself.
+  // The bytes from `offset` to readable_end(), or nullopt if the worker must read them itself.
   std::optional<std::vector<SharedBytes>> inline_data;
 };
 
@@ -62,7 +63,7 @@ using AlgorithmSet = std::bitset<kernels::kAlgorithmCount>;
 
 // What a task asks of a worker.
 struct Requirements {
-  // Those of a task that has the spans of both.
+  // Merges in the requirements of another span or task.
   void add(const Requirements& other) {
     algorithms |= other.algorithms;
     long_messages |= other.long_messages;
@@ -73,9 +74,9 @@ struct Requirements {
   AlgorithmSet algorithms;
   // Whether it has serial messages longer than kShortMessageBytesMax.
   bool long_messages = false;
-  // Whether it takes or leaves a library's private state.
+  // Whether it starts from or returns a hash state of a Parallelism::library algorithm.
   bool library_state = false;
-  // To be read, overscan included.
+  // The bytes to read, including overscan.
   u64 bytes = 0;
 };
 
@@ -92,24 +93,24 @@ struct Task {
   std::vector<Span> spans;
   u64 bytes = 0;  // The spans' lengths, added up.
   Requirements requirements;
-  // What is left of its chain after it, and cannot begin before it ends.
+  // The bytes of its chain that come after this task, and so must wait for it.
   u64 chain_bytes = 0;
   TaskRank rank{};
-  std::optional<JobId> job{};  // Nothing for a task that a client has sent to a server.
-  // It reads a file again to confirm a mismatch. So it trusts as little as it can: only the local
-  // CPU runs it, and holes are read like data. It is left out of the workers' statistics.
+  std::optional<JobId> job{};  // Unset for a task that a client has sent to a server.
+  // The task re-reads a file to confirm a mismatch. To rule out other causes, only the local CPU
+  // runs it, and holes are read like data. It is left out of the workers' statistics.
   bool is_recheck = false;
 };
 
 using TaskPtr = std::shared_ptr<const Task>;
 
-// What one measure found in one span.
+// The result of one digest spec for one span.
 struct Pieces {
   bool operator==(const Pieces&) const = default;
 
   // The end of a mergeable piece that began before the span.
   std::optional<Partial> head;
-  // Of the other pieces that end in the span, back to back.
+  // The digests of the other pieces that end in the span, concatenated.
   std::vector<u8> digests;
   // For content-defined chunks only: each one's length, and whether it is all zero bytes.
   std::vector<u32> lengths;
@@ -126,11 +127,11 @@ struct SpanResult {
 struct TaskResult {
   TaskId task = 0;
   std::vector<SpanResult> spans;
-  // What it cost this machine's processors: on average over many tasks, not for each.
+  // Local CPU time. Accurate as an average over many tasks, but not for each one.
   Seconds processor_time{};
 };
 
-// A request to scan again from a true cut, because the scan that began nearby is out of step.
+// A request to repeat a content-defined scan from a known chunk boundary. See CdcMerger.
 struct Rescan {
   FileAttempt attempt;
   size_t spec = 0;

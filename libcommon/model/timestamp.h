@@ -34,7 +34,7 @@ struct Timestamp {
   u32 nanoseconds = 0;
 };
 
-// A file can have any time at all, so the difference is cut off at a century either way.
+// File times are arbitrary, so the difference is clamped to 100 years to avoid overflow.
 inline std::chrono::nanoseconds operator-(const Timestamp& later, const Timestamp& earlier) {
   const Seconds whole(static_cast<double>(later.seconds) - static_cast<double>(earlier.seconds));
   constexpr Seconds kCentury = std::chrono::years(100);

@@ -25,7 +25,7 @@ struct StreamHeader {
   bool inline_only = false;
 };
 
-// What one block may carry, and so the size of the buffers for a stream's bulk data.
+// The most inline data in one block, and so the size of the buffers for a stream's bulk data.
 inline size_t inline_bytes_max(u64 block_bytes) {
   return std::min<u64>(block_bytes, limits::kInlineBytesMax);
 }
@@ -36,21 +36,21 @@ struct Extent {
   u64 offset = 0;
   u64 length = 0;
   bool last = false;
-  std::optional<SharedBytes> inline_data;  // Nothing if the extent goes by reference.
+  std::optional<SharedBytes> inline_data;  // Unset if the extent is only a reference to the file.
 };
 
-// A file or directory that could not be read. If a file's extents are under way, it is that file.
+// A file or directory that could not be read. If it interrupts a file's extents, it is that file.
 struct Failure {
   std::string path;
   InputError error;
-  bool tried_again = false;  // The file follows once more, from its start.
+  bool tried_again = false;  // The file is then sent again from offset 0.
 };
 
 using Entry = std::variant<Extent, Failure>;
 
 struct WorkBlock {
   std::vector<Entry> entries;
-  // The carried bytes of all the entries, end to end.
+  // The inline data of all the entries, concatenated.
   SharedBytes inline_data;
 };
 

@@ -1,5 +1,4 @@
-// What is known of a worker before it has done anything, and the ways in which it can let a task
-// down.
+// A worker's description and capabilities, and the reasons why a task may have to be retried.
 #pragma once
 
 #include <string>
@@ -9,7 +8,7 @@
 
 namespace dragon {
 
-// The values travel on the wire.
+// These values are part of the protocol and must not change.
 enum class WorkerKind : u8 { cpu, gpu, remote };
 
 constexpr std::string_view name_of(WorkerKind kind) {
@@ -26,10 +25,10 @@ struct Abilities {
 
   AlgorithmSet algorithms;
   bool library_state = false;
-  // How many tasks it should hold to stay busy: without long messages, and with them.
+  // How many tasks it needs queued to stay busy: tasks without long messages, and tasks with them.
   size_t window = 0;
   size_t long_window = 0;
-  // The memory that it has for all its tasks together, and for one.
+  // The most bytes that it accepts in all its tasks together, and in one task.
   u64 window_bytes = kUnlimited;
   u64 task_bytes_max = kUnlimited;
 };
@@ -38,21 +37,21 @@ struct WorkerInfo {
   std::string name;
   WorkerKind kind = WorkerKind::cpu;
   Abilities abilities;
-  Seconds latency{};  // There and back.
-  // Of a GPU: its own memory, NVIDIA's identifier in hex, and how much of the memory it has taken.
+  Seconds latency{};  // Round-trip time.
+  // For a GPU: its total memory, its UUID in hex, and the size of its ring of buffers.
   u64 memory_bytes = 0;
   std::string uuid{};
   u64 ring_bytes = 0;
-  // Of a server's device: what it is there, and the servers on the way to it, nearest first.
+  // For a server's device: its kind on that server, and the servers on its route, nearest first.
   WorkerKind remote_kind = WorkerKind::remote;
   std::vector<u64> route{};
 };
 
-// Why a task came back without a result. Each kind is counted apart.
+// Why a task came back without a result. Each reason has its own retry limit.
 enum class RetryReason {
   failed,       // The worker refused it, or failed at it.
   worker_lost,  // The worker was lost.
-  transient,    // It was damaged on the way, or the worker was short of memory and has made room.
+  transient,    // It was corrupted in transit, or the worker was briefly short of memory.
 };
 
 }  // namespace dragon

@@ -71,8 +71,7 @@ class Fixture {
 
 }  // namespace
 
-TEST_CASE(
-    "an unreadable file gets a typed error, and neither its neighbours nor the worker suffer") {
+TEST_CASE("an unreadable file gets a typed error, and other files and the worker are unaffected") {
   for (const WorkerKind kind : kKinds) {
     CAPTURE(name_of(kind));
     Fixture test(kind);
@@ -126,7 +125,7 @@ TEST_CASE("a cancelled job's tasks are dropped, and the worker goes on to the ne
   }
 }
 
-TEST_CASE("an engine that is destroyed with work in hand stops its workers and frees their data") {
+TEST_CASE("an engine that is destroyed with tasks running stops its workers and frees their data") {
   for (const WorkerKind kind : kKinds) {
     CAPTURE(name_of(kind));
     std::weak_ptr<const Bytes> watched;

@@ -1,5 +1,5 @@
-// What every kind of worker must do. Linked with the stand-in it needs no GPU; linked with the real
-// runtime it is the test that runs on one.
+// What every kind of worker must do. Linked with the CUDA stand-in, it needs no GPU; linked with
+// the real runtime, it tests a real one.
 #include <fmt/core.h>
 
 #include "contract/workers.h"

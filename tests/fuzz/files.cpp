@@ -1,4 +1,4 @@
-// The targets whose input is a file that people keep, or something that they type.
+// The fuzz targets for stored files (manifests, listings, indexes, configuration) and typed values.
 #include <nlohmann/json.hpp>
 
 #include <cstring>

@@ -23,7 +23,7 @@ namespace {
 
 using protocol::FrameType;
 
-// Hardly any mutation would get past the checksums, so they are put right in most inputs.
+// Few mutations would pass the checksums, so recompute them for 15 inputs in 16.
 Bytes with_good_checksums(Input input) {
   constexpr size_t kHeader = 16;
   Bytes bytes(input.begin(), input.end());
@@ -66,7 +66,8 @@ std::vector<Recipe> recipes() {
           {{{xxh128, content_defined_chunks, 1024}}}};
 }
 
-// A client's job of one small file, which is cut into many tasks. Its one worker hands them out.
+// A client's job of one small file, cut into many tasks. It acts as the only worker, and queues the
+// tasks for next().
 class ClientJob final : Worker {
  public:
   explicit ClientJob(size_t number)
@@ -87,7 +88,7 @@ class ClientJob final : Worker {
     engine_.advance({});
   }
 
-  // Null unless there is something to do now.
+  // Null if no task is waiting.
   TaskPtr next() {
     if (waiting_.empty()) return nullptr;
     TaskPtr task = waiting_.back();
@@ -148,9 +149,9 @@ void server(Input input) {
              !std::holds_alternative<protocol::ServerConnection::Goodbye>(event);
     });
   } catch (const protocol::Malformed&) {
-    // The peer is dropped, but what it has asked for is done.
+    // A server would drop the peer, but still run the requests that it has received.
   }
-  // Here Malformed would be the server's own fault.
+  // Outside the try block: Malformed from here would be a bug in the server.
   for (const protocol::Request& request : requests) answer(request);
 }
 

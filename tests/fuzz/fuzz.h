@@ -1,4 +1,4 @@
-// What the fuzz targets share. A target returns if the input is taken or refused in the proper way.
+// What the fuzz targets share. A target passes if it accepts the input or rejects it cleanly.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +18,7 @@ void server(Input input);
 void client(Input input);
 void stream(Input input);
 void discovery(Input input);
-// The others start from stored samples.
+// Generated seeds. The other targets start from stored samples.
 std::vector<Bytes> server_seeds();
 std::vector<Bytes> client_seeds();
 std::vector<Bytes> discovery_seeds();
@@ -29,10 +29,10 @@ void saved_index(Input input);
 void config(Input input);
 void values(Input input);
 
-// Ends the run unless it holds.
+// Throws std::logic_error, which the fuzzer reports as a crash, if `condition` is false.
 void insist(bool condition, const char* claim);
 
-// Standard input now has these bytes, and so has the file of the name that is returned.
+// Puts `input` in a memfd, makes that standard input, and returns a path to it.
 std::string put_on_standard_input(Input input);
 
 inline WorkerSettings one_thread() {
@@ -42,7 +42,8 @@ inline WorkerSettings one_thread() {
           .descriptors_max = 256};
 }
 
-// In pieces of many lengths, as from a socket. `take` returns whether to go on.
+// Passes `input` to `receiver` in pieces of varying length, as a socket would. `take` returns
+// whether to go on.
 template <class Receiver, class Take>
 void feed(Input input, Receiver& receiver, Take take) {
   for (size_t piece = 1; !input.empty(); piece = piece * 7 % 4099) {

@@ -62,7 +62,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   return 0;
 }
 
-// Any other exception would reach a user as gibberish.
+// Only dragon::Error is acceptable: any other exception would give the user a cryptic message.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   try {
     dragon::fuzz::chosen_target().run({bytes, size});

@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 TaskResult execute(const TaskPtr& task, bool lies) {
   TaskResult result = run_on_this_thread(task, levels_under_test().back());
-  result.processor_time = {};  // The one thing in it that the seed does not decide.
+  result.processor_time = {};  // The only field that the seed does not determine.
   for (SpanResult& span : result.spans) {
     for (Pieces& pieces : span.by_spec) {
       if (lies && !pieces.digests.empty()) ++pieces.digests.back();
@@ -52,7 +52,7 @@ FakeDevice::FakeDevice(World& world, WorkerKind kind, const Faults& faults)
   world.events.emplace_back(event::SearchEnded{kind});
 }
 
-// Even a device that was given up may still answer.
+// A device may still answer after it has been reported lost.
 void FakeDevice::submit(TaskPtr task) {
   const Seconds stall(world_.happens(faults_.stall) ? world_.some(0.5, 20) : 0);
   free_at_ = std::max(free_at_, world_.timeline.now()) +

@@ -15,18 +15,18 @@ namespace dragon::test {
 
 struct World {
   bool happens(double chance) { return std::bernoulli_distribution(chance)(random); }
-  // Spread evenly over the orders of magnitude.
+  // A random number from a log-uniform distribution.
   double some(double least, double most);
 
   Random random;
   Timeline timeline{};
   std::deque<WorkerEvent> events{};
   size_t servers_sought = 0;
-  // A bug to plant: damage gets a checksum that matches.
+  // Plants a bug: corrupted frames get a matching checksum.
   bool checksums_miss_damage = false;
 };
 
-// The chance of each, for each task.
+// The probability of each fault, for each task.
 struct Faults {
   double crash = 0;
   double stall = 0;

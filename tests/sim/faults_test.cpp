@@ -63,7 +63,8 @@ class Cluster {
     return settings;
   }
 
-  // Refusals may rightly end a run that cannot use the CPU, and only a full check stops every lie.
+  // Inject refusals only if the CPU may take over, and wrong digests only if every result is
+  // cross-checked. Otherwise the run could legitimately fail.
   Faults choose_faults() {
     const auto rate = [&] { return world_.happens(0.5) ? world_.some(0.01, 0.2) : 0; };
     return {rate(),

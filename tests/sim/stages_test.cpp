@@ -1,4 +1,4 @@
-// The real Coordinator and batch builder on one thread, with results returned in a seeded disorder.
+// The real Coordinator and BatchBuilder on one thread, with results in a seeded random order.
 #include "engine/workers/batch_builder.h"
 #include "engine/workers/hashers.h"
 #include "support/catch.h"
@@ -8,7 +8,7 @@
 namespace dragon::test {
 namespace {
 
-// It is its own worker.
+// Drives a SimulatedEngine, and also acts as its only worker.
 class Simulation final : Worker {
  public:
   Simulation(Random& random, SimulatedEngine::Sink sink)

@@ -20,13 +20,13 @@ struct Machine {
   double speed;
   double latency = 0;
   WorkerKind kind = WorkerKind::remote;
-  double stops_at = 1e9;  // Without a word.
+  double stops_at = 1e9;  // When it silently stops answering.
   double cost = 0;        // This machine's processor seconds for each byte.
 };
 
 struct Race {
   double seconds = 0;
-  std::vector<size_t> tasks;  // Whose answers counted.
+  std::vector<size_t> tasks;  // By worker: how many of its results were used.
   size_t decisions = 0;
   Seconds time_deciding{};  // By the real clock.
 };
@@ -136,7 +136,7 @@ TEST_CASE("a long chain goes to the fastest worker") {
   REQUIRE(outcome.tasks[2] > 290);
 }
 
-TEST_CASE("a server is not fed if that costs more than hashing here") {
+TEST_CASE("a server gets few tasks if sending costs more CPU time than hashing locally") {
   const Machine cpu{5e9, 0, WorkerKind::cpu, 1e9, 0.4e-9};
   const Policy scarce{.processors_are_scarce = true};
   REQUIRE(race({cpu, {.speed = 3e9, .cost = 0.5e-9}}, 5000, scarce).tasks[1] < 100);

@@ -21,8 +21,8 @@ bool is_output(const struct stat& file) {
   return ::fstat(1, &output) == 0 && output.st_dev == file.st_dev && output.st_ino == file.st_ino;
 }
 
-// Standard error has to carry the complaint, and the pipes and event counters by which threads wake
-// each other cannot fail.
+// Never fail standard error, which shows the error message, or the pipes and eventfds that threads
+// use to wake each other.
 bool can_fail(int fd) {
   struct stat status {};
   return fd == 0 || fd == 1 ||
@@ -41,7 +41,7 @@ bool fails(std::string_view kind) {
 
 }  // namespace
 
-// On x86-64 and arm64, any of these functions can be called as one that takes six words.
+// On x86-64 and arm64, any of these functions can be called as if it took six `long` arguments.
 #define FAILING(name, condition, failure)                                                    \
   extern "C" long failing_##name(long a, long b, long c, long d, long e, long f) asm(#name); \
   long failing_##name(long a, long b, long c, long d, long e, long f) {                      \

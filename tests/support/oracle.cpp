@@ -164,7 +164,7 @@ Bytes reference_subtree(std::span<const u8> bytes, u64 counter) {
   return blake3_node(bytes, counter, 0);
 }
 
-// The masks are the kernel's own; the command-line tests hold them to the fastcdc crate's cuts.
+// The masks come from the kernel. The command-line tests check them against the fastcdc crate.
 std::vector<u32> reference_cuts(std::span<const u8> bytes, u32 average) {
   std::array<u64, 256> gear{};
   for (size_t value = 0; value < 256; ++value) {

@@ -1,4 +1,4 @@
-// Slow, obvious answers that share no code with the kernels, and seeded data to ask them about.
+// Slow, simple reference implementations that share no code with the kernels, and seeded test data.
 #pragma once
 
 #include <random>

@@ -1,4 +1,4 @@
-// A temporary directory of files, and the whole answer that a recipe should give for them.
+// A temporary directory of files, and the results that a recipe should give for them.
 #pragma once
 
 #include <filesystem>
@@ -23,8 +23,8 @@ class Scratch {
   std::filesystem::path directory_;
 };
 
-// A report as lines of text, which makes a difference easy to read. A file's lines are grouped by
-// measure, since the order among measures is not promised.
+// A sink that records results as lines of text, so that differences are easy to read. A file's
+// lines are grouped by digest spec, since the order among specs is not guaranteed.
 class Transcript final : public ResultSink {
  public:
   explicit Transcript(RecipePtr recipe)
@@ -34,7 +34,7 @@ class Transcript final : public ResultSink {
   void file_done(const File& file, const FileDigests& digests) override;
   void file_failed(const File& file, const InputError& error) override;
 
-  // Adds what the oracles make of a file.
+  // Adds the results that the reference implementations give for a file.
   void expect(const File& file, std::span<const u8> bytes);
 
   const std::vector<std::string>& lines() const { return lines_; }
@@ -45,7 +45,7 @@ class Transcript final : public ResultSink {
   std::vector<std::string> lines_;
 };
 
-// One to three measures, with sizes small enough for a test and seldom a power of two.
+// One to three digest specs, with sizes small enough for a test and seldom a power of two.
 RecipePtr random_recipe(Random& random, const std::vector<Algorithm>& algorithms);
 
 }  // namespace dragon::test

@@ -1,4 +1,4 @@
-// A fake clock, and things that are to happen by it.
+// A fake clock, with actions scheduled on it.
 #pragma once
 
 #include <functional>

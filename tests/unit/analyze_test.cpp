@@ -45,7 +45,7 @@ TEST_CASE("the index is exact while it fits") {
   REQUIRE(trial.estimate.value == trial.truth);
 }
 
-TEST_CASE("undoing a trial takes back what it has added to a chunk with holes") {
+TEST_CASE("rolling back a transaction undoes what it added to a chunk with holes") {
   analyze::Index index(kMiB);
   const analyze::Key key{1, 2};
   index.add(key, 100);
@@ -56,7 +56,7 @@ TEST_CASE("undoing a trial takes back what it has added to a chunk with holes") 
   REQUIRE(index.add(key, 200) == 100);
 }
 
-TEST_CASE("the interval of a sample holds the truth for about 95% of seeds") {
+TEST_CASE("a sample's confidence interval contains the true value for about 95% of seeds") {
   constexpr u64 kSeeds = 200;
   u64 held = 0;
   for (u64 seed = 0; seed < kSeeds; ++seed) {

@@ -159,7 +159,7 @@ TEST_CASE("BLAKE3's leaf counter carries past 32 bits") {
   Random random(3);
   const Bytes bytes = random_bytes(random, size_t{24} * 1024);
   for (const SimdLevel level : levels_under_test()) {
-    // Made-up nodes stand for the first four terabytes, which both sides then share.
+    // Dummy nodes stand for the first 4 TiB, in both the expected and the actual tree.
     blake3::Fragment start;
     u64 at = 0;
     for (const blake3::Subtree& subtree : blake3::subtrees_within(0, kFirstLeaf * 1024)) {

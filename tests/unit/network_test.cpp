@@ -16,7 +16,7 @@ bool is_in(const std::string& host, std::string_view range) {
   return net::Network::parse(range)->contains(net::resolve({.place = host}, false).addresses.at(0));
 }
 
-// Whether a governor compresses, after it has seen such a link and such data.
+// Whether a CompressionPolicy compresses, after it has measured these speeds and this ratio.
 bool compresses(double link_speed, double ratio, double lz4_speed, double threads = 1) {
   remote::CompressionPolicy policy(Compression::automatic, threads);
   const Clock::time_point start;
@@ -43,7 +43,7 @@ TEST_CASE("addresses are read as people write them") {
   }
 }
 
-TEST_CASE("a range holds its own addresses, of its own family") {
+TEST_CASE("a CIDR range contains only addresses with its prefix and address family") {
   REQUIRE(is_in("127.255.0.1", "127.0.0.0/8"));
   REQUIRE(!is_in("128.0.0.1", "127.0.0.0/8"));
   REQUIRE(is_in("127.0.0.5", "127.0.0.4/31"));

@@ -50,7 +50,7 @@ TaskResult result_with(TaskId id, u8 digest) {
 
 }  // namespace
 
-TEST_CASE("a reserve gets only what no regular worker is able to do") {
+TEST_CASE("a reserve worker gets only the tasks that no regular worker can run") {
   Scheduler scheduler;
   scheduler.add_worker(0, kCpu, Role::reserve);
   scheduler.add_worker(1, kGpu, Role::regular);
@@ -98,7 +98,7 @@ TEST_CASE("after three failures a task has a last try on the CPU, if that may be
     Scheduler scheduler;
     for (const WorkerId id : {0, 1}) scheduler.add_worker(id, kGpu, Role::regular);
     scheduler.add_task(task_numbered(0));
-    // These are counted apart.
+    // Transient errors have their own retry limit.
     for (int i = 0; i < 6; ++i)
       REQUIRE(scheduler.fail(only_decision(scheduler), 0, RetryReason::transient, kStart));
     for (const WorkerId id : {0, 1}) {
@@ -113,7 +113,7 @@ TEST_CASE("after three failures a task has a last try on the CPU, if that may be
   }
 }
 
-TEST_CASE("a task that a worker has lost waits for a busy one rather than go back") {
+TEST_CASE("a lost task waits for a busy worker rather than return to the one that lost it") {
   Scheduler scheduler;
   scheduler.add_worker(0, kGpu, Role::regular);
   for (const TaskId id : {1, 2}) scheduler.add_task(task_numbered(id), 0);
@@ -127,7 +127,7 @@ TEST_CASE("a task that a worker has lost waits for a busy one rather than go bac
   REQUIRE(only_decision(scheduler) == 0);
 }
 
-TEST_CASE("a task is not given up while there is a worker that has not had it") {
+TEST_CASE("a task is not abandoned while some worker has yet to try it") {
   Scheduler scheduler;
   const WorkerId last = limits::kTaskLossesMax + 1;
   for (WorkerId id = 0; id <= last; ++id) scheduler.add_worker(id, kGpu, Role::regular);
@@ -142,7 +142,7 @@ TEST_CASE("a task is not given up while there is a worker that has not had it") 
   REQUIRE(scheduler.take_abandoned().size() == 1);
 }
 
-TEST_CASE("a task that takes down every worker it meets is given up") {
+TEST_CASE("a task that crashes every worker that runs it is abandoned") {
   Scheduler scheduler;
   scheduler.add_task(task_numbered(0));
   for (unsigned losses = 0; losses < limits::kTaskLossesMax; ++losses) {
@@ -153,7 +153,7 @@ TEST_CASE("a task that takes down every worker it meets is given up") {
   REQUIRE(scheduler.take_abandoned().at(0).reason == RetryReason::worker_lost);
 }
 
-TEST_CASE("score weighs speed, queue, place and errors, and waits below its threshold") {
+TEST_CASE("score weighs speed, queue, locality and errors, and waits below its threshold") {
   const Policy policy{Strategy::score};
   REQUIRE(chosen(policy, {timed(0, 1e9), timed(1, 1.1e9, 5)}) == 1U);
   REQUIRE(chosen(policy, {timed(0, 1e9), timed(1, 1.2e9, 6)}) == 0U);
@@ -195,7 +195,7 @@ TEST_CASE("a cross-check blames the worker, unless the file may have changed") {
   }
 }
 
-TEST_CASE("a GPU that cannot read a file gets an error, and the CPU the credit") {
+TEST_CASE("a GPU that cannot read a file is charged an error, and the CPU gets the credit") {
   struct Idle final : Worker {
     void submit(TaskPtr /*task*/) override {}
   } cpu, gpu;
@@ -216,7 +216,7 @@ TEST_CASE("a GPU that cannot read a file gets an error, and the CPU the credit")
   REQUIRE(std::tuple(stats[0].tasks, stats[1].tasks, stats[1].errors) == std::tuple(1, 0, 1));
 }
 
-TEST_CASE("tasks are small while servers matter, and cover the file whenever that changes") {
+TEST_CASE("tasks are small while servers are in use, and leave no gap when their size changes") {
   for (const Algorithm algorithm : {Algorithm::blake3, Algorithm::sha256}) {
     Planner planner([](const Recipe&) { return PlanSettings{16 * kMiB, kMiB, 2, true}; });
     planner.add({},

@@ -16,7 +16,7 @@ namespace dragon::test {
 
 namespace fs = std::filesystem;
 
-TEST_CASE("names come out sorted, in memory or through the disk, one directory inside another") {
+TEST_CASE("names come out sorted, in memory or spilled to disk, also for nested directories") {
   for (const size_t bytes_max : {size_t{300}, size_t{40000}, size_t{1} << 24}) {
     Random random(bytes_max);
     SpillFile spill;
@@ -46,7 +46,7 @@ TEST_CASE("names come out sorted, in memory or through the disk, one directory i
   }
 }
 
-TEST_CASE("the tightest limit on the way up the control groups counts, in either version") {
+TEST_CASE("the tightest limit of a cgroup and its ancestors applies, in cgroup v1 and v2") {
   const Scratch top;
   const auto limits_for = [&](std::string_view membership) {
     top.write("membership", as_bytes(membership));
@@ -67,7 +67,7 @@ TEST_CASE("the tightest limit on the way up the control groups counts, in either
   REQUIRE(limits_for("0::/\n") == std::pair<u64, u64>(0, 0));
 }
 
-TEST_CASE("a disk spins if sysfs says so of it or of what it rests on, unless it is virtual") {
+TEST_CASE("a disk is rotational if sysfs says so of it or a device under it, except virtio") {
   const Scratch sysfs;
   const auto add = [&](unsigned minor, const std::string& device, const std::string& file,
                        std::string_view text) {
@@ -123,7 +123,7 @@ TEST_CASE("a cold disk admits one reader at a time, and a warm one admits all") 
   REQUIRE(disk.limits_readers());
 }
 
-TEST_CASE("a file that is overwritten, truncated or deleted while it is open is found out") {
+TEST_CASE("a file that is overwritten, truncated or deleted while it is open gives an error") {
   const Scratch scratch;
   Storage storage(Root(), {});
   Reader reader(storage);
@@ -144,7 +144,7 @@ TEST_CASE("a file that is overwritten, truncated or deleted while it is open is 
   }
 }
 
-TEST_CASE("a mapped file that shrinks turns to zeros, and the process lives") {
+TEST_CASE("a mapped file that shrinks reads as zeros, and the process survives SIGBUS") {
   const Scratch scratch;
   const FilePtr file = scratch.write("f", Bytes(3 << 20, 7));
   const Descriptor descriptor = Root().open(file->path, O_RDONLY);

@@ -101,7 +101,7 @@ TEST_CASE("a stream that is cut at any byte, or has any bit flipped, is refused"
   }
 }
 
-TEST_CASE("a stream with sound checksums is still refused if it makes no sense") {
+TEST_CASE("a stream with valid checksums is still refused if its contents are inconsistent") {
   const std::vector<WorkBlock> blocks = sample_blocks();
   REQUIRE(is_refused(encode(blocks, false, true)));
   REQUIRE(is_refused(encode({blocks[1], blocks[3]}, false)));

@@ -28,7 +28,7 @@ TEST_CASE("only well-formed UTF-8 counts as UTF-8") {
   }
 }
 
-TEST_CASE("nothing that a terminal would obey gets through") {
+TEST_CASE("terminal control characters and invalid UTF-8 are escaped") {
   REQUIRE(escape_controls("a\x1b[2J\n\x7f\xc2\x9b\xff\xc3\xa9") ==
           "a\\x1b[2J\\n\\x7f\\xc2\\x9b\\xff\xc3\xa9");
 }

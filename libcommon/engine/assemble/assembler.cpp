@@ -7,7 +7,7 @@
 
 namespace dragon {
 
-// This is what a file costs in all the stages together.
+// Covers the file's state in all the engine's stages, not only in the assembler.
 size_t memory_of(const Submission& submission) {
   constexpr size_t kFixedBytes = 704;
   return kFixedBytes + submission.file->path.size() +
@@ -46,7 +46,7 @@ void Assembler::accept(const Span& span, SpanResult result) {
   if (record == nullptr || !record->is_being_read || record->attempt != span.attempt.number) return;
 
   if (result.input_error) {
-    // Ranges were chosen for the file as it was listed, so they are not read from another version.
+    // A submission with ranges is not retried: they were chosen for the old version of the file.
     const bool tries_again = result.input_error->kind == InputError::Kind::changed &&
                              !record->has_given_chunks && !record->submission.ranges &&
                              record->attempt + 1 < limits::kReadAttemptsMax;
@@ -170,7 +170,7 @@ void Assembler::count_results(Record& record) {
   result_bytes_ += bytes - std::exchange(record.result_bytes, bytes);
 }
 
-// The name that filled the cache came earlier in the input, so its result is final by now.
+// The hard link that filled the cache came earlier in the input, so its result is final by now.
 void Assembler::copy_from_link_cache(Record& record) {
   if (!record.is_link_unchanged) return;  // The stat has yet to return.
   const FilePtr& file = record.submission.file;
@@ -185,7 +185,7 @@ void Assembler::copy_from_link_cache(Record& record) {
   record.link = LinkCache::Part::none;
 }
 
-// The results of a second attempt are not cached: the other names listed the file as it was before.
+// A retry's results are not cached: the other hard links were listed before the file changed.
 void Assembler::copy_to_link_cache(const Record& record) {
   if (record.attempt == 0) {
     LinkCache::Result& cached = links_.result(*record.first_name);

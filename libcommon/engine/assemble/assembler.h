@@ -29,7 +29,7 @@ class Assembler {
   };
   using Request = std::variant<Rescan, Consumed, Closed, Examine>;
 
-  // `link_cache_bytes` is 0 if the listed inodes may not be those that are read.
+  // Pass 0 to disable the LinkCache when the listed inodes may not be the ones read, as with -C.
   explicit Assembler(size_t link_cache_bytes) : links_(link_cache_bytes) {}
 
   struct Admission {
@@ -46,20 +46,20 @@ class Assembler {
   // For a file whose digests are known without reading it.
   void complete(FileId file, FileDigests digests);
   void fail(FileId file, InputError error);
-  // Forgets a file that its source will send again. Refused once any of its chunks has been taken.
+  // Drops a file that its source will send again. Returns false if any of its chunks was delivered.
   bool withdraw(FileId file);
 
   // Appends the results that are next in input order.
   void take_results(std::vector<FileResult>& results);
   std::vector<Request> take_requests() { return std::exchange(requests_, {}); }
 
-  // To keep the waiting results near `bytes_max`, start new work only for files before this one.
+  // Start new work only for files before the returned id, to keep waiting results near `bytes_max`.
   FileId plan_limit(size_t bytes_max) const;
   // The memory of the open files, apart from their results.
   size_t record_bytes() const { return record_bytes_; }
   bool empty() const { return records_.empty(); }
 
-  // Of the files opened so far. Bytes that need no reading count as done.
+  // Totals for the files opened so far. Bytes that need no reading count as done.
   u64 bytes_total() const { return bytes_total_; }
   u64 bytes_done() const { return bytes_done_; }
 
@@ -70,7 +70,7 @@ class Assembler {
     Submission submission;
     FilePtr first_name;  // As it was listed, if it fills the link cache.
     LinkCache::Part link = LinkCache::Part::none;
-    // For an extra hard link, which is never opened: whether a stat has found it as it was listed.
+    // For an extra hard link, which is never opened: whether a new stat() matched its listing.
     std::optional<bool> is_link_unchanged;
     bool is_inline = false;
     bool is_being_read = false;

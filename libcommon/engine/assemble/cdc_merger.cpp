@@ -39,7 +39,7 @@ std::optional<Rescan> CdcMerger::merge(std::vector<ChunkRun>& runs) {
       out_of_step_ = false;
       continue;
     } else if (scan.span_end && position_ < *scan.span_end) {
-      // In data that repeats, scans never fall into step, so a second repair goes all the way.
+      // In periodic data the scans may never agree, so a second rescan runs to the span's end.
       const u64 left = *scan.span_end - position_;
       rescan = {{}, index_, position_, out_of_step_ ? left : std::min(left, short_rescan_bytes_)};
       awaits_rescan_ = out_of_step_ = true;
@@ -59,9 +59,9 @@ void CdcMerger::skip_chunks_behind(Scan& scan) const {
   }
 }
 
-// Zeros are cut only at the greatest length, wherever the scan began. If two such chunks in a row
-// hold the true chunk, it is their equal. Without this a disk image's empty space would be repaired
-// span after span, on one core.
+// A run of zeros is always cut at the maximum chunk size, wherever the scan began. So if the next
+// true chunk lies within two such chunks, it has their length and digest. Without this shortcut, a
+// disk image's empty space would be rescanned span after span, on one core.
 bool CdcMerger::covers_blank_chunk(const Scan& scan) const {
   const auto is_full_blank = [&](size_t i) {
     return i < scan.pieces.lengths.size() && scan.pieces.blank[i] &&

@@ -1,8 +1,9 @@
-// Joins content-defined scans, each begun at a guess, into the cuts of one sequential pass.
+// Merges content-defined scans of separate spans into the chunks that one sequential pass would
+// give (the true chunks). Each scan starts at its span's offset, which is seldom a true boundary.
 //
-// A scan is right from the moment that it cuts where the true sequence does. Scans overlap, so that
-// has nearly always happened by the end of the one before. If not, the seam needs a repair: a scan
-// from the last true cut.
+// A scan is correct from its first cut that matches a true boundary. Scans overlap, so that has
+// nearly always happened before the previous scan ends. If not, the merger asks for a rescan from
+// the last true boundary.
 #pragma once
 
 #include <deque>
@@ -17,11 +18,11 @@ class CdcMerger {
  public:
   CdcMerger(const DigestSpec& spec, size_t index);
 
-  // Spans come in file order. A repair may come whenever one has been asked for.
+  // Scans must be added in file order. A rescan may be added at any time after it is requested.
   void add_scan(u64 offset, u64 length, Pieces pieces);
   void add_rescan(u64 offset, Pieces pieces);
 
-  // Moves true chunks into `runs`. Returns the repair, if any, that it now waits for.
+  // Moves true chunks into `runs`. Returns a new rescan request, if it needs one to go on.
   std::optional<Rescan> merge(std::vector<ChunkRun>& runs);
 
   // The end of the last true chunk.
@@ -30,7 +31,7 @@ class CdcMerger {
 
  private:
   struct Scan {
-    std::optional<u64> span_end;  // Nothing for a rescan.
+    std::optional<u64> span_end;  // Unset for a rescan.
     Pieces pieces;
     size_t next;      // The first chunk that may still be of use,
     u64 next_offset;  // and where it starts.
@@ -48,7 +49,7 @@ class CdcMerger {
   size_t chunks_held_ = 0;
   u64 position_ = 0;
   bool awaits_rescan_ = false;
-  bool out_of_step_ = false;  // A repair has been tried since a span's scan last matched.
+  bool out_of_step_ = false;  // A rescan has been tried since a span's scan last matched.
 };
 
 }  // namespace dragon

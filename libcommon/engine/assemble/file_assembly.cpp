@@ -9,7 +9,7 @@ namespace dragon {
 namespace {
 
 size_t memory_of(const std::vector<Pieces>& by_spec) {
-  // A fragment has up to two leaves of loose bytes, and the nodes between them.
+  // A BLAKE3 fragment holds up to two partial leaves, and the tree nodes between them.
   constexpr size_t kPartialBytes = 4096;
   size_t bytes = 0;
   for (const Pieces& pieces : by_spec) {

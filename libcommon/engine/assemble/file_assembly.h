@@ -1,5 +1,4 @@
-// One reading of one file: takes its spans' results in any order, and yields its digests and
-// chunks.
+// One attempt at one file: takes its spans' results in any order, and yields digests and chunks.
 #pragma once
 
 #include <map>
@@ -14,7 +13,7 @@ class FileAssembly {
  public:
   explicit FileAssembly(const Submission& submission);
 
-  // New chunks go to `runs`, and the seams that need mending to `rescans`.
+  // Appends finished chunks to `runs`, and requests for rescans to `rescans`.
   void add(const Span& span, SpanResult result, std::vector<ChunkRun>& runs,
            std::vector<Rescan>& rescans);
 

@@ -1,5 +1,5 @@
-// Remembers the results of files with several hard links, so that each is read once. When it is
-// full it forgets the oldest, and their other names are simply read again.
+// Caches the results of files with several hard links, so that each is read once. When full, it
+// evicts the oldest entries, and the remaining links to those files are read again.
 #pragma once
 
 #include <list>
@@ -15,17 +15,17 @@ class LinkCache {
  public:
   struct Result {
     std::vector<ChunkRun> runs;
-    std::optional<FileDigests> digests;  // Nothing until the first name has been read well.
+    std::optional<FileDigests> digests;  // Unset until the first link is read without error.
   };
 
-  // What a name has to do with the cache.
+  // A path's role: not cached, read to fill the entry, or waiting to copy the entry's result.
   enum class Part { none, fills, waits };
 
   explicit LinkCache(size_t bytes_max) : bytes_max_(bytes_max) {}
 
-  // Names are admitted, and later leave, in input order.
+  // Paths are admitted, and later leave, in input order.
   Part admit(const File& file, const RecipePtr& recipe);
-  // For a name that fills or waits, until it leaves.
+  // Valid for a path that fills or waits, until it leaves.
   Result& result(const File& file) { return entries_.at(identity_key(file)).result; }
   void leave(const File& file);
 

@@ -1,5 +1,5 @@
-// Joins one measure's results, span by span in file order, when its cuts are known in advance:
-// the whole file, fixed chunks, or the parts of a composite digest.
+// Merges one digest spec's results, span by span in file order, when the boundaries are known in
+// advance: the whole file, fixed chunks, or the parts of a composite digest.
 #pragma once
 
 #include <optional>
@@ -14,13 +14,13 @@ class PieceMerger {
   PieceMerger(const DigestSpec& spec, size_t index, u64 listed_bytes)
       : spec_(spec), index_(index), piece_bytes_(spec.piece_bytes(listed_bytes)) {}
 
-  // The next span, which ends at `end`. If the measure lists chunks, they go to `runs`.
+  // The next span, which ends at `end`. If the spec lists chunks, they go to `runs`.
   void add(Pieces pieces, u64 end, std::vector<ChunkRun>& runs);
 
   // The chunks up to `offset` were not asked for.
   void skip_to(u64 offset);
 
-  // False if the size of the parts was chosen for a file of another size, as it is for a pipe.
+  // False if the final size needs a different part size than the listed one did, as a pipe's may.
   bool suits(u64 file_bytes) const { return spec_.piece_bytes(file_bytes) == piece_bytes_; }
   Digest finish(u64 file_bytes);
 

@@ -29,7 +29,7 @@ u64 task_bytes_for(const PlanSettings& settings, const File& file, bool is_inlin
   return std::min(settings.block_bytes, std::max(share, kTaskBytesMin));
 }
 
-// A library's state never leaves this machine, so its chains may as well have long links.
+// A library's hash state cannot go to a server, so such a chain need not be cut into short links.
 bool may_go_to_server(const Recipe& recipe, const File& file) {
   return std::none_of(recipe.specs.begin(), recipe.specs.end(), [&](const DigestSpec& spec) {
     const u64 size = file.identity.size;
@@ -50,8 +50,8 @@ Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File
     task_bytes = std::min(task_bytes, kRemoteTaskBytes);
     link_bytes = std::min(link_bytes, kRemoteLinkBytes);
   }
-  u64 serial_unit = 1;  // Every serial measure starts a piece at its multiples.
-  u64 piece_unit = 1;   // So does every measure that has pieces of a fixed size.
+  u64 serial_unit = 1;  // Every serial spec starts a piece at each multiple of this.
+  u64 piece_unit = 1;   // The same, for every spec with pieces of a fixed size.
   for (const DigestSpec& spec : recipe.specs) {
     const u64 piece = spec.piece_bytes(file.identity.size);
     if (spec.lists_chunks()) {
@@ -67,8 +67,9 @@ Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File
     if (piece != kUnlimited) piece_unit = common_multiple(piece_unit, piece);
   }
 
-  // What two scans share is hashed twice, so it should be a small part of each. References cost
-  // nothing to lengthen; bytes that are carried or sent must fit in memory, and rely on repairs.
+  // The overlap of two scans is hashed twice, so it should be a small part of each. A span that is
+  // read locally can simply be longer. Data that is inline or sent to a server must fit in memory,
+  // so it gets a shorter overlap and relies on rescans.
   if (!is_inline) task_bytes = std::max(task_bytes, 16 * layout.overlap);
   if (has_servers) task_bytes = std::min(task_bytes, kRemoteScanBytesMax);
   layout.overlap = std::min(layout.overlap, task_bytes / 4);

@@ -1,8 +1,8 @@
 // Where to cut one file under one recipe.
 //
-// Any cut gives the right answer, so this is only about speed. A file is divided into strands,
-// which do not depend on one another because no serial piece crosses between them. A strand longer
-// than a task is a chain of links, each started from the states that the last one left.
+// Any cut gives the right answer, so this is only about speed. A file is divided into stripes,
+// which are independent because no serial piece crosses between them. A stripe longer than a task
+// is hashed as a chain of tasks, called links, each starting from the previous one's hash states.
 #pragma once
 
 #include "base/limits.h"
@@ -18,7 +18,7 @@ constexpr u64 kSpanPiecesMax = 16384;
 
 struct PlanSettings {
   u64 block_bytes = 0;
-  // The most that a task may carry, so that several fit in memory.
+  // The most inline data in one task, so that several tasks fit in memory.
   u64 inline_task_bytes = 0;
   // How many spans the workers can make progress on at once.
   u64 parallelism = 1;
@@ -29,7 +29,7 @@ struct PlanSettings {
 struct Layout {
   u64 stripe_bytes = 0;
   u64 link_bytes = 0;
-  // How long a span may be while no server is worth cutting small for.
+  // The span length to use while servers are configured but do little of the work.
   u64 wide_bytes = 0;
   // For content-defined chunks: see Span.
   u64 overlap = 0;

@@ -109,7 +109,7 @@ std::vector<Task> Planner::plan(FileId plan_limit) {
                     : span.inline_data         ? settings_.inline_task_bytes
                                                : settings_.block_bytes;
     if (cuts_small()) bytes_max = std::min(bytes_max, kRemoteTaskBytes);
-    // The spans of a large file were cut so as to be spread, so each is a task by itself.
+    // A large file was cut to spread it over workers, so each of its spans is a separate task.
     const bool is_alone = span.offset != 0 || !span.reaches_file_end;
     const auto open = std::ranges::find_if(open_tasks, [&](size_t i) {
       return tasks[i].recipe == state.recipe &&
@@ -146,7 +146,7 @@ Planner::FileState* Planner::state_of(FileAttempt attempt) {
 
 std::optional<Span> Planner::cut(const FileState& state, u64 offset, u64 length, u64 overlap) {
   const u64 reach = length + overlap + state.layout.chunk_bytes_max;
-  // One byte more than it reads must be there, to prove that the file goes on.
+  // While the size is unknown, wait for one byte past the span, to know that the file continues.
   if (!state.size_known && state.known_bytes <= offset + reach) return {};
 
   const u64 left = state.known_bytes - offset;

@@ -1,5 +1,5 @@
-// Cuts one job's files into tasks. It plans only when asked, so a vast file costs no memory.
-// No I/O. It belongs to the engine's thread.
+// Cuts one job's files into tasks. It plans on demand, so a huge file takes no extra memory. No
+// I/O. It belongs to the engine's thread.
 #pragma once
 
 #include <functional>
@@ -23,19 +23,18 @@ class Planner {
   void add(FileAttempt attempt, const Submission& submission, bool is_inline);
   void supply(FileId file, const SharedBytes& bytes, bool last);
 
-  // Takes up the chain, if the span left one unfinished.
+  // Queues the next link, if the span ended in the middle of a serial piece.
   void complete(const Span& span, const SpanResult& result);
   void rescan(const Rescan& rescan);
-  // No span will start before `offset` any more, so carried bytes up to there can go.
+  // Frees the inline data before `offset`. No later span will start there.
   void release(FileId file, u64 offset);
   // The file is finished, has failed, or is about to be added again.
   void drop(FileId file);
 
-  // More tasks, or none for now. Chains and repairs come first; new strands are begun only in files
-  // before `plan_limit`, which lets the caller stop results from piling up.
-  // The caller gives the tasks their ids.
+  // Returns the next tasks, if any, without ids. Links and rescans come first. New stripes start
+  // only in files before `plan_limit`, which lets the caller stop results from piling up.
   std::vector<Task> plan(FileId plan_limit);
-  // Small tasks suit servers, and cost the CPU a few per cent.
+  // Whether to plan small tasks, which suit servers but slow the CPU by a few per cent.
   void cut_for_servers(bool yes) { prefers_small_tasks_ = yes; }
 
  private:
@@ -55,7 +54,7 @@ class Planner {
     std::optional<std::map<u64, SharedBytes>> inline_data;  // By the offset of their end.
   };
 
-  // A link or a repair, which may have to wait for carried bytes.
+  // A chain's next link, or a rescan. It may have to wait for inline data.
   struct Continuation {
     FileId file;
     u64 offset;

@@ -8,7 +8,7 @@ TaskPtr CrossCheck::intercept(WorkerId worker, const TaskPtr& task, TaskResult& 
     record.was_trusted = true;
     return nullptr;
   }
-  // The CPU may hold a copy of the task itself, so the check goes by another id.
+  // The CPU may already hold a copy of the task, so the check needs a different id.
   auto check = std::make_shared<Task>(*task);
   check->id = ~task->id;
   pending_.emplace(check->id, PendingCheck{worker, task, std::move(result)});
@@ -25,13 +25,12 @@ CrossCheck::Verdict CrossCheck::judge(TaskResult check) {
     SpanResult& truth = verdict.result.spans[i];
     const std::optional<InputError>& claimed_error = held.claim.spans[i].input_error;
     if (claimed_error && !truth.input_error) verdict.unread = {span.file->path, *claimed_error};
-    // The CPU's reading has made sure that the file is still the one that was listed.
+    // Compare only if both reads succeeded, which shows that the file is still as it was listed.
     if (truth.input_error || claimed_error) continue;
     if (truth.by_spec == held.claim.spans[i].by_spec) {
       compared = true;
     } else if (!span.inline_data && span.file->kind == FileKind::block_device) {
-      truth = {
-          InputError{InputError::Kind::changed}};  // Nothing else would show a write to a device.
+      truth = {InputError{InputError::Kind::changed}};  // stat() does not show device writes.
     } else {
       verdict.wrong_about = span.file;
     }

@@ -1,5 +1,5 @@
-// Which results of GPUs and servers are computed again on the local CPU, and what the two say
-// together. No I/O. It belongs to one thread.
+// Implements --cross-check: picks results from GPUs and servers to recompute on the local CPU, and
+// compares the two. No I/O. It belongs to one thread.
 #pragma once
 
 #include <random>
@@ -16,7 +16,7 @@ class CrossCheck {
   struct Verdict {
     WorkerId suspect;
     TaskPtr task;
-    TaskResult result;  // To be used in any case: it is the CPU's.
+    TaskResult result;  // The CPU's result, which is always the one to use.
     // A file for which the suspect is wrong, if there is one.
     FilePtr wrong_about;
     // Why the suspect could not read a file that the CPU could, if there is one.
@@ -31,8 +31,7 @@ class CrossCheck {
   // Whether any result of the worker was used without a check.
   bool was_trusted(WorkerId worker) const { return records_.at(worker).was_trusted; }
 
-  // Null if the result can be used as it is. Otherwise this keeps it, and returns a task for the
-  // CPU.
+  // Returns null if the result needs no check. Otherwise takes it, and returns a task for the CPU.
   TaskPtr intercept(WorkerId worker, const TaskPtr& task, TaskResult& result);
 
   bool is_check(TaskId task) const { return pending_.contains(task); }

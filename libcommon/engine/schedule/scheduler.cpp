@@ -9,11 +9,11 @@
 namespace dragon {
 namespace {
 
-// Tasks that are planned and not yet given out: how far the scheduler can look for one that suits
-// an idle worker.
+// The limit on tasks that are planned but not yet assigned. It is how far ahead the scheduler can
+// look for one that suits an idle worker.
 constexpr size_t kWaitingTasksMax = 32;
-// A task is given to another worker as well after this many times its expected duration, plus the
-// grace, which covers a pause of the operating system or a lost packet.
+// A task is also sent to a second worker after kDeadlineFactor times its expected duration, plus
+// kDeadlineGrace, which covers a scheduling delay or a lost packet.
 constexpr double kDeadlineFactor = 3;
 constexpr std::chrono::milliseconds kDeadlineGrace{500};
 // How often running tasks are checked for deadlines and stragglers.
@@ -29,7 +29,7 @@ TaskSize size_of(const Task& task, u64 bytes_left = 0) {
   return {task.bytes, task.requirements.long_messages, task.chain_bytes, bytes_left};
 }
 
-// If `a` has to wait, so has `b`, and the workers need not be looked through again.
+// If true, and no worker would take `a`, none would take `b`, so the search for `b` is skipped.
 bool is_no_harder(const Task& a, const Task& b) {
   return a.requirements.algorithms == b.requirements.algorithms && a.bytes <= b.bytes &&
          a.requirements.long_messages == b.requirements.long_messages &&
@@ -149,14 +149,14 @@ void Scheduler::retry_or_abandon(TaskId task, WorkerId worker, RetryReason reaso
   std::erase(state.assignees, worker);
   state.failed_on.push_back(worker);
 
-  // The loss of a spare copy uses up no try.
+  // A failure counts toward the retry limit only if no other worker holds the task.
   const auto kind = static_cast<size_t>(reason);
   if (state.assignees.empty() && ++state.retry_counts[kind] >= kLimits[kind]) {
     if (state.only || (!regular_cpu() && !has_untried_worker(state)))
       return abandon(state, worker, reason);
     state.only = regular_cpu();
   }
-  // Any other holder is late, or it would not have been given out again.
+  // Requeue it even if another worker holds it: that one is late, or there would be no second copy.
   enqueue(state);
   state.due = last_review_;
 }
@@ -190,7 +190,7 @@ void Scheduler::give_out_waiting(Clock::time_point now, u64 bytes_left,
       continue;
     }
     const std::span<const Candidate> candidates = find_candidates(state, now);
-    // With one worker to choose from, there is no place for a strategy.
+    // A task that is pinned to one worker ignores --strategy, and needs only room there.
     const Candidate* worker = choose(state.only ? Policy{Strategy::least_loaded} : policy_,
                                      candidates, size_of(*state.task, bytes_left));
     if (worker != nullptr) {
@@ -225,8 +225,8 @@ std::span<const Candidate> Scheduler::find_candidates(const TaskState& state,
     consider(workers_, false);
     if (!any_able && cpu_ && has_regular_worker()) consider({&workers_[*cpu_], 1}, true);
   }
-  // The task waits for the workers that have let it down least often, however slow or busy they
-  // are. Otherwise a fast server that keeps dropping its connection would use up all its tries.
+  // Keep only the workers on which the task has failed least often, however slow or busy they are.
+  // Otherwise a fast server that keeps dropping its connection would use up all the retries.
   if (!state.failed_on.empty() && end != candidates_.begin()) {
     const auto retry_counts = [&](const Candidate& worker) { return state.failures_on(worker.id); };
     const size_t fewest =
@@ -247,7 +247,7 @@ void Scheduler::pass_deadlines(Clock::time_point now) {
   }
 }
 
-// A task that is late is taken to need as long again as it is late by.
+// Duplicates slow tasks on idle workers. A task that is t late is assumed to need t more.
 void Scheduler::copy_stragglers(Clock::time_point now, std::vector<Assignment>& decisions) {
   std::vector<const WorkerState*> idle;
   for (const WorkerState& worker_state : workers_) {
@@ -267,7 +267,7 @@ void Scheduler::copy_stragglers(Clock::time_point now, std::vector<Assignment>& 
     TaskState& state = tasks_.at(id);
     const TaskSize size = size_of(*state.task);
     std::optional<Candidate> best;
-    // The copy should win clearly, or it is only waste.
+    // Duplicate only if the copy should finish clearly sooner.
     double best_seconds =
         std::min(seconds_left / 1.5, seconds_left - Seconds(kStragglerGainMin).count());
     bool any_could = false;
@@ -296,13 +296,13 @@ Scheduler::Assignment Scheduler::assign(TaskState& state, const Candidate& worke
   dequeue(state);
 
   retries_ += std::exchange(state.was_given_out, true) ? 1 : 0;
-  // A worker that has missed turns does not get them back.
+  // A worker that fell behind in the round-robin order does not get extra tasks to catch up.
   turn_ = std::max(turn_, worker.turn);
   worker_state.set_turn(turn_ + turn_taken(policy_, worker, size));
 
   Clock::time_point deadline = state.due = kNever;
   if (worker_state.kind() != WorkerKind::cpu && !state.only) {
-    // Nothing is expected of a worker that has not been timed, and its deadline is a mild one.
+    // For a worker whose speed is not yet measured, base the deadline on a slow link of 5 MB/s.
     constexpr double kSlowLink = 5e6;
     Candidate slow = worker;
     slow.speed = worker.is_timed() ? worker.speed : kSlowLink;

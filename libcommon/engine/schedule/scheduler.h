@@ -19,11 +19,11 @@ class Scheduler {
     TaskPtr task;
   };
 
-  // A task that has had all its tries.
+  // A task that has used up its retries.
   struct Abandoned {
     TaskPtr task;
     RetryReason reason;
-    WorkerId worker;  // The last to let it down.
+    WorkerId worker;  // The last worker on which it failed.
   };
 
   explicit Scheduler(const Policy& policy = {}) : policy_(policy) {}
@@ -35,19 +35,19 @@ class Scheduler {
   bool is_able(WorkerId id, const Task& task) const { return workers_.at(id).is_able(task); }
   const WorkerState& state_of(WorkerId id) const { return workers_.at(id); }
 
-  // Whether servers do, or may be about to do, a good part of the work.
+  // Whether servers do, or may be about to do, a significant share of the work.
   bool relies_on_servers() const;
   bool wants_tasks() const;
   // With `only`, no other worker may have it.
   void add_task(TaskPtr task, std::optional<WorkerId> only = {});
 
-  // The task, if this is the answer that counts: the first, from a worker that held it.
+  // Returns the task if this is its first result, from a worker that held it. Otherwise null.
   TaskPtr complete(WorkerId id, const TaskResult& result, Clock::time_point now);
   // False if the worker did not hold it.
   bool fail(WorkerId id, TaskId task, RetryReason reason, Clock::time_point now);
   // Forgets a job's tasks. Those that workers hold run on, and their answers are ignored.
   void cancel(JobId job);
-  // For when no worker is left that could take them.
+  // Abandons all unassigned tasks, when no worker is left. `last` is the worker to blame.
   void abandon_waiting(WorkerId last);
   std::vector<Abandoned> take_abandoned() { return std::exchange(abandoned_, {}); }
 
@@ -72,9 +72,10 @@ class Scheduler {
     std::optional<WorkerId> only;
     std::optional<WaitQueue::iterator> queue_entry{};
     std::vector<WorkerId> assignees{};
-    std::vector<WorkerId> failed_on{};  // A worker is in it once for each setback.
+    std::vector<WorkerId> failed_on{};  // One entry for each failure.
     bool was_given_out = false;
-    // From the newest holder. Never from the local CPU: if that is late, the disk is.
+    // When its last assignee should finish. Never for the local CPU, where a delay means a slow
+    // disk.
     Clock::time_point due{};
     std::array<unsigned, 3> retry_counts{};
   };
@@ -90,7 +91,7 @@ class Scheduler {
   void pass_deadlines(Clock::time_point now);
   void copy_stragglers(Clock::time_point now, std::vector<Assignment>& decisions);
   Assignment assign(TaskState& state, const Candidate& worker, Clock::time_point now);
-  // As WorkerState::as_candidate() takes it.
+  // The `cost_max` for WorkerState::as_candidate().
   double cost_max() const;
   std::optional<WorkerId> regular_cpu() const;
 

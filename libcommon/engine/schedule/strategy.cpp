@@ -8,7 +8,7 @@
 namespace dragon {
 namespace {
 
-// Work queued on a server, beyond what covers the latency. More only delays the output.
+// The most work to queue on a server, beyond what covers the latency. More only delays the output.
 constexpr std::chrono::milliseconds kRemoteQueueMax{200};
 
 using Workers = std::span<const Candidate>;
@@ -29,7 +29,7 @@ const Candidate* cheapest(Workers workers, Cost cost_of) {
   return best;
 }
 
-// A worker that has never been timed looks fastest for its first task and slowest after that.
+// A worker of unknown speed ranks fastest while idle, so that it gets timed, and else slowest.
 double guess_seconds(const Candidate& worker, const TaskSize& task) {
   constexpr double kLong = 1e9;
   return worker.is_timed() ? seconds_to_finish(worker, task) : kLong * worker.load();
@@ -100,7 +100,7 @@ const Candidate* score(Workers workers, const TaskSize& task, double threshold) 
   });
 }
 
-// A worker's turn is waited for, unless nothing is known of it yet.
+// Waits for the next worker in the rotation if it is full, unless its speed is still unknown.
 const Candidate* next_in_turn(Workers workers) {
   const Candidate* next = cheapest(workers, [](const Candidate& worker) {
     return worker.has_room || worker.is_timed() ? worker.turn : kExcluded;

@@ -1,5 +1,4 @@
-// The strategies: each a pure function from what is known of the workers to the one that should
-// get a task.
+// The scheduling strategies. Each is a pure function that picks a worker for a task.
 #pragma once
 
 #include <array>
@@ -11,8 +10,8 @@
 
 namespace dragon {
 
-// Sending data to a server pays while it takes less than this share of the processor time that
-// hashing it would. It is below 1 because waking threads costs more than their clocks show.
+// Sending data to a server is worthwhile if it takes less than this share of the CPU time of
+// hashing it locally. It is below 1 because waking threads costs more than their CPU clocks show.
 constexpr double kWorthwhileCost = 0.8;
 
 using WorkerId = size_t;
@@ -36,7 +35,7 @@ struct Policy {
   double local_saturation = 0.8;
   // For score: below this, a task waits.
   double score_threshold = 1;
-  // Whether the processor time that feeds other workers is taken from the CPU's own hashing.
+  // Whether CPU time spent sending data to other workers is taken away from local hashing.
   bool processors_are_scarce = false;
 };
 
@@ -49,10 +48,10 @@ struct Candidate {
   bool is_local = true;
   bool has_room = false;  // In its window, and in its memory.
   bool had_error = false;
-  // Feeding it a byte costs this machine more than hashing that byte would.
+  // Sending it a byte takes more local CPU time than is worthwhile. See kWorthwhileCost.
   bool costs_too_much = false;
-  // Bytes a second through link and device together, 0 until it has been timed; and the time that
-  // one long message takes for each byte, 0 likewise.
+  // `speed` is in bytes per second, including the transfer. `chain_time` is the seconds per byte of
+  // a single long message. Each is 0 until it has been measured.
   double speed = 0;
   double chain_time = 0;
   double latency = 0;
@@ -69,7 +68,7 @@ struct TaskSize {
   u64 bytes_left = 0;   // In the whole run, as far as it is known.
 };
 
-// When a timed worker would finish the task, from now.
+// The seconds from now until the worker would finish the task. Its speed must be known.
 double seconds_to_finish(const Candidate& worker, const TaskSize& task);
 
 // Null if the task should wait, which it never does while all the candidates are idle.

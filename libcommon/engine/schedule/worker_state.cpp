@@ -38,7 +38,7 @@ void WorkerState::finish(TaskId task, Seconds processor_time, Clock::time_point 
   speed_ = speed_meter_.bytes_per_second().value_or(0);
   if (held_task.is_long) chain_meter_.record(held_task.bytes, now - held_task.since);
   chain_time_ = chain_meter_.seconds_per_byte();
-  // The first few tasks, or megabytes, also pay for fresh memory and cold caches.
+  // Ignore the first few tasks or megabytes, which also pay for page faults and cold caches.
   const bool was_warm = finished_ >= 2;
   finished_ += divide_up(held_task.bytes, kRemoteTaskBytes);
   if (was_warm) cost_meter_.record(held_task.bytes, processor_time);

@@ -16,7 +16,7 @@ constexpr std::chrono::seconds kCostRetryInterval{2};
 
 enum class Role {
   regular,
-  // Not asked for, but there for checks and for the tasks that no regular worker is able to do.
+  // Excluded by --use, but kept for cross-checks and for tasks that no regular worker can run.
   reserve,
 };
 
@@ -28,19 +28,19 @@ class WorkerState {
   Role role() const { return role_; }
   bool is_alive() const { return alive_; }
   bool is_able(const Task& task) const { return alive_ && abilities_.satisfy(task.requirements); }
-  // It has let a deadline pass, and has not been heard from since.
+  // It has missed a deadline, and has not returned any task since.
   bool is_overdue() const { return overdue_; }
-  // It has nothing to do but what others are doing too.
+  // It holds no tasks, or only duplicates of other workers' tasks.
   bool is_idle() const { return alive_ && !overdue_ && held_.size() == spare_copies_; }
   bool holds(TaskId task) const { return held_.contains(task); }
   size_t held() const { return held_.size(); }
   u64 held_bytes() const { return held_bytes_; }
 
   double speed() const { return speed_; }
-  // This machine's processor seconds for each byte. 0 while there is too little to go by.
+  // Local CPU seconds per byte that it hashes. 0 until there are enough samples.
   double cost() const { return cost_; }
-  // `cost_max` is 0 if processor time is no concern. Inline, as it is called for every worker in
-  // every decision.
+  // `cost_max` is the highest acceptable cost(), or 0 for no limit. Inline, as it is called for
+  // every worker in every decision.
   Candidate as_candidate(const Task& task, double cost_max, Clock::time_point now) const;
 
   void take(const Task& task, bool is_spare_copy, Clock::time_point now,
@@ -96,8 +96,8 @@ inline Candidate WorkerState::as_candidate(const Task& task, double cost_max,
   const bool is_local = kind_ != WorkerKind::remote;
   const size_t queued = is_long ? held_long_ : held_.size() - held_long_;
   size_t window = is_long ? abilities_.long_window : abilities_.window;
-  // A link may be a thousand times slower than the next, or not worth feeding at all, so it is
-  // tried before it is filled.
+  // A network link may be very slow, or cost too much CPU time, so give a server only one or two
+  // tasks until both have been measured and the cost is acceptable.
   const bool is_untested = speed_ == 0 || (cost_max > 0 && (cost_ == 0 || cost_ > cost_max));
   if (!is_local && is_untested)
     window = std::min<size_t>(window, task.bytes > kRemoteLinkBytes ? 1 : 2);

@@ -74,7 +74,8 @@ bool FileSource::advance() {
   return true;
 }
 
-// Blanks at the ends of a line are seldom meant, but they could be.
+// Leading or trailing blanks in a --files-from line are usually a mistake. Use such a path if it
+// exists, and otherwise report the blanks as the likely cause. Ignore other all-blank lines.
 void FileSource::start_listed(std::string path) {
   const size_t first = path.find_first_not_of(" \t");
   const bool is_bare = first == 0 && path.find_last_not_of(" \t") == path.size() - 1;
@@ -113,7 +114,7 @@ void FileSource::read_more_inline() {
     const bool again = error.kind == InputError::Kind::changed &&
                        inline_file.file->kind == FileKind::regular &&
                        inline_file.attempt + 1 < limits::kReadAttemptsMax;
-    // If none of it has been sent, nobody needs to know of a second try.
+    // If none of the file has been sent yet, retry without putting a Failure in the stream.
     if (!again || inline_file.offset != 0)
       splitter_.add_failure({inline_file.file->path, std::move(error), again});
     if (!again) return inline_file_.reset();

@@ -1,4 +1,4 @@
-// WorkBlocks from the file system: walks the operands, reads what must be carried, and splits.
+// WorkBlocks from the file system: walks the operands, reads any inline data, and splits.
 #pragma once
 
 #include <atomic>
@@ -18,7 +18,7 @@ class OperandSource {
  public:
   virtual ~OperandSource() = default;
 
-  // Nothing at the end.
+  // Returns nullopt at the end.
   virtual std::optional<std::string> next_operand() = 0;
   // Whether next_operand() will wait for the results of the operands so far.
   virtual bool needs_results() { return false; }
@@ -34,7 +34,7 @@ struct SplitSettings {
   WalkSettings walk;
   u64 block_bytes = kBlockBytesDefault;
   bool inline_only = false;
-  // Files to leave out without a word. May be empty.
+  // Files to skip silently. May be empty.
   FileFilter skip;
   OperandSource* more_operands = nullptr;
 };

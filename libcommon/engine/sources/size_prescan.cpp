@@ -94,8 +94,7 @@ void SizePrescan::hold(WorkBlock block) {
   changed_.notify_all();
 }
 
-// An estimate of the time left is not worth failing for, so without room in $TMPDIR this just
-// waits.
+// Returns false if $TMPDIR is full, and the caller waits: an ETA is not worth failing the run for.
 bool SizePrescan::spill(const WorkBlock& block) {
   if (spill_failed_ || spill_written_ >= limits::kPrescanSpillBytesMax) return false;
   protocol::Writer record;

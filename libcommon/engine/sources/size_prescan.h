@@ -1,6 +1,6 @@
-// Runs ahead of the pipeline through a source's references, so that the progress display learns the
-// size of the job long before its end. Blocks wait in memory, and past a few, in $TMPDIR. It cannot
-// look past carried bytes.
+// Reads a source ahead of the engine, so that the progress display learns the job's total size
+// early. The first few blocks wait in memory, and the rest in $TMPDIR. It cannot read ahead past a
+// block with inline data.
 #pragma once
 
 #include <condition_variable>

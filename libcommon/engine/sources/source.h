@@ -19,12 +19,12 @@ class Source {
 
   virtual const StreamHeader& header() const = 0;
 
-  // Nothing at the proper end. Throws Error if the input breaks off.
+  // Returns nullopt at the normal end. Throws Error if the input is truncated or unreadable.
   virtual std::optional<WorkBlock> next() = 0;
   // Makes next() throw Cancellation::Cancelled instead of waiting for input.
   virtual void cancel() = 0;
 
-  // The memory in carried bytes that someone still holds.
+  // The bytes of inline data buffers that are still referenced.
   virtual size_t bytes_in_use() const = 0;
   virtual Forecast forecast() const { return {}; }
 };

@@ -9,7 +9,7 @@ namespace dragon {
 
 class StreamSource final : public Source {
  public:
-  // Waits for the stream's header. Throws StreamError if there is no stream to be had.
+  // Waits for the stream's header. Throws StreamError if the input is not a valid stream.
   explicit StreamSource(int fd);
 
   const StreamHeader& header() const override { return header_; }

@@ -14,17 +14,17 @@ class Splitter {
   // The pool's buffers are inline_bytes_max() long.
   Splitter(u64 block_bytes, BufferPool& pool) : block_bytes_(block_bytes), pool_(pool) {}
 
-  // Call take() until it gives nothing before each of these.
+  // Before each of these, call take() until it returns nullopt.
   void add_reference(FilePtr file);
   void add_failure(Failure failure);
 
-  // Where to read the next carried bytes; never empty. A file expected to fit in one block is
-  // given room for all of it, and for the byte that shows where it ends.
+  // The buffer to read the next inline data into; never empty. A file expected to fit in one block
+  // gets room for all of it, plus one byte to detect its end.
   std::span<u8> room(u64 bytes_expected);
   // The first `length` bytes of room() are these bytes of `file`.
   void add_inline(FilePtr file, u64 offset, size_t length, bool last);
 
-  // Lets take() have the block that is being filled.
+  // Closes the block that is being filled, so that take() can return it.
   void flush();
   bool empty() const { return filling_.entries.empty(); }
   std::optional<WorkBlock> take();

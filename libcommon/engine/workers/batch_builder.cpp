@@ -7,12 +7,12 @@
 namespace dragon {
 namespace {
 
-// Cached data in shorter spans is copied, and not mapped.
+// Shorter spans are read into a buffer rather than mapped with mmap(), even if they are cached.
 constexpr u64 kMappedSpanBytesMin = 1 * kMiB;
 
 constexpr size_t kCacheLineBytes = 64;
 
-// Small files are cheap in bytes but not in time, and their results should not wait for long.
+// Limits a batch of tiny files, each of which takes time to open, so that results come promptly.
 constexpr size_t kBatchSlicesMax = 4096;
 
 }  // namespace
@@ -54,7 +54,7 @@ bool BatchBuilder::admit(bool wait) {
     if (!task) return false;
     add(task);
   }
-  // On a disk that is read in turns, reading in order beats filling lanes.
+  // While holding a disk's read slot, take no more tasks: sequential reads matter more than lanes.
   while (!reader_.has_read_slot() &&
          (cursors_.size() < shape_.breadth || bytes_unread_ < shape_.bytes) &&
          cursors_.size() < kBatchSlicesMax) {
@@ -93,12 +93,12 @@ void BatchBuilder::fill(ReadBatch& batch, std::span<u8> buffer) {
     const bool had_read_slot = reader_.has_read_slot();
     const size_t room = buffer.size() - std::min(batch.buffer_bytes_used_, buffer.size());
     if (bytes >= shape_.bytes || room == 0 || batch.slices_.size() == kBatchSlicesMax) break;
-    // A span that the next round can hold whole is not begun in this one.
+    // A span that would fit whole in the next batch is not split across this one.
     if (cursor->bytes_left() > room && cursor->bytes_left() <= slice_bytes_max && bytes != 0) break;
     read_slice(*cursor, std::min(slice_bytes_max, room), buffer, batch);
     bytes += batch.slices_.back().bytes.size();
     if (cursor->reading && (++unfinished >= lanes || reader_.has_read_slot())) break;
-    // What has been read should not wait while this thread stands in line for the next turn.
+    // End the batch, so that its data is hashed before this thread waits for another read slot.
     if (had_read_slot && !reader_.has_read_slot()) break;
   }
 }

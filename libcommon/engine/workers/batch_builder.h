@@ -1,9 +1,9 @@
-// Turns the tasks of a queue into rounds: one buffer's worth of slices, from as many spans as it
-// takes to fill the lanes. The CPU and the GPU differ only in how they hash a round.
+// Reads the tasks of a queue into batches: one buffer's worth of slices, from as many spans as it
+// takes to fill the SIMD lanes. The CPU and the GPU differ only in how they hash a batch.
 //
-//   fill -> cut -> (hash each batch) -> settle
+//   fill -> cut -> (hash each spec's segments) -> finalize
 //
-// A round may be filled and cut while the one before is being hashed. Belongs to one thread.
+// A batch may be filled and cut while the one before is being hashed. Belongs to one thread.
 #pragma once
 
 #include <deque>
@@ -17,17 +17,16 @@
 
 namespace dragon {
 
-// How a worker wants its rounds for one recipe.
+// How a worker wants its batches for one recipe.
 struct BatchShape {
-  // A round ends once it has this many bytes. It may have up to twice as many, if the buffer
-  // allows.
+  // A batch ends once it has this many bytes. It may reach twice that, if the buffer allows.
   size_t bytes = 0;
   // How many spans advance together, and so how many files are open at once.
   size_t breadth = 1;
-  // Whether carried bytes too must be in the buffer, and not hashed where they lie.
+  // Whether inline data must be copied into the buffer, rather than hashed in place.
   bool copies_inline_data = false;
-  // How much of each cached file may be mapped in at once. If it is not 0, each round must be
-  // settled before the next is filled.
+  // How much of each cached file may be mapped at once. If it is not 0, each batch must be
+  // finalized before the next is filled.
   size_t mapped_bytes = 0;
 };
 
@@ -68,16 +67,16 @@ class BatchBuilder {
   BatchBuilder(TaskQueue& queue, Storage& storage, ShapeFor shape_for);
   ~BatchBuilder();
 
-  // Takes what tasks it can use. False if it has nothing to read, which with `wait` means that the
-  // queue is closed.
+  // Takes from the queue as many tasks as it can use. Returns false if it has nothing to read,
+  // which with `wait` means that the queue is closed.
   bool admit(bool wait);
   const BatchShape& shape() const { return shape_; }
 
   void fill(ReadBatch& batch, std::span<u8> buffer);
   void cut(ReadBatch& batch, const HintsFor& hints_for = {});
-  // Rounds are settled in the order in which they were filled.
+  // Batches must be finalized in the order in which they were filled.
   std::vector<TaskResult> finalize(ReadBatch& batch);
-  // Once every round is destroyed: forgets the tasks that it has begun, and names them.
+  // Drops all unfinished tasks and returns their ids. Destroy every ReadBatch first.
   std::vector<TaskId> abandon();
 
  private:

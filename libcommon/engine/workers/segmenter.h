@@ -1,4 +1,4 @@
-// Cuts one span's bytes, as they are read, into the segments that one measure hashes.
+// Cuts one span's bytes, as they are read, into the segments that one digest spec hashes.
 // Belongs to one worker thread.
 #pragma once
 
@@ -11,13 +11,13 @@
 
 namespace dragon {
 
-// One measure's work in one round: hash the segments by any means, then finalize().
+// One digest spec's work in one batch: hash the segments on the CPU or a GPU, then finalize().
 class SegmentList {
  public:
   std::span<const kernels::Segment> segments() const { return segments_; }
 
   void reset(const DigestSpec& spec);
-  // After the last segment is added: gives the whole messages their places for a digest.
+  // Call after the last segment is added. Gives each whole message a buffer for its digest.
   void seal();
   // Finishes the pieces that ended, and adds them to their spans' results.
   void finalize();
@@ -39,14 +39,14 @@ class SegmentList {
 
 class Segmenter {
  public:
-  // `into` must stay where it is until the last batch is settled.
+  // `into` must stay where it is until the last batch is finalized.
   Segmenter(const Span& span, const DigestSpec& spec, size_t index, Pieces& into);
 
   // The span's next bytes.
   void cut(std::span<const u8> bytes, const kernels::fastcdc::Hints& hints, SegmentList& list);
   bool done() const { return done_; }
 
-  // Once every batch is settled: hands over the piece that goes on after the span.
+  // Call once every batch is finalized. Stores the unfinished last piece, if any, as the tail.
   void finish();
 
  private:

@@ -29,7 +29,7 @@ struct Joined {
   Worker* worker;
   WorkerInfo info;
 };
-// A file that cannot be read is a result too: see SpanResult::fault.
+// A file that cannot be read is a result too: see SpanResult::input_error.
 struct Finished {
   const Worker* worker;
   TaskResult result;
@@ -56,7 +56,7 @@ struct Notice {
   std::string subject;
   std::string text;
 };
-// A provider has met something, such as a lack of memory, after which it may never answer.
+// A worker group has hit an error, such as running out of memory, and may never answer again.
 struct Fatal {
   std::string subject;
   std::string cause;
@@ -65,7 +65,7 @@ struct Fatal {
 struct SearchBegan {
   WorkerKind kind;
 };
-// Nothing more of this kind is worth waiting for. `absence` says why, if none was found.
+// Stop waiting for more workers of this kind. If none was found, `absence` says why.
 struct SearchEnded {
   WorkerKind kind;
   std::string absence{};

@@ -2,7 +2,7 @@
 // run under the sanitizers. Only tests are linked with it.
 //
 // A stream runs nothing until someone waits for it, and fresh memory is garbage, so a missing wait
-// or a buffer reused too soon gives a wrong digest. The environment sets the scene:
+// or a buffer reused too soon gives a wrong digest. The environment configures it:
 //
 //   STAND_IN_DEVICES   how many devices there are (1)
 //   STAND_IN_START_MS  how long counting them takes (0)
@@ -11,7 +11,7 @@
 //                        lost  every call fails        hang  no wait ends
 //                        flip  downloads are damaged   once  only that call fails
 //                        full  the first allocation fails
-//   STAND_IN_TRIGGER   a file: calls are not counted, and meet no fault, until it exists
+//   STAND_IN_TRIGGER   a file: calls are not counted, and no fault is injected, until it exists
 #pragma once
 
 #include <cstddef>

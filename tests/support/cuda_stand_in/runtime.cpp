@@ -47,7 +47,7 @@ void insist(bool condition, const char* rule) {
   std::abort();
 }
 
-// Counts a call on the current device, and names the fault that it meets, if any.
+// Counts a call on the current device, and returns the kind of fault to inject, if any.
 std::string fault_for_call() {
   static std::array<std::atomic<long>, 16> calls;
   const char* trigger = std::getenv("STAND_IN_TRIGGER");
@@ -224,7 +224,7 @@ cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t
 cudaError_t standInLaunch(const cudaLaunchConfig_t& config, std::function<void()> thread) {
   insist(config.gridDim.x != 0 && config.blockDim.x != 0 && config.blockDim.x <= 1024,
          "a launch has an illegal shape");
-  // Backwards, so that nothing can lean on the natural order.
+  // Run the threads in reverse, so that no kernel can depend on their order.
   return enqueue(config.stream, fault_for_call(), [config, thread = std::move(thread)] {
     blockDim = config.blockDim;
     for (blockIdx = config.gridDim; blockIdx.x-- != 0;) {

@@ -19,17 +19,17 @@ constexpr size_t kReadBatchBytesMax = 1 * kMiB;
 constexpr size_t kLaneSliceBytes = 16 * kKiB;
 // About this much of the page cache is mapped by one thread at a time.
 constexpr size_t kMappedBytes = 16 * kMiB;
-// With more threads, nothing is mapped: each munmap() interrupts all the others.
+// With more threads, nothing is mapped: each munmap() interrupts all the others to flush TLBs.
 constexpr unsigned kMappingThreadsMax = 8;
 
-// A slow kernel hides the wait for main memory. One that outruns memory is better off with a copy,
-// unless the page cache has large pages.
+// A slow hash kernel hides the memory latency of reading a mapping. One that is faster than main
+// memory does better with a copy, unless the page cache has huge pages.
 bool gains_from_mapping(const DigestSpec& spec) {
   return spec.is_content_defined() || !spec.info().outruns_memory;
 }
 
-// Short pieces of one span fill the lanes by themselves, if a round is a multiple of that many.
-// Longer ones need a span for each lane.
+// Short pieces of a single span fill all the SIMD lanes, if the batch holds a multiple of that many
+// pieces. Longer pieces need a separate span for each lane.
 BatchShape shape_for(const Recipe& recipe, const CpuSettings& settings) {
   BatchShape shape{.bytes = kReadBatchBytes};
   for (const DigestSpec& spec : recipe.specs) {
@@ -48,7 +48,7 @@ BatchShape shape_for(const Recipe& recipe, const CpuSettings& settings) {
   return shape;
 }
 
-// Until the queue is closed.
+// Runs tasks until the queue is closed.
 void process_queue(TaskQueue& queue, Storage& storage, const CpuSettings& settings,
                    const std::function<void(TaskResult)>& finished) {
   BatchBuilder builder(queue, storage,
@@ -75,7 +75,7 @@ class CpuWorker final : public Worker, public WorkerGroup {
         storage_(std::move(storage)),
         events_(std::move(events)),
         queue_(settings.threads) {
-    // A thread finds its next task waiting, and every lane a message to go on with.
+    // The windows are large enough that each thread, and each SIMD lane, has its next task queued.
     const Abilities abilities{
         .algorithms = AlgorithmSet().set(),
         .library_state = true,
@@ -89,7 +89,7 @@ class CpuWorker final : public Worker, public WorkerGroup {
   CpuWorker& operator=(const CpuWorker&) = delete;
   ~CpuWorker() override { queue_.close(); }
 
-  // A small job should not pay for starting a thread on every core.
+  // Threads start on demand, so that a small job does not pay for one on every core.
   void submit(TaskPtr task) override {
     queue_.push(std::move(task));
     if (threads_.size() == settings_.threads) return;

@@ -10,14 +10,14 @@ namespace dragon {
 struct CpuSettings {
   unsigned threads = 1;
   kernels::SimdLevel level = kernels::SimdLevel::portable;
-  // For each thread. Lanes stay empty rather than go past it.
+  // For each thread. SIMD lanes are left unused rather than exceed it.
   size_t open_files_max = 1;
 };
 
 // How many long messages one thread advances at once under `recipe`.
 size_t lanes_for(const Recipe& recipe, const CpuSettings& settings);
 
-// On the calling thread, for a task that carries its bytes.
+// Runs a task synchronously. Its spans must have inline data.
 TaskResult run_on_this_thread(const TaskPtr& task, kernels::SimdLevel level);
 
 // The worker has joined by the time this returns.

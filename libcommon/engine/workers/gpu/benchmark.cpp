@@ -15,7 +15,7 @@ namespace {
 
 using Stage = GpuBenchmark::Stage;
 
-// Slots that take turns, as those of a worker's readers do.
+// A ring of slots used in rotation, as a DeviceWorker uses them.
 class BenchmarkRing {
  public:
   explicit BenchmarkRing(const Recipe& recipe) : recipe_(recipe) {

@@ -22,7 +22,7 @@ namespace cuda = kernels::cuda;
 
 WorkerInfo describe(int device, const GpuSettings& settings) {
   const cudaDeviceProp properties = properties_of(device);
-  // Each reader has two slots to fill, and as much again should be waiting, in tasks of any size.
+  // Enough tasks, even small ones, to fill each reader's two slots and keep more queued.
   constexpr size_t kTasksForEachReader = 32;
   return {.name = name_of(device, properties),
           .kind = WorkerKind::gpu,
@@ -43,7 +43,7 @@ DeviceWorker::DeviceWorker(int device, u64 ring_bytes, const GpuSettings& settin
       events_(events),
       info_(describe(device, settings)),
       queue_(settings.readers) {
-  // A slot's lists of messages and outputs can take half as much again as its data.
+  // Halved, since a slot's message and output arrays can add 50% to its size.
   prepare_ring(std::min(ring_bytes, info_.memory_bytes / 100 * settings.memory_percent_max / 2));
   for (const ReaderSlots& reader : readers_)
     info_.ring_bytes += reader.slots.size() * reader.slot_bytes;
@@ -62,7 +62,7 @@ void DeviceWorker::submit(TaskPtr task) {
   }
 }
 
-// A device that is short of memory gets smaller slots. The test needs some too.
+// Halves the slot size until both the ring and the known-answer test fit in memory.
 void DeviceWorker::prepare_ring(u64 ring_bytes) {
   size_t slot_bytes = std::clamp<u64>(std::bit_floor(ring_bytes / 2 / settings_.readers),
                                       kGpuSlotBytesMin, kGpuSlotBytesMax);
@@ -82,7 +82,7 @@ void DeviceWorker::prepare_ring(u64 ring_bytes) {
   }
 }
 
-// If memory runs out in mid-run, the tasks in hand go back, to be tried again in smaller pieces.
+// If memory runs out in mid-run, the reader returns its tasks for a retry and halves its slots.
 void DeviceWorker::run(ReaderSlots& reader) {
   try {
     make_current(device_);
@@ -140,7 +140,7 @@ void DeviceWorker::keep_device_busy(ReaderSlots& reader, BatchBuilder& builder) 
 }
 
 void DeviceWorker::check_for_hang(Clock::time_point now) {
-  // While the process was stopped, as by Ctrl-Z, no reader could have heard an answer.
+  // Time while the process was stopped, as by Ctrl-Z, does not count toward the timeout.
   if (now - std::exchange(last_check_, now) > kGpuCheckGapMax) awake_since_ = now;
   for (const ReaderSlots& reader : readers_) {
     if (std::max(reader.waiting_since.load(), awake_since_) < now - timeouts().gpu_silence) {

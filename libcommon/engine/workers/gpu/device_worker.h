@@ -29,8 +29,8 @@ class DeviceWorker final : public Worker {
   u64 bytes_sent() const override { return bytes_sent_; }
   void submit(TaskPtr task) override;
 
-  // Gives the device up if a reader has been waiting for it too long. Time spent reading files does
-  // not count: a slow disk is not the device's fault. To be called every kTick.
+  // Reports the device lost if a reader has waited for it longer than timeouts().gpu_silence. Time
+  // spent reading files does not count. Call it every kTick.
   void check_for_hang(Clock::time_point now);
   bool is_lost() const { return lost_; }
 

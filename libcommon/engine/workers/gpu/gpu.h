@@ -11,7 +11,7 @@
 
 namespace dragon {
 
-// One thread fills pinned memory at 7 GB/s or more, and PCIe 5 takes 56.
+// Reader threads per device. One fills pinned memory at 7 GB/s or more; PCIe 5 moves 56 GB/s.
 constexpr unsigned kGpuReadersMin = 2;
 constexpr unsigned kGpuReadersMax = 8;
 
@@ -26,7 +26,7 @@ struct GpuSettings {
   std::vector<int> device_ids;
   // Of each device's own memory.
   unsigned memory_percent_max = 100;
-  // For the scraps that the host hashes.
+  // For the partial pieces that the host hashes itself.
   kernels::SimdLevel level = kernels::SimdLevel::portable;
 };
 
@@ -35,19 +35,20 @@ std::unique_ptr<WorkerGroup> start_gpus(const GpuSettings& settings,
                                         std::shared_ptr<Storage> storage,
                                         std::shared_ptr<WorkerEvents> events);
 
-// One device, set up so that its stages can be timed apart.
+// One device, set up so that its stages can be timed separately.
 struct GpuBenchmark {
   enum class Stage { copy, kernel, both };
 
   int device;
   std::string name;
   bool takes_recipe;  // If not, it can only copy.
-  // Does about so many bytes of random data, checks the digests, and returns how many it did.
+  // Processes about `bytes` of random data, checks the digests, and returns the exact byte count.
   std::function<u64(Stage stage, u64 bytes)> run;
 };
 
-// Hands each of the devices, or of all, to `use`. Returns why there is none, in case it did not.
-// Warns of one that cannot be set up, and throws WorkerError if one fails after that.
+// Calls `use` for each device in `device_ids`, or for all if that is empty. Returns the reason to
+// show if `use` was never called. Warns of a device that cannot be set up, and throws WorkerError
+// if one fails later.
 std::string benchmark_gpus(const std::vector<int>& device_ids, const Recipe& recipe, Log& log,
                            const std::function<void(const GpuBenchmark&)>& use);
 

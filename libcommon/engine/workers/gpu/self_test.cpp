@@ -12,8 +12,8 @@ namespace {
 
 using kernels::Segment;
 
-// Each of XXH3's paths, both sides of a block, of its padding and of a leaf, and a tree that takes
-// several launches. Laid end to end, they also start at many alignments.
+// These lengths cover each XXH3 code path, the block, padding and BLAKE3 leaf boundaries, and a
+// tree that takes several launches. Laid end to end, the messages also start at many alignments.
 constexpr std::array<size_t, 17> kLengths{0,   3,   8,    16,   55,   56,   64,    65,   128,
                                           240, 241, 1023, 1024, 1025, 3072, 16384, 70001};
 constexpr size_t kDataBytes = 96 * kKiB;

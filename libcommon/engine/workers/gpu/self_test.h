@@ -8,8 +8,8 @@
 
 namespace dragon::gpu {
 
-// Runs fixed data through `slot` as real work would go, and compares with the CPU's kernels, which
-// are held to the standards by the tests. Returns the name of the first thing that is wrong.
+// Runs fixed data through `slot` like real work, and compares the results with the CPU's kernels.
+// Returns the name of the first algorithm that differs, or nullopt if all agree.
 std::optional<std::string> find_wrong_answer(Slot& slot, const AlgorithmSet& algorithms,
                                              Hashers& host);
 

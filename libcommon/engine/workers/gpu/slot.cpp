@@ -58,7 +58,7 @@ Slot::Slot(size_t bytes, const DeviceConstants& constants)
   data_.reserve(bytes + cuda::kOverreadBytes);
 }
 
-// The memory must not be freed under a copy or a kernel.
+// Waits, so that the memory is not freed while a copy or a kernel is using it.
 Slot::~Slot() { static_cast<void>(cudaStreamSynchronize(stream_.get())); }
 
 void Slot::upload(size_t bytes) {

@@ -1,8 +1,8 @@
-// One place in a device's ring: a pinned buffer, its twin on the device, and a stream of their own.
+// One entry in a device's ring: a pinned host buffer, a matching device buffer, and a CUDA stream.
 //
-//   fill buffer() -> upload -> scan? -> launch each measure -> submit -> wait -> collect each
+//   fill buffer() -> upload -> scan? -> launch each spec -> submit -> wait -> collect each
 //
-// Belongs to one thread, whose current device it is on. Failures throw CudaError.
+// Belongs to one thread, and uses that thread's current device. Failures throw CudaError.
 #pragma once
 
 #include <vector>
@@ -16,7 +16,7 @@
 
 namespace dragon::gpu {
 
-// The largest holds a thousand chunks of the usual size, which a GPU needs to be busy.
+// The largest slot holds 1,024 chunks of 16 KiB, enough to keep a GPU busy.
 constexpr size_t kGpuSlotBytesMax = 16 * kMiB;
 constexpr size_t kGpuSlotBytesMin = 256 * kKiB;
 
@@ -49,8 +49,8 @@ class Slot {
   void launch(size_t spec, Algorithm algorithm, std::span<const kernels::Segment> segments);
   void submit();
   void wait() const;
-  // Writes digests and extends partials, as a Hasher does. Pieces of serial messages, which are no
-  // work for a GPU, are hashed now by `host`.
+  // Writes digests and extends partials, as a Hasher does. Partial segments of serial messages,
+  // which a GPU cannot speed up, are hashed here by `host`.
   void collect(size_t spec, Algorithm algorithm, std::span<const kernels::Segment> segments,
                Hashers& host);
 

@@ -1,6 +1,6 @@
-// gpu.h for a build with CUDA. One thread watches the time, and never calls the driver. Another
-// counts the devices, and each device has a keeper that sets it up, looks after it, and takes it
-// down.
+// gpu.h for a build with CUDA. Any call into the driver may hang, so the supervisor thread, which
+// enforces the timeouts, makes none. Another thread counts the devices, and each device has a
+// thread that creates its DeviceWorker, checks it for hangs, and destroys it.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 namespace dragon {
 namespace {
 
-// Shared by the provider and its threads, which may outlive it.
+// Shared by the GpuGroup and its threads, which may outlive the group.
 class DeviceSupervisor {
  public:
   DeviceSupervisor(GpuSettings settings, std::shared_ptr<Storage> storage,
@@ -74,7 +74,7 @@ class DeviceSupervisor {
     events_->post(event::Rejected{fmt::format("gpu{}", device), std::move(cause)});
   }
 
-  // This is the call that starts the driver.
+  // Counts the devices, with a timeout. This first CUDA call initializes the driver.
   gpu::DeviceCount count_in_time() {
     try {
       device_threads_.push_back(start_thread([this] {
@@ -89,7 +89,7 @@ class DeviceSupervisor {
     return counted_.value_or("the NVIDIA driver does not answer");
   }
 
-  // Returns what to say if none has joined.
+  // Starts the devices and waits for them. Returns the reason to show if none has joined.
   std::string supervise(const std::vector<int>& present) {
     update([&] { devices_.assign(present.size(), State::starting); });
     for (size_t i = 0; i < present.size(); ++i) {

@@ -1,5 +1,5 @@
-// Decides whether LZ4 makes one connection faster, from the speed of the link and what LZ4 has
-// lately made of the data. No clock: the caller says what time it is. Any thread may use it.
+// Decides whether LZ4 makes one connection faster, from the link's speed and from LZ4's recent
+// ratio and speed. The caller supplies the time. Any thread may use it.
 #pragma once
 
 #include <mutex>
@@ -36,7 +36,7 @@ class CompressionPolicy {
     const auto share = static_cast<double>(bytes) / static_cast<double>(bytes + kSampleBytes);
     const std::lock_guard lock(mutex_);
     ratio_ += share * (static_cast<double>(packed_bytes) / static_cast<double>(bytes) - ratio_);
-    // LZ4 races through data that it cannot shrink, which says nothing of its speed on the rest.
+    // LZ4 is much faster on incompressible data, so leave that out of the speed estimate.
     if (packed_bytes < bytes) cost_.record(bytes, time);
   }
 

@@ -13,7 +13,8 @@ constexpr size_t kTasksUnderWay = 24;
 
 enum class Compression { automatic, lz4, off };
 
-// A directory that a server sees too. Both are as is_beneath() takes them, `local` without links.
+// A directory that a server also mounts. Neither path ends in a slash, so the root is the empty
+// string. `local` contains no symbolic links.
 struct Share {
   std::string local;
   std::string remote;
@@ -26,7 +27,7 @@ struct RemoteSettings {
   std::vector<Share> shares{};
   unsigned connections = 0;  // 0 for as many as the threads can keep busy.
   protocol::Priority priority = protocol::Priority::normal;
-  u64 gateway = 0;  // If this process is one: the number that it goes by.
+  u64 gateway = 0;  // This process's server id, if it is a gateway.
 };
 
 // Looking for servers by broadcast.
@@ -45,7 +46,7 @@ struct Discovery {
 // What all the servers' connections may use of this machine.
 struct RemoteResources {
   unsigned threads = 1;
-  unsigned threads_for_lz4 = 0;  // Those that have nothing better to do.
+  unsigned threads_for_lz4 = 0;  // Those that are not needed for hashing.
   size_t loops = 1;
   u64 unsent_bytes = 0;
 };

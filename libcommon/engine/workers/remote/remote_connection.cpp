@@ -43,7 +43,7 @@ void RemoteConnection::build_more() {
   while (!waiting_.empty() && under_way_.size() < window_requests_) {
     const u64 bytes = waiting_.front().remote_task.task->requirements.bytes;
     const u64 unsent = bytes_being_built_ + session_->bytes_unsent();
-    // However large the next is, it is read while the last is being sent.
+    // Exceed the budget if little is left to send, so that reading and sending always overlap.
     const bool link_is_nearly_idle = bytes_being_built_ == 0 && unsent <= limits::kPartBytes;
     if (unsent + bytes > setup_.unsent_bytes_max && !link_is_nearly_idle) return;
     if (bytes_under_way_ + bytes > window_bytes_ && !under_way_.empty()) return;
@@ -124,7 +124,7 @@ void RemoteConnection::on(protocol::ClientConnection::Answer answer) {
     failed_on_sent_bytes |= result.spans[i].input_error && !request.is_reference[i];
     if (request.input_errors[i]) result.spans[i] = {std::move(request.input_errors[i])};
   }
-  // A server on this machine takes its time from the same processors.
+  // A server on this machine uses the same processors, so its CPU time counts as ours.
   result.processor_time = (is_on_this_machine_ ? result.processor_time : Seconds()) +
                           request.processor_time + loop_.processor_lap();
 

@@ -1,5 +1,5 @@
-// One connection to a server, with the tasks that are on their way through it. Its public methods
-// are for any thread, and pass the work to its loop, on which it also reports.
+// One connection to a server, and the tasks in flight on it. Any thread may call the public
+// methods, which post the work to the connection's event loop. Events are reported on that loop.
 #pragma once
 
 #include <atomic>
@@ -40,7 +40,7 @@ class RemoteConnection final : public std::enable_shared_from_this<RemoteConnect
   RemoteConnection(net::Loop& loop, RequestBuilderPool& builders, Setup setup);
 
   void open();
-  // Only once it has opened. `bytes_sent` counts what goes out for the order.
+  // Call only after Opened. The bytes sent for the task are added to `bytes_sent`.
   void submit(RemoteTask remote_task, std::atomic<u64>& bytes_sent);
   // Must be called before the loop stops.
   void close();
@@ -68,7 +68,7 @@ class RemoteConnection final : public std::enable_shared_from_this<RemoteConnect
   RequestBuilderPool& builders_;
   Setup setup_;
   std::unique_ptr<net::Session> session_;
-  // These two are set when it opens, and then the packers read them.
+  // These two are set when it opens, and are then read by the RequestBuilder threads.
   std::optional<CompressionPolicy> compression_policy_;
   SharedStorage shared_;
   bool is_on_this_machine_ = false;

@@ -71,7 +71,7 @@ void RemoteServer::open_connection() {
   slots_.back().connection->open();
 }
 
-// If the device is not there, the pipeline is about to hear that it was lost.
+// If the device is gone, drop the task: the engine is about to get event::Lost and will retry it.
 void RemoteServer::submit(Device& device, const TaskPtr& task) {
   if (!device.has_joined || is_stopped_) return;
   Slot& slot = *std::min_element(slots_.begin(), slots_.end(), [](const Slot& a, const Slot& b) {
@@ -118,7 +118,7 @@ void RemoteServer::handle(size_t /*index*/, RemoteConnection::Unshared& unshared
 }
 
 void RemoteServer::handle(size_t index, protocol::ConnectionError& connection_error) {
-  // A further line is only for speed, and one that never opened is not missed.
+  // Extra connections only add speed, so ignore one that fails to open.
   if (index != 0 && !slots_[index].is_open) return;
   if (slots_[0].is_open && Clock::now() - opened_at_ >= kSteadyConnection) backoff_.note_success();
   close_connections();
@@ -190,7 +190,7 @@ void RemoteServer::update_devices(const RemoteConnection::Opened& opened) {
   }
 }
 
-// A request is for one device, so with no loop among the devices there is none among the requests.
+// Each request names one device, so if no device's route has a loop, no request can loop.
 std::string RemoteServer::rejection_reason(const std::vector<u64>& route) const {
   if (!hello_.is_gateway) return "";
   if (std::ranges::count(route, setup_.server.gateway) != 0)

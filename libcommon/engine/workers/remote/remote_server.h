@@ -1,5 +1,5 @@
-// One server: its devices as workers, the lines to it, and getting it back when it is lost. It
-// belongs to its loop's thread; the workers' submit() comes from the pipeline's.
+// One server: its devices as workers, the connections to it, and reconnection after it is lost. It
+// belongs to its event loop's thread, but the engine's thread calls the workers' submit().
 #pragma once
 
 #include <map>
@@ -9,7 +9,7 @@
 
 namespace dragon::remote {
 
-// Tells the pipeline whether any server may be about to join. Any thread may use it.
+// Tells the engine whether any server may be about to join. Any thread may use it.
 class Search {
  public:
   explicit Search(WorkerEvents& events) : events_(events) {}
@@ -34,8 +34,8 @@ class RemoteServer {
  public:
   struct Setup {
     RemoteSettings server;
-    std::vector<net::Loop*> loops;  // One for each line. The first is the station's own.
-    double threads_for_lz4;         // For each line, as is the next.
+    std::vector<net::Loop*> loops;  // One per connection. This object runs on the first.
+    double threads_for_lz4;         // Per connection, as is the next.
     u64 unsent_bytes_max;
     RequestBuilderPool& builders;
     Search& search;
@@ -81,7 +81,7 @@ class RemoteServer {
   protocol::Hello hello_;
   std::map<protocol::DeviceId, std::unique_ptr<Device>> devices_;
   std::vector<Slot> slots_;
-  u64 generation_ = 0;  // Reports from the lines of an earlier one are ignored.
+  u64 generation_ = 0;  // Events from connections of an earlier generation are ignored.
   net::Backoff backoff_;
   std::unique_ptr<net::Timer> retry_;
   Clock::time_point opened_at_;

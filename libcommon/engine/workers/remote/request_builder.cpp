@@ -18,8 +18,8 @@ std::optional<std::string> SharedStorage::path_on_server(const std::string& real
   return {};
 }
 
-// A request's data on its way into frames. Each part is sealed as soon as it is full, while it is
-// still in the cache. Carried bytes stay where they are, unless they are to be compressed.
+// Splits a request's data into frames. Each part is encoded as soon as it is full, while it is
+// still in the CPU cache. Inline data is copied only if it is to be compressed.
 class RequestBuilder::Parts {
  public:
   Parts(protocol::RequestEncoder encoder, BufferPool& pool, CompressionPolicy& policy)
@@ -75,7 +75,7 @@ class RequestBuilder::Parts {
     size_ = 0;
   }
 
-  // What was read is in its place in the buffer already.
+  // Makes the part contiguous. Bytes that were read from files are already in place in the buffer.
   std::span<const u8> gather() {
     if (pieces_.size() == 1) return pieces_.front().bytes;
     if (!buffer_) buffer_ = pool_.take();
@@ -139,7 +139,7 @@ EncodedRequest RequestBuilder::build(protocol::RequestId id, const RemoteTask& r
   return request;
 }
 
-// Only the operand can lead through links, and all the files under it have it in common.
+// Only the operand part of a path can contain symbolic links, so resolve it once for all its files.
 std::optional<std::string> RequestBuilder::reference_to(const File& file,
                                                         const SharedStorage& shared) {
   if (shared.shares.empty() || shared.exports.empty() || file.kind != FileKind::regular) return {};
@@ -159,7 +159,7 @@ std::optional<InputError> RequestBuilder::read(const Span& span, TaskId task_id,
   u64 position = span.offset;
   try {
     OpenFile file = reader_.open(*span.file, task_id, span.readable_end());
-    // Even an empty file is read, which shows whether it is one.
+    // Read even an empty file, to check that it really is empty.
     if (span.readable_end() == 0) reader_.read(file, 0, {});
     while (position < span.readable_end()) {
       const std::span<u8> room = parts.room(span.readable_end() - position);
@@ -198,7 +198,7 @@ void RequestBuilderPool::run(Job job) {
     if (jobs_.size() > idle_ && threads_.size() < threads_max_)
       threads_.push_back(start_thread([this] { work(); }));
   } catch (const SystemError&) {
-    // Those that there are will get to it.
+    // The existing threads will run the job.
   }
   lock.unlock();
   changed_.notify_one();

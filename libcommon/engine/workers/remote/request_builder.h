@@ -1,5 +1,5 @@
-// Turns tasks into frames that are ready to send: reads what cannot go as a reference, compresses
-// and seals it. That happens on threads of its own, so that a slow disk never delays a PING.
+// Turns tasks into frames that are ready to send: reads whatever cannot go as a reference, then
+// compresses and encodes it. This runs on separate threads, so a slow disk never delays a PING.
 #pragma once
 
 #include <condition_variable>
@@ -13,7 +13,7 @@ namespace dragon::remote {
 
 // Where a server can read files for itself.
 struct SharedStorage {
-  // Nothing unless a share covers `real_path` and the server exports it.
+  // Returns nullopt unless a share covers `real_path` and the server exports it.
   std::optional<std::string> path_on_server(const std::string& real_path) const;
 
   std::vector<Share> shares;
@@ -29,7 +29,7 @@ struct RemoteTask {
 
 struct EncodedRequest {
   std::vector<protocol::Packet> frames;
-  // For each span. One that could not be read is sent as zeros, and its result is ignored.
+  // These two are by span. A span that could not be read is sent as zeros, and its result ignored.
   std::vector<bool> is_reference;
   std::vector<std::optional<InputError>> input_errors;
   Seconds processor_time{};
@@ -57,7 +57,7 @@ class RequestBuilder {
   std::optional<std::string> real_operand_;
 };
 
-// The threads, which start when they are needed. Any thread may use it.
+// A pool of RequestBuilder threads, started on demand. Any thread may use it.
 class RequestBuilderPool {
  public:
   using Job = std::function<void(RequestBuilder&)>;

@@ -18,7 +18,7 @@ class RemoteGroup final : public WorkerGroup {
               const RemoteResources& resources, std::shared_ptr<Storage> storage,
               std::shared_ptr<WorkerEvents> events)
       : resources_(resources),
-        // How many will be discovered is anyone's guess.
+        // With discovery the number of servers is unknown, so assume a few more.
         servers_expected_(servers.size() + (discovery ? kConnectionsDefaultMax : 0)),
         events_(std::move(events)),
         search_(*events_),
@@ -32,7 +32,7 @@ class RemoteGroup final : public WorkerGroup {
         events_->post(event::Fatal{"talking to servers", error});
       });
 
-    // No station can end the search before the last has begun.
+    // Hold the search open, so that one server cannot end it before the others are added.
     search_.begin();
     for (const RemoteSettings& server : servers) add(server);
     if (!discovery) {
@@ -44,7 +44,8 @@ class RemoteGroup final : public WorkerGroup {
   RemoteGroup(const RemoteGroup&) = delete;
   RemoteGroup& operator=(const RemoteGroup&) = delete;
 
-  // The seeker adds stations, those close lines, lines feed packers, and all post to any loop.
+  // Stop each producer before its consumer: discovery adds servers, servers close connections,
+  // connections queue jobs for the builders, and all of them post to the loops.
   ~RemoteGroup() override {
     loops_.front().call([&] {
       discovery_client_.reset();
@@ -58,7 +59,7 @@ class RemoteGroup final : public WorkerGroup {
   }
 
  private:
-  // A loop takes about as much of a processor as the packer that feeds it.
+  // A busy connection needs about two threads: its event loop and a RequestBuilder.
   size_t connections_for(const RemoteSettings& server) const {
     return server.connections != 0 ? server.connections
                                    : std::clamp<size_t>(resources_.threads / 2 / servers_expected_,
@@ -78,7 +79,7 @@ class RemoteGroup final : public WorkerGroup {
     server_loop.loop().post([&remote_server] { remote_server.connect(); });
   }
 
-  // On the first loop, which has the list of stations to itself from now on.
+  // Runs on the first loop. From now on, only that loop may add to `servers_`.
   void start_discovery(const Discovery& discovery) {
     net::Loop& loop = loops_.front().loop();
     discovery_timer_.emplace(loop, [this] { search_.end(); }).once(timeouts().discovery);
