@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/word.h"
+
 namespace dragon::net {
 
 constexpr u16 kPortDefault = 9876;

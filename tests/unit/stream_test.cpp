@@ -57,7 +57,7 @@ std::vector<WorkBlock> sample_blocks() {
   BufferPool pool(limits::kInlineBytesMax);
   Splitter splitter(limits::kBlockBytesMin, pool);
   splitter.add_reference(file_of("small", 10));
-  splitter.add_failure({"locked", "Permission denied"});
+  splitter.add_failure({"locked", InputError::from_errno(EACCES)});
   std::fill_n(splitter.room(300).begin(), 300, 'x');
   splitter.add_inline(file_of("carried", 300), 0, 300, true);
   splitter.add_reference(file_of("large", 2 * limits::kBlockBytesMin + 1));

@@ -25,7 +25,7 @@ class ReadOutcome : public ResultSink {
               std::string(as_text(digests.by_spec[0].bytes())), std::move(found.content.ranges)},
              FileStat::of(file.identity).stamp};
   }
-  void file_failed(const File& /*file*/, const InputError& error) override { this->error = error; }
+  void file_failed(const File& /*file*/, const InputError& cause) override { error = cause; }
 
   Observation found;
   std::optional<InputError> error;
