@@ -20,6 +20,7 @@ _dragon_analyze() {
     -j|--threads|--threads=) compopt +o default; return ;;
     --memory|--memory=) compopt +o default; return ;;
     --readers|--readers=) compopt +o default; return ;;
+    --io-timeout|--io-timeout=) compopt +o default; return ;;
     --strategy|--strategy=) words='earliest-finish score weighted-round-robin round-robin least-loaded prefer-local' ;;
     --cross-check|--cross-check=) compopt +o default; return ;;
     --remote|--remote=) compopt +o default; return ;;
@@ -36,7 +37,7 @@ _dragon_analyze() {
     -C|--directory|--directory=) return ;;
     --shard|--shard=) compopt +o default; return ;;
     --block-size|--block-size=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--source --chunks -a --algorithm --index-memory --duplicates --save --against -z --zero --format --plot --stats --progress --use -j --threads --memory --readers --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='--source --chunks -a --algorithm --index-memory --duplicates --save --against -z --zero --format --plot --stats --progress --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline -h --help --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

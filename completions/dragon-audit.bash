@@ -20,6 +20,7 @@ _dragon_audit() {
     -j|--threads|--threads=) compopt +o default; return ;;
     --memory|--memory=) compopt +o default; return ;;
     --readers|--readers=) compopt +o default; return ;;
+    --io-timeout|--io-timeout=) compopt +o default; return ;;
     --strategy|--strategy=) words='earliest-finish score weighted-round-robin round-robin least-loaded prefer-local' ;;
     --cross-check|--cross-check=) compopt +o default; return ;;
     --remote|--remote=) compopt +o default; return ;;
@@ -31,7 +32,7 @@ _dragon_audit() {
     --connections|--connections=) compopt +o default; return ;;
     --priority|--priority=) words='low normal high' ;;
     --rate|--rate=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--db --for --overdue --quick --fail-on --accept -a --algorithm --exclude -x --one-file-system --block-size --format -v --verbose --progress --summary --manifest --use -j --threads --memory --readers --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='--db --for --overdue --quick --fail-on --accept -a --algorithm --exclude -x --one-file-system --block-size --format -v --verbose --progress --summary --manifest --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct -h --help --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

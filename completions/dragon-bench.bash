@@ -6,7 +6,7 @@ _dragon_bench() {
   [[ $word == = ]] && option=$3= word=""
   [[ $3 == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}=
   case "$option" in
-    -a|--algorithm|--algorithm=) words='blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 s3etag s3sha256 dropbox' ;;
+    -a|--algorithm|--algorithm=) words='blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 xxh32 xxh64 s3etag s3sha256 dropbox' ;;
     --chunks|--chunks=) compopt +o default; return ;;
     --part-size|--part-size=) compopt +o default; return ;;
     --format|--format=) words='text json' ;;
@@ -15,6 +15,7 @@ _dragon_bench() {
     -j|--threads|--threads=) compopt +o default; return ;;
     --memory|--memory=) compopt +o default; return ;;
     --readers|--readers=) compopt +o default; return ;;
+    --io-timeout|--io-timeout=) compopt +o default; return ;;
     --strategy|--strategy=) words='earliest-finish score weighted-round-robin round-robin least-loaded prefer-local' ;;
     --cross-check|--cross-check=) compopt +o default; return ;;
     --remote|--remote=) compopt +o default; return ;;
@@ -25,7 +26,7 @@ _dragon_bench() {
     --shared|--shared=) compopt +o default; return ;;
     --connections|--connections=) compopt +o default; return ;;
     --priority|--priority=) words='low normal high' ;;
-    *) [[ $word == -* ]] || return; words='-a --algorithm --chunks --part-size --sweep --format --plot --use -j --threads --memory --readers --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='-a --algorithm --chunks --part-size --sweep --format --plot --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority -h --help --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

@@ -6,7 +6,7 @@ _dragon_hash() {
   [[ $word == = ]] && option=$3= word=""
   [[ $3 == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}=
   case "$option" in
-    -a|--algorithm|--algorithm=) words='blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 s3etag s3sha256 dropbox' ;;
+    -a|--algorithm|--algorithm=) words='blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 xxh32 xxh64 s3etag s3sha256 dropbox' ;;
     --chunks|--chunks=) compopt +o default; return ;;
     --part-size|--part-size=) compopt +o default; return ;;
     --format|--format=) words='gnu bsd jsonl' ;;
@@ -19,6 +19,7 @@ _dragon_hash() {
     -j|--threads|--threads=) compopt +o default; return ;;
     --memory|--memory=) compopt +o default; return ;;
     --readers|--readers=) compopt +o default; return ;;
+    --io-timeout|--io-timeout=) compopt +o default; return ;;
     --strategy|--strategy=) words='earliest-finish score weighted-round-robin round-robin least-loaded prefer-local' ;;
     --cross-check|--cross-check=) compopt +o default; return ;;
     --remote|--remote=) compopt +o default; return ;;
@@ -35,7 +36,7 @@ _dragon_hash() {
     -C|--directory|--directory=) return ;;
     --shard|--shard=) compopt +o default; return ;;
     --block-size|--block-size=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='-a --algorithm --chunks --part-size --format --tag -z --zero --base64 -o --output --progress --stats --resume --merge -c --check --complete --ignore-missing -q --quiet --status --strict -w --warn --use -j --threads --memory --readers --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='-a --algorithm --chunks --part-size --format --tag -z --zero --base64 -o --output --progress --stats --resume --merge -c --check --complete --ignore-missing -q --quiet --status --strict -w --warn --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline -h --help --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

@@ -1,5 +1,5 @@
 # Made by scripts/make-completions.
-complete -c dragon-hash -s a -l algorithm -x -a 'blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 s3etag s3sha256 dropbox' -d 'the digest, or several with commas (default blake3)'
+complete -c dragon-hash -s a -l algorithm -x -a 'blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 xxh32 xxh64 s3etag s3sha256 dropbox' -d 'the digest, or several with commas (default blake3)'
 complete -c dragon-hash -l chunks -x -d 'list chunks of this size, or content-defined of this average'
 complete -c dragon-hash -l part-size -x -d 'for s3etag and s3sha256 (default: as the AWS CLI chooses)'
 complete -c dragon-hash -l format -x -a 'gnu bsd jsonl' -d 'gnu is DIGEST  PATH (default; bsd for several algorithms)'
@@ -21,7 +21,8 @@ complete -c dragon-hash -s w -l warn -d 'name every such line, and not just the 
 complete -c dragon-hash -l use -x -a 'cpu gpu remote' -d 'use only these kinds, which must be there (default: what helps)'
 complete -c dragon-hash -s j -l threads -x -d 'CPU threads (default: one for each processor)'
 complete -c dragon-hash -l memory -x -d 'budget for buffers (default: 16M a thread, at least 64M)'
-complete -c dragon-hash -l readers -x -d 'readers for each disk (default: 1 if it spins, else no limit)'
+complete -c dragon-hash -l readers -x -d 'reads in flight on each disk (default: what is fastest)'
+complete -c dragon-hash -l io-timeout -x -d 'give up on storage that hangs this long (default: never)'
 complete -c dragon-hash -l strategy -x -a 'earliest-finish score weighted-round-robin round-robin least-loaded prefer-local' -d 'how work is shared out (default earliest-finish)'
 complete -c dragon-hash -l cross-check -x -d 'redo this much of GPUs'\'' and servers'\'' work here (default 0.1)'
 complete -c dragon-hash -l remote -x -d 'also use this dragon-serve: HOST[:PORT], unix:PATH or ssh://HOST'

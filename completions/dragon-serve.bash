@@ -19,11 +19,12 @@ _dragon_serve() {
     -j|--threads|--threads=) compopt +o default; return ;;
     --memory|--memory=) compopt +o default; return ;;
     --readers|--readers=) compopt +o default; return ;;
+    --io-timeout|--io-timeout=) compopt +o default; return ;;
     --remote|--remote=) compopt +o default; return ;;
     --remote-key-file|--remote-key-file=) return ;;
     --config|--config=) return ;;
     --log-level|--log-level=) words='debug info warning error' ;;
-    *) [[ $word == -* ]] || return; words='--bind --port --unix --stdio --announce --discovery-port --metrics --max-clients --allow --key-file --export --use -j --threads --memory --readers --remote --remote-key-file --config --check-config --log-level -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='--bind --port --unix --stdio --announce --discovery-port --metrics --max-clients --allow --key-file --export --use -j --threads --memory --readers --io-timeout --remote --remote-key-file --config --check-config --log-level -h --help --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

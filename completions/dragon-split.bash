@@ -12,7 +12,8 @@ _dragon_split() {
     --shard|--shard=) compopt +o default; return ;;
     --block-size|--block-size=) compopt +o default; return ;;
     --compress|--compress=) words='lz4 off' ;;
-    *) [[ $word == -* ]] || return; words='--files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline --compress --list -h --help --version' ;;
+    --io-timeout|--io-timeout=) compopt +o default; return ;;
+    *) [[ $word == -* ]] || return; words='--files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline --compress --io-timeout --list -h --help --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

@@ -9,6 +9,7 @@ complete -c dragon-split -l shard -x -d 'take only share I of N, counting from 0
 complete -c dragon-split -l block-size -x -d 'a power of two from 64K to 256M (default 16M)'
 complete -c dragon-split -l inline -d 'carry the files'\'' bytes, not references to them'
 complete -c dragon-split -l compress -x -a 'lz4 off' -d 'compress the bytes that are carried (default off)'
+complete -c dragon-split -l io-timeout -x -d 'give up on storage that hangs this long (default: never)'
 complete -c dragon-split -l list -d 'print the blocks as text instead'
 complete -c dragon-split -s h -l help -d 'show this help'
 complete -c dragon-split -l version -d 'show the version, the SIMD level and whether CUDA is built in'

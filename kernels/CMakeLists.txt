@@ -54,6 +54,7 @@ foreach(objects lanes_portable ${instruction_sets})
   target_sources(dragon_kernels PRIVATE $<TARGET_OBJECTS:${objects}>)
 endforeach()
 target_include_directories(dragon_kernels PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(dragon_kernels SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(dragon_kernels PUBLIC OpenSSL::Crypto)
 
 set(DRAGON_DEVICE_SOURCES ${device} PARENT_SCOPE)

@@ -13,4 +13,6 @@
   CPU_AND_GPU(crc32c)                            \
   CPU_AND_GPU(crc64nvme)                         \
   CPU_ONLY(sha1)                                 \
-  CPU_ONLY(sha512)
+  CPU_ONLY(sha512)                               \
+  CPU_ONLY(xxh32)                                \
+  CPU_ONLY(xxh64)

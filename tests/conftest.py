@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("audits", "servers", "tools")
 
 import machines  # noqa: E402
 import servers  # noqa: E402
+import slow_storage  # noqa: E402
 import tools  # noqa: E402
 
 # A background job starts with SIGINT ignored, and would pass that on to the programs under test.
@@ -102,6 +103,13 @@ def mount():
             return "mounted"
 
         yield start
+
+
+@pytest.fixture
+def slow():
+    """Shows the directory `source` at `point`, with the settings of support/slow_fs.cpp."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(slow_storage.mounted(*arguments))
 
 
 @pytest.fixture

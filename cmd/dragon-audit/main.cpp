@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/io_watchdog.h"
 #include "base/text.h"
 #include "cli/progress.h"
 #include "cli/split_options.h"
@@ -103,7 +104,9 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
   audit.workers = workers.resolve();
   audit.workers.is_direct = true;
   audit.workers.ignore_shares();
+  audit.walk.threads_max = audit.workers.walk_threads();
   if (duration) audit.deadline = Clock::now() + ticks(Value{"--for", *duration}.duration());
+  if (audit.deadline) IoWatchdog::set_deadline(*audit.deadline);
   if (overdue) request.overdue = Value{"--overdue", *overdue}.duration();
   if (!fail_on.empty()) audit.failing.clear();
   for (Value name : split_at_commas(values_of("--fail-on", fail_on))) {

@@ -99,7 +99,10 @@ class HashRun {
   }
 
   std::unique_ptr<Source> open_source() const {
-    if (settings_.split) return std::make_unique<FileSource>(*settings_.split);
+    if (std::optional<SplitSettings> split = settings_.split) {
+      split->walk.threads_max = settings_.workers.walk_threads();
+      return std::make_unique<FileSource>(std::move(*split));
+    }
     if (::isatty(STDIN_FILENO) == 1)
       throw UsageError("standard input",
                        "it is a terminal; give a PATH, pipe dragon-split into it, or see --help");

@@ -20,9 +20,10 @@ const CommandLine::Text kText{
     "  dragon-serve --bind :: --key-file cluster.key --use remote --remote node1 --remote node2\n"
     "  dragon-serve --config gpu_server.yaml --check-config\n"};
 
-const Section::Keys kServerKeys{
-    "bind_address", "port",   "unix_socket", "max_clients", "timeout_ms",     "log_level", "use",
-    "threads",      "memory", "readers",     "announce",    "discovery_port", "metrics"};
+const Section::Keys kServerKeys{"bind_address",   "port",      "unix_socket", "max_clients",
+                                "timeout_ms",     "log_level", "use",         "threads",
+                                "memory",         "readers",   "io_timeout",  "announce",
+                                "discovery_port", "metrics"};
 const Section::Keys kSecurityKeys{"require_auth", "allowed_ips", "key_file", "exports"};
 
 // Exports both the given path and its realpath(), since a client may use either.

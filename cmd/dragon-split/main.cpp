@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "cli/config/values.h"
+#include "cli/io_timeout.h"
 #include "cli/split_options.h"
 #include "cli/tool.h"
 #include "formats/manifest/style.h"
@@ -89,16 +90,19 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
   CommandLine line(kText);
   SplitOptions split;
   std::optional<std::string> compress;
+  std::optional<std::string> io_timeout;
   bool list = false;
   split.declare(line);
   line.option("--compress", "lz4|off", compress,
               "compress the bytes that are carried (default off)");
+  declare_io_timeout(line, io_timeout);
   line.flag("--list", list, "print the blocks as text instead");
   const auto operands = line.parse(argc, argv);
   if (!operands) return ExitCode::success;
 
   if (list) line.refuse({"--compress"}, "it means nothing with --list");
   const bool lz4 = Value{"--compress", compress.value_or("off")}.choice({"lz4", "off"}) == 0;
+  if (io_timeout) apply_io_timeout({"--io-timeout", *io_timeout});
   Output output("-");
   SplitSettings settings = split.resolve(*operands);
   settings.skip = std::bind_front(&Output::is, &output);

@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "kernels/stream_hasher.h"
+
 namespace dragon::kernels::openssl {
 namespace {
 
@@ -27,38 +29,6 @@ class Stream final : public LibraryStream {
  private:
   Context context_{};
 };
-
-template <class StreamType>
-class StreamHasher final : public Hasher {
- public:
-  void hash(std::span<const Segment> segments) override {
-    for (const Segment& segment : segments) {
-      if (segment.digest != nullptr) {
-        StreamType whole;
-        whole.update(segment.bytes);
-        whole.finish(segment.digest);
-      } else {
-        auto& stream = std::get<LibraryState>(*segment.partial).stream;
-        if (!stream) stream = std::make_unique<StreamType>();
-        stream->update(segment.bytes);
-      }
-    }
-  }
-};
-
-template <class StreamType>
-AlgorithmInfo describe(Algorithm id, std::string_view name, std::string_view tag,
-                       size_t digest_bytes) {
-  return {.id = id,
-          .name = name,
-          .tag = tag,
-          .digest_bytes = digest_bytes,
-          .parallelism = Parallelism::library,
-          .make_hasher = [](SimdLevel /*level*/) -> std::unique_ptr<Hasher> {
-            return std::make_unique<StreamHasher<StreamType>>();
-          },
-          .runs_on_servers = false};
-}
 
 using Sha1 = Stream<SHA_CTX, SHA1_Init, SHA1_Update, SHA1_Final>;
 using Sha512 = Stream<SHA512_CTX, SHA512_Init, SHA512_Update, SHA512_Final>;
@@ -87,12 +57,12 @@ void sha256_blocks(u32* const* states, const u8* const* inputs, size_t blocks) {
 namespace dragon::kernels {
 
 AlgorithmInfo describe_sha1() {
-  return openssl::describe<openssl::Sha1>(Algorithm::sha1, "sha1", "SHA1", SHA_DIGEST_LENGTH);
+  return describe_stream<openssl::Sha1>(Algorithm::sha1, "sha1", "SHA1", SHA_DIGEST_LENGTH);
 }
 
 AlgorithmInfo describe_sha512() {
-  return openssl::describe<openssl::Sha512>(Algorithm::sha512, "sha512", "SHA512",
-                                            SHA512_DIGEST_LENGTH);
+  return describe_stream<openssl::Sha512>(Algorithm::sha512, "sha512", "SHA512",
+                                          SHA512_DIGEST_LENGTH);
 }
 
 }  // namespace dragon::kernels

@@ -20,12 +20,26 @@ std::align_val_t alignment_for(size_t bytes) {
 }  // namespace
 
 Buffer::Buffer(size_t bytes)
-    : memory_(static_cast<u8*>(::operator new(bytes, alignment_for(bytes))), Release{bytes}) {
+    : memory_(static_cast<u8*>(::operator new(bytes, alignment_for(bytes))),
+              Release{bytes, false}) {
   if (bytes >= kHugePageBytes) ::madvise(memory_.get(), bytes, MADV_HUGEPAGE);
 }
 
+Buffer Buffer::mapped(size_t bytes) {
+  void* const memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  Buffer buffer;
+  buffer.memory_ = {static_cast<u8*>(memory), Release{bytes, true}};
+  return buffer;
+}
+
 void Buffer::Release::operator()(u8* memory) const {
-  ::operator delete(memory, alignment_for(bytes));
+  if (is_mapped) {
+    ::munmap(memory, bytes);
+  } else {
+    ::operator delete(memory, alignment_for(bytes));
+  }
 }
 
 struct BufferPool::FreeList {

@@ -14,6 +14,9 @@ class Buffer {
  public:
   Buffer() = default;
   explicit Buffer(size_t bytes);
+  // Straight from mmap(), so that the memory goes back to the kernel when it is freed. malloc()
+  // would keep it in the arena of the thread that allocated it.
+  static Buffer mapped(size_t bytes);
 
   std::span<u8> bytes() const { return {memory_.get(), memory_.get_deleter().bytes}; }
 
@@ -21,9 +24,10 @@ class Buffer {
   struct Release {
     void operator()(u8* memory) const;
     size_t bytes;
+    bool is_mapped;
   };
 
-  std::unique_ptr<u8, Release> memory_{nullptr, Release{0}};
+  std::unique_ptr<u8, Release> memory_{nullptr, Release{0, false}};
 };
 
 // Immutable bytes, and the owner that keeps them alive.

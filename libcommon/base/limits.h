@@ -48,6 +48,14 @@ constexpr u64 kDirectoryLogBytesMax = 1 * kGiB;
 constexpr u64 kPrescanSpillBytesMax = 1 * kGiB;
 // Reads of a changing file: the first, a retry if it changed after it was listed, and one more.
 constexpr u32 kReadAttemptsMax = 3;
+// Failed reads of one file, after which no more is tried: each can take seconds on a dying disk.
+constexpr unsigned kFailedReadsMax = 64;
+// Reads in flight on one device, unless --readers says otherwise, and on all devices together. Each
+// has a thread.
+constexpr unsigned kDeviceDepthMax = 128;
+constexpr unsigned kIoThreadsMax = 1024;
+// Directory listings and batches of stat calls that a walk has in flight.
+constexpr unsigned kWalkThreadsMax = 64;
 
 // ---- The stream
 

@@ -48,6 +48,12 @@ u64 usable_memory_bytes() {
       {physical, cgroup_limits().memory_bytes.value_or(physical), address_space.rlim_cur});
 }
 
+ThreadUsage ThreadUsage::now() {
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return {usage.ru_nvcsw, usage.ru_inblock};
+}
+
 size_t raise_descriptor_limit() {
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) throw SystemError("the limit on open files", errno);

@@ -18,6 +18,15 @@ u64 usable_memory_bytes();
 // Raises RLIMIT_NOFILE to its hard limit, and returns the limit now in force.
 size_t raise_descriptor_limit();
 
+// How often the calling thread has had to wait, and how many blocks it has made the kernel read
+// from a disk, readahead included.
+struct ThreadUsage {
+  static ThreadUsage now();
+
+  i64 waits = 0;
+  i64 blocks_read = 0;
+};
+
 // The best level, or the one that DRAGON_SIMD names. Throws UsageError if that one cannot run here.
 kernels::SimdLevel chosen_simd_level();
 

@@ -1,5 +1,6 @@
 #include "base/signal_cleanup.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
@@ -7,6 +8,7 @@
 #include <cerrno>
 #include <climits>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 
 namespace dragon {
@@ -46,12 +48,16 @@ void handle_unless_ignored(int signal, void (*handler)(int)) {
   if (std::signal(signal, handler) == SIG_IGN) static_cast<void>(std::signal(signal, SIG_IGN));
 }
 
-void on_fatal_signal(int signal) {
+void clean_up() {
   for (const PendingRemoval& file : pending_removals) {
     if (const int directory = file.directory; directory >= 0)
       ::unlinkat(directory, file.name.data(), 0);
   }
   reset_terminal();
+}
+
+void on_fatal_signal(int signal) {
+  clean_up();
   static_cast<void>(std::signal(signal, SIG_DFL));
   static_cast<void>(std::raise(signal));
 }
@@ -60,6 +66,19 @@ void on_fatal_signal(int signal) {
 
 void end_cleanly_on_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) handle_unless_ignored(signal, on_fatal_signal);
+}
+
+void exit_without_waiting(int exit_code) {
+  clean_up();
+  // Outputs and databases are opened first, and so have low numbers. They are replaced and not just
+  // closed, so that a thread that still runs cannot open another file under such a number.
+  constexpr int kDescriptorsToClose = 32;
+  const int nothing = ::open("/", O_PATH | O_CLOEXEC);
+  for (int fd = 0; fd < kDescriptorsToClose; ++fd) {
+    if (const int flags = ::fcntl(fd, F_GETFL); flags >= 0 && (flags & O_ACCMODE) != O_RDONLY)
+      ::dup2(nothing, fd);
+  }
+  std::_Exit(exit_code);
 }
 
 RemovalOnSignal::RemovalOnSignal(int directory, const std::string& name) {

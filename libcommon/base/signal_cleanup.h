@@ -9,6 +9,11 @@ namespace dragon {
 // A signal that the parent ignores stays ignored.
 void end_cleanly_on_signals();
 
+// Cleans up as for a signal, and ends the process while some of its threads may be stuck in system
+// calls. Those keep the process's descriptors alive, so the writable ones are closed first: a
+// reader of the output then sees its end, and the lock on a database is released.
+[[noreturn]] void exit_without_waiting(int exit_code);
+
 // While this lives, a signal removes the file. For the main thread.
 class RemovalOnSignal {
  public:

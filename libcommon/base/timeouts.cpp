@@ -13,6 +13,8 @@ Timeouts read_timeouts() {
   Timeouts values;
   const std::map<std::string, Clock::duration*> by_name{
       {"lease", &values.lease},
+      {"hung_storage", &values.hung_storage},
+      {"io_grace", &values.io_grace},
       {"gpu_start_delay", &values.gpu_start_delay},
       {"gpu_start", &values.gpu_start},
       {"other_gpus", &values.other_gpus},

@@ -17,6 +17,10 @@ struct Timeouts {
 
   // For a lease on a file to be released. Linux gives the holder 45 s by default.
   Duration lease = std::chrono::seconds(50);
+  // For a system call on input storage, before the user is told that it hangs.
+  Duration hung_storage = std::chrono::seconds(10);
+  // For such a call, once --for has run out or the tool is ending.
+  Duration io_grace = std::chrono::seconds(2);
 
   // A job runs this long before it starts GPUs that were not explicitly requested. Starting CUDA
   // can take seconds, which is more than it would save a shorter job.

@@ -7,6 +7,7 @@
 
 #include "base/limits.h"
 #include "base/machine.h"
+#include "cli/io_timeout.h"
 
 namespace dragon {
 namespace {
@@ -36,8 +37,8 @@ void LocalOptions::declare(CommandLine& line) {
               fmt::format("budget for buffers (default: {} a thread, at least {})",
                           format_size(defaults.memory_bytes_per_thread),
                           format_size(defaults.memory_bytes)));
-  line.option("--readers", "N", readers,
-              "readers for each disk (default: 1 if it spins, else no limit)");
+  line.option("--readers", "N", readers, "reads in flight on each disk (default: what is fastest)");
+  declare_io_timeout(line, io_timeout);
 }
 
 WorkerSettings LocalOptions::resolve(const Section& file, const Section& gpus) const {
@@ -55,6 +56,8 @@ WorkerSettings LocalOptions::resolve(const Section& file, const Section& gpus) c
   settings.threads = count(file.pick("-j", threads, "threads"),
                            std::min(usable_processors(), limits::kThreadsMax));
   settings.readers = count(file.pick("--readers", readers, "readers"), 0);
+  if (const auto timeout = file.pick("--io-timeout", io_timeout, "io_timeout"))
+    apply_io_timeout(*timeout);
   const std::optional<Value> budget = file.pick("--memory", memory, "memory");
   const u64 usual =
       std::max(defaults.memory_bytes, defaults.memory_bytes_per_thread * settings.threads);

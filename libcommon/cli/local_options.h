@@ -21,7 +21,8 @@ struct LocalOptions {
   explicit LocalOptions(Defaults given) : defaults(std::move(given)) {}
 
   void declare(CommandLine& line);
-  // `file` has the keys use, threads, memory and readers; `gpus` those of kGpuKeys.
+  // `file` has the keys use, threads, memory, readers and io_timeout; `gpus` those of kGpuKeys.
+  // This also sets the process's timeout for storage and raises its limit on descriptors.
   WorkerSettings resolve(const Section& file, const Section& gpus) const;
 
   static inline const Section::Keys kGpuKeys{"enabled", "device_ids", "memory_limit_percent"};
@@ -31,6 +32,7 @@ struct LocalOptions {
   std::optional<std::string> threads;
   std::optional<std::string> memory;
   std::optional<std::string> readers;
+  std::optional<std::string> io_timeout;
 };
 
 }  // namespace dragon

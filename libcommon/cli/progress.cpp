@@ -8,6 +8,7 @@
 #include "base/machine.h"
 #include "base/timeouts.h"
 #include "cli/config/values.h"
+#include "formats/device_view.h"
 #include "formats/table.h"
 
 namespace dragon {
@@ -107,6 +108,10 @@ void ProgressDisplay::note_workers(const Progress& progress, Clock::time_point n
   for (const auto& [name, cause] : progress.pool.absent)
     rows.push_back({.name = name, .state = WorkerRow::State::absent, .last_error = cause});
   workers_.update(std::move(rows), now);
+  device_lines_.clear();
+  for (const DeviceStats& device : progress.devices) {
+    if (device.queue.bytes != 0) device_lines_.push_back("storage " + describe_device(device));
+  }
   if (progress.bottleneck) bottleneck_samples_.push_front(*progress.bottleneck);
   if (bottleneck_samples_.size() > kBottleneckSamplesMax) bottleneck_samples_.pop_back();
 }
@@ -130,10 +135,14 @@ Lines ProgressDisplay::draw(const Progress& progress, const Screen& screen) cons
   const size_t rows = screen.rows - std::min(screen.rows, lines.size() + screen.rows / 4);
   for (std::string& line : workers_.table(rows, screen.has_colour))
     lines.push_back(std::move(line));
+  for (const std::string& line : device_lines_) {
+    if (lines.size() + screen.rows / 4 < screen.rows) lines.push_back(line);
+  }
   return lines;
 }
 
 void ProgressDisplay::log_lines() {
+  for (const std::string& line : device_lines_) log_.message(line);
   log_.message(line_ + (bottleneck_samples_.empty() ? "" : ", " + bottleneck()));
   for (const std::string& sentence : workers_.log_lines()) log_.message(sentence);
 }

@@ -66,6 +66,7 @@ class ProgressDisplay {
   ProgressMeter meter_;
   std::string line_;
   WorkerView workers_;
+  Lines device_lines_;
   std::deque<Bottleneck> bottleneck_samples_;
 };
 

@@ -1,9 +1,6 @@
 #include "cli/stats.h"
 
-#include <fmt/core.h>
-#include <sys/sysmacros.h>
-
-#include "formats/json.h"
+#include "formats/device_view.h"
 
 namespace dragon {
 
@@ -18,18 +15,14 @@ std::string stats_json(const Outcome& outcome, const WorkerSettings& settings) {
                           .add("bytes_sent", worker.bytes_sent)
                           .add("errors", worker.errors));
   }
-  std::vector<Json> disks;
-  for (const Storage::DiskSummary& disk : outcome.disks) {
-    disks.push_back(Json::object()
-                        .add("device", fmt::format("{}:{}", major(disk.device), minor(disk.device)))
-                        .add("rotational", disk.rotational)
-                        .add("readers", disk.readers_max == 0 ? Json() : Json(disk.readers_max)));
-  }
   Json stats = Json::object();
   stats.add("files", outcome.files).add("bytes", outcome.bytes).add("failures", outcome.failures);
   stats.add("seconds", outcome.elapsed.count()).add("startup_seconds", outcome.startup.count());
   stats.add("retries", outcome.retries).add("simd", name_of(settings.level));
-  return stats.add("workers", workers).add("storage", disks).text() + "\n";
+  return stats.add("workers", workers)
+             .add("storage", devices_json(outcome.devices, settings.readers))
+             .text() +
+         "\n";
 }
 
 }  // namespace dragon

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 
+#include "base/io_watchdog.h"
 #include "base/signal_cleanup.h"
 #include "base/thread.h"
 #include "base/timeouts.h"
@@ -36,13 +36,14 @@ int run_tool(const std::string& name, const std::function<ExitCode(Log&)>& work,
   ExitCode code = on_error;
   try {
     timeouts();  // Throws for a malformed DRAGON_TIMEOUTS here, before other threads start.
+    const IoWatchdog watchdog(log, static_cast<int>(on_error));
     code = work(log);
   } catch (const std::bad_alloc&) {
     log.message("out of memory; try a smaller --memory or fewer threads", Log::Level::error);
   } catch (const std::exception& error) {
     log.message(error.what(), Log::Level::error);
   }
-  if (has_abandoned_threads) std::_Exit(static_cast<int>(code));
+  if (has_abandoned_threads) exit_without_waiting(static_cast<int>(code));
   return static_cast<int>(code);
 }
 

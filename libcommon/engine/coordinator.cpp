@@ -21,13 +21,13 @@ void Coordinator::advance(Clock::time_point now) {
   // Hold results back until the workers named by --use are found: without them, the run must fail
   // with no output.
   const bool is_ready = dispatcher_.ready();
-  for (auto& [id, job] : jobs_) job.collect(is_ready, commands_);
+  for (auto& [id, job] : jobs_) job.collect(is_ready);
   do {
     plan();
   } while (dispatcher_.dispatch(now, bytes_left()));
   fail_abandoned_tasks();
   for (auto& [id, job] : jobs_)
-    job.deliver(is_ready && (job.is_recheck() || !waits_for_absent_workers()), commands_);
+    job.deliver(is_ready && (job.is_recheck() || !waits_for_absent_workers()));
 }
 
 Clock::time_point Coordinator::next_wakeup() const {
@@ -36,6 +36,9 @@ Clock::time_point Coordinator::next_wakeup() const {
 }
 
 u64 Coordinator::batches_allowed(JobId job, size_t inline_bytes_in_use) const {
+  // With several workers, the scheduler does better the more it knows of the work that is left.
+  if (dispatcher_.worker_count() == 1 && jobs_.at(job).has_enough_input())
+    return jobs_.at(job).batches_received();
   return jobs_.at(job).batches_allowed(inline_bytes_in_use,
                                        dispatcher_.ready() && dispatcher_.wants_tasks());
 }
@@ -55,6 +58,8 @@ void Coordinator::on(WorkerEvent& event) {
     const std::string& worker = dispatcher_.stats_of(success->worker).info.name;
     if (task.job) {
       jobs_.at(*task.job).accept(std::move(*success), worker);
+    } else if (success->result.missed_cache()) {
+      commands_.emplace_back(command::Load{task_loads_.begin(success->task)});
     } else {
       answer(task.id, std::move(*success));
     }
@@ -63,7 +68,7 @@ void Coordinator::on(WorkerEvent& event) {
 }
 
 void Coordinator::on(event::JobOpened& event) {
-  jobs_.try_emplace(event.job, event.job, std::move(event.settings), now_);
+  jobs_.try_emplace(event.job, event.job, std::move(event.settings), commands_, now_);
 }
 
 void Coordinator::on(event::Inputs& event) {
@@ -71,24 +76,53 @@ void Coordinator::on(event::Inputs& event) {
 }
 
 void Coordinator::on(event::Receipt& event) {
-  if (JobState* const job = find(event.job)) run(job->handle(event));
+  if (JobState* const job = find(event.job)) job->handle(event);
 }
 
-void Coordinator::on(event::FileExamined& event) {
+void Coordinator::on(event::FromLoader& event) {
+  for (LoaderEvent& each : event.events) std::visit([&](auto& kind) { on(kind); }, each);
+}
+
+void Coordinator::on(Loaded& event) {
+  if (event.id.job) {
+    if (JobState* const job = find(*event.id.job)) job->handle(event);
+  } else if (std::optional<Task> task = task_loads_.handle(event)) {
+    // A worker may still hold a spare copy under the old id.
+    Submitted submitted = std::move(submitted_.extract(task->id).mapped());
+    task->id = next_task_++;
+    run_submitted(std::move(*task), std::move(submitted));
+  }
+}
+
+void Coordinator::on(Examined& event) {
   if (JobState* const job = find(event.job)) job->handle(event);
+}
+
+void Coordinator::on(event::JobStopped& event) {
+  if (JobState* const job = find(event.job)) job->stop();
 }
 
 void Coordinator::on(event::JobClosed& event) {
   dispatcher_.cancel(event.job);
+  commands_.emplace_back(command::CancelLoads{{event.job}, {event.job, kUnlimited}});
   jobs_.erase(event.job);
 }
 
 void Coordinator::on(event::TaskSubmitted& event) {
   const TaskId id = event.task.id = next_task_++;
-  cookies_.emplace(id, std::move(event.cookie));
-  if (auto refusal = event.only ? dispatcher_.refusal(*event.only, event.task) : std::nullopt)
+  for (Span& span : event.task.spans)
+    span.mode = span.inline_data ? ReadMode::from_source : ReadMode::cached;
+  run_submitted(std::move(event.task), {id, event.only, std::move(event.cookie)});
+}
+
+void Coordinator::run_submitted(Task task, Submitted submitted) {
+  const TaskId id = task.id;
+  const std::optional<WorkerId> only = submitted.only;
+  submitted_.emplace(id, std::move(submitted));
+  if (auto refusal = only ? dispatcher_.refusal(*only, task) : std::nullopt)
     return answer(id, std::move(*refusal));
-  dispatcher_.add_task(std::make_shared<const Task>(std::move(event.task)), event.only);
+  if (task.spans.empty()) return answer(id, TaskSuccess{nullptr, {id}, only.value_or(0)});
+  dispatcher_.add_task(std::make_shared<const Task>(std::move(task)), only);
 }
 
 // Null once the job is closed. Events for it may still be on their way.
@@ -103,9 +137,9 @@ void Coordinator::plan() {
   const bool relies_on_servers = dispatcher_.relies_on_servers();
   for (auto& [id, job] : jobs_) {
     while (dispatcher_.wants_tasks()) {
-      const std::optional<std::vector<TaskPtr>> tasks = job.plan(next_task_, relies_on_servers);
-      if (!tasks) break;
-      run(*tasks);
+      const std::vector<TaskPtr> tasks = job.plan(next_task_, relies_on_servers);
+      if (tasks.empty()) break;
+      run(tasks);
     }
   }
 }
@@ -136,8 +170,11 @@ void Coordinator::fail_abandoned_tasks() {
 }
 
 void Coordinator::answer(TaskId task, std::variant<TaskSuccess, TaskFailure> outcome) {
-  commands_.emplace_back(
-      command::AnswerTask{std::move(cookies_.extract(task).mapped()), std::move(outcome)});
+  Submitted submitted = std::move(submitted_.extract(task).mapped());
+  if (auto* success = std::get_if<TaskSuccess>(&outcome))
+    task_loads_.restore(submitted.first_id, *success);
+  task_loads_.forget(submitted.first_id);
+  commands_.emplace_back(command::AnswerTask{std::move(submitted.cookie), std::move(outcome)});
 }
 
 // A very short job waits a moment, so that the user hears of a server that cannot be reached.

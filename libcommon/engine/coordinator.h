@@ -7,6 +7,7 @@
 
 #include "engine/dispatcher.h"
 #include "engine/job_state.h"
+#include "engine/task_loads.h"
 
 namespace dragon {
 
@@ -32,16 +33,27 @@ class Coordinator {
   const Dispatcher& dispatcher() const { return dispatcher_; }
 
  private:
+  // A task that a client has sent to a server.
+  struct Submitted {
+    TaskId first_id;  // It gets another once it has been loaded.
+    std::optional<WorkerId> only;
+    std::any cookie;
+  };
+
   void on(WorkerEvent& event);
   void on(event::JobOpened& event);
   void on(event::Inputs& event);
   void on(event::Receipt& event);
-  void on(event::FileExamined& event);
+  void on(event::FromLoader& event);
+  void on(Loaded& event);
+  void on(Examined& event);
+  void on(event::JobStopped& event);
   void on(event::JobClosed& event);
   void on(event::TaskSubmitted& event);
   JobState* find(JobId job);
   void plan();
   void run(const std::vector<TaskPtr>& tasks);
+  void run_submitted(Task task, Submitted submitted);
   void fail_abandoned_tasks();
   void answer(TaskId task, std::variant<TaskSuccess, TaskFailure> outcome);
   bool waits_for_absent_workers() const;
@@ -51,7 +63,8 @@ class Coordinator {
   Dispatcher dispatcher_;
   bool is_server_;
   std::map<JobId, JobState, std::greater<>> jobs_;  // The newest first.
-  std::unordered_map<TaskId, std::any> cookies_;    // Of the submitted tasks.
+  std::unordered_map<TaskId, Submitted> submitted_;
+  TaskLoads task_loads_;
   TaskId next_task_ = 0;
   Clock::time_point now_;
   Clock::time_point earliest_end_;

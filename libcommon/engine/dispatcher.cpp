@@ -114,7 +114,7 @@ std::optional<TaskSuccess> Dispatcher::receive(event::Finished& event, Clock::ti
 TaskSuccess Dispatcher::accept(WorkerId id, TaskPtr task, TaskResult result) {
   if (task->is_recheck) return {std::move(task), std::move(result), id};
   WorkerStats& stats = members_[id].stats;
-  ++stats.tasks;
+  stats.tasks += std::ranges::all_of(result.spans, &SpanResult::missed_cache) ? 0 : 1;
   for (size_t i = 0; i < task->spans.size(); ++i) {
     const Span& span = task->spans[i];
     stats.bytes += span.rescan_spec || result.spans[i].input_error ? 0 : span.length;

@@ -48,6 +48,7 @@ class Dispatcher {
   std::vector<Scheduler::Abandoned> take_abandoned() { return scheduler_.take_abandoned(); }
 
   const WorkerStats& stats_of(WorkerId id) const { return members_.at(id).stats; }
+  size_t worker_count() const { return members_.size(); }
   PoolStatus status() const;
   // How often a worker has joined or been withdrawn.
   u64 changes() const { return changes_; }

@@ -16,7 +16,14 @@ Engine::Engine(WorkerSettings settings, const AlgorithmSet& algorithms,
       coordinator_({settings_.use, settings_.policy, settings_.cross_check, server_.has_value(),
                     random_number()},
                    Clock::now()),
-      opener_(storage_->root()) {
+      loader_(storage_,
+              {MemoryPlan(settings_.memory_bytes).loaded_bytes, settings_.descriptors_max / 4},
+              {[inbox = inbox_](std::vector<LoaderEvent> events) {
+                 inbox->send(event::FromLoader{std::move(events)});
+               },
+               [inbox = inbox_](const std::string& cause) {
+                 inbox->post(event::Fatal{"reading", cause});
+               }}) {
   if (server_) workers_.start_gpus_once();
   thread_ = start_thread([this] { run(); });
 }
@@ -49,10 +56,12 @@ void Engine::run() {
 }
 
 void Engine::step(Clock::time_point& next_tick) {
-  std::vector<Event> events = inbox_->take_all(std::min(next_tick, coordinator_.next_wakeup()));
+  std::vector<Event> events =
+      inbox_->take_all(std::min({next_tick, next_poll_, coordinator_.next_wakeup()}));
   if (inbox_->is_closed()) return;
   const Clock::time_point now = Clock::now();
   for (Event& event : events) coordinator_.handle(std::move(event), now);
+  events.clear();  // They may hold buffers that the Loader is waiting for.
   coordinator_.advance(now);
 
   const bool is_tick = now >= next_tick;
@@ -61,6 +70,7 @@ void Engine::step(Clock::time_point& next_tick) {
   if (server_) tell_server(is_tick);
   for (Command& command : coordinator_.take_commands())
     std::visit([&](auto& kind) { execute(kind); }, command);
+  if (is_tick || now >= next_poll_) next_poll_ = loader_.poll();
   tell_jobs(is_tick);
 }
 
@@ -91,9 +101,15 @@ void Engine::tell_jobs(bool is_tick) {
     const size_t inline_bytes = job.inline_bytes_in_use();
     job.channel->allow_batches(coordinator_.batches_allowed(id, inline_bytes));
     if (!is_tick) continue;
-    JobStatus status = coordinator_.status_of(id, inline_bytes);
+    JobStatus status = status_of(id, inline_bytes);
     job.channel->put([&](JobChannel::Contents& contents) { contents.status = std::move(status); });
   }
+}
+
+JobStatus Engine::status_of(JobId job, size_t inline_bytes_in_use) const {
+  JobStatus status = coordinator_.status_of(job, inline_bytes_in_use);
+  status.devices = loader_.stats();
+  return status;
 }
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): one of a set of overloads
@@ -106,14 +122,17 @@ void Engine::execute(command::LogMessage& command) {
                command.is_warning ? Log::Level::warning : Log::Level::info);
 }
 
+void Engine::execute(command::Load& command) {
+  loader_.load(std::move(command.requests), command.more_may_follow);
+  next_poll_ = Clock::time_point::min();
+}
+
+void Engine::execute(command::CancelLoads& command) { loader_.cancel(command.first, command.last); }
+
+void Engine::execute(command::StopLoads& command) { loader_.stop(command.job); }
+
 void Engine::execute(command::ExamineFile& command) {
-  event::FileExamined answer{command.job, command.file};
-  try {
-    answer.found = std::make_shared<const File>(opener_.examine_again(*command.listed));
-  } catch (InputError& error) {
-    answer.found = std::move(error);
-  }
-  inbox_->send(std::move(answer));
+  loader_.examine({command.job, command.file, std::move(command.listed)});
 }
 
 void Engine::execute(command::Deliver& command) {
@@ -121,7 +140,7 @@ void Engine::execute(command::Deliver& command) {
   const auto job = jobs_.find(command.job);
   if (job == jobs_.end()) return;
   job->second.channel->put([&](JobChannel::Contents& contents) {
-    if (command.delivery.is_last) contents.status = coordinator_.status_of(command.job, 0);
+    if (command.delivery.is_last) contents.status = status_of(command.job, 0);
     contents.deliveries.push_back(std::move(command.delivery));
   });
 }

@@ -1,5 +1,6 @@
-// Owns a tool's workers, and the thread that runs the Coordinator and carries out its commands.
-// Files are submitted through a Job, of which any number may be open. Any thread may use it.
+// Owns a tool's workers and its Loader, and the thread that runs the Coordinator and carries out
+// its commands. Files are submitted through a Job, of which any number may be open. Any thread may
+// use it.
 #pragma once
 
 #include <functional>
@@ -8,6 +9,7 @@
 #include "base/timeouts.h"
 #include "engine/coordinator.h"
 #include "engine/job_channel.h"
+#include "engine/load/loader.h"
 #include "engine/worker_pool.h"
 
 namespace dragon {
@@ -36,7 +38,7 @@ class Engine {
 
   const WorkerSettings& settings() const { return settings_; }
   const CpuSettings& cpu() const { return workers_.cpu(); }
-  const Storage& storage() const { return *storage_; }
+  Storage& storage() const { return *storage_; }
   Log& log() const { return log_; }
 
  private:
@@ -55,9 +57,13 @@ class Engine {
   void fail(const std::exception_ptr& error);
   void tell_server(bool is_tick);
   void tell_jobs(bool is_tick);
+  JobStatus status_of(JobId job, size_t inline_bytes_in_use) const;
   void execute(command::RunTask& command);
   void execute(command::StartGpus& command);
   void execute(command::LogMessage& command);
+  void execute(command::Load& command);
+  void execute(command::CancelLoads& command);
+  void execute(command::StopLoads& command);
   void execute(command::ExamineFile& command);
   void execute(command::Deliver& command);
   void execute(command::AnswerTask& command);
@@ -77,7 +83,8 @@ class Engine {
   // Only the engine's thread uses these, once it has started.
   WorkerPool workers_;
   Coordinator coordinator_;
-  Opener opener_;
+  Loader loader_;
+  Clock::time_point next_poll_ = Clock::time_point::max();
   std::optional<u64> changes_told_;
 
   std::jthread thread_;

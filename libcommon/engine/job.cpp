@@ -19,19 +19,26 @@ JobSettings settings_for(const Engine& engine, const Job::Options& options) {
   if (workers.rate != 0)
     block_bytes =
         std::clamp(std::bit_floor(workers.rate / 32), limits::kBlockBytesMin, block_bytes);
-  // Journaled results match only if every run cuts files at the same offsets, on any machine.
-  constexpr unsigned kThreadsForJournal = 8;
-  const unsigned threads = options.journal != nullptr ? kThreadsForJournal : engine.cpu().threads;
   const bool has_servers = workers.has_servers() && !options.is_recheck;
 
   const auto plan = [=, cpu = engine.cpu()](const Recipe& recipe) {
-    const u64 parallelism = threads * lanes_for(recipe, cpu);
+    const u64 parallelism = cpu.threads * lanes_for(recipe, cpu);
     // Inline data is best hashed while it is in the processor's cache, and every core needs a task.
     const u64 share = std::bit_floor(memory.inline_bytes / (8 * parallelism));
     return PlanSettings{block_bytes, std::max(share, kTaskBytesMin), parallelism, has_servers};
   };
   return {plan, memory, options.journal != nullptr ? options.journal->policy() : JournalPolicy{},
-          options.is_recheck};
+          options.is_recheck, options.reads_past_errors};
+}
+
+std::vector<std::string> shared_directories(const WorkerSettings& workers) {
+  std::vector<std::string> directories;
+  const auto add = [&](const RemoteSettings& server) {
+    for (const Share& share : server.shares) directories.push_back(share.local);
+  };
+  if (workers.has_servers()) std::ranges::for_each(workers.servers, add);
+  if (workers.has_servers() && workers.discovery) add(workers.discovery->pattern);
+  return directories;
 }
 
 }  // namespace
@@ -39,9 +46,30 @@ JobSettings settings_for(const Engine& engine, const Job::Options& options) {
 Job::Job(Engine& engine, const Options& options)
     : engine_(engine),
       journal_(options.journal),
-      opener_(engine.storage().root()),
-      id_(engine.open_job(settings_for(engine, options),
-                          {&channel_, options.inline_bytes_in_use})) {}
+      id_(engine.open_job(settings_for(engine, options), {&channel_, options.inline_bytes_in_use})),
+      shared_directories_(options.is_recheck ? std::vector<std::string>()
+                                             : shared_directories(engine.settings())),
+      devices_(engine.storage()),
+      real_paths_(engine.storage().root()),
+      opener_(engine.storage().root()) {}
+
+void Job::submit(FilePtr file, RangesPtr ranges, RecipePtr recipe, std::any cookie) {
+  const ReadMode mode = mode_for(*file, ranges);
+  add(input::Begin{{std::move(file), std::move(ranges), std::move(recipe), std::move(cookie)},
+                   mode});
+}
+
+// A file that a server may read must stay a reference until a worker is chosen for it.
+ReadMode Job::mode_for(const File& file, const RangesPtr& ranges) {
+  const bool is_cached = devices_.device_of(file).is_cached();
+  const std::optional<std::string> real_path =
+      shared_directories_.empty() ? std::nullopt : real_paths_.of(file);
+  const bool is_shared =
+      real_path && std::ranges::any_of(shared_directories_, [&](const std::string& directory) {
+        return is_beneath(*real_path, directory);
+      });
+  return ranges || is_shared ? ReadMode::blocking : is_cached ? ReadMode::cached : ReadMode::loaded;
+}
 
 void Job::flush() {
   if (batch_.empty()) return;
@@ -60,6 +88,10 @@ JobStatus Job::deliver(const std::function<void(const FileResult&)>& on_result,
     if (contents.status) contents.status->sink_idle = idle;
     for (Delivery& delivery : contents.deliveries) {
       if (journal_ != nullptr) use_journal(delivery);
+      for (const LinkCache::Evicted& link : std::exchange(delivery.evicted_links, {}))
+        links_.add(link);
+      for (LinkLookup& lookup : delivery.lookups.links)
+        lookup.result = links_.find(*lookup.file, *lookup.recipe);
       for (const FileResult& result : std::exchange(delivery.results, {})) {
         if (journal_ != nullptr && result.digests() != nullptr)
           journal_->record(*result.submission.file, *result.submission.recipe, *result.digests());
@@ -77,17 +109,19 @@ JobStatus Job::deliver(const std::function<void(const FileResult&)>& on_result,
 }
 
 void Job::use_journal(Delivery& delivery) {
-  for (const auto& [task, result, worker] : std::exchange(delivery.journal_entries, {}))
-    journal_->record(*task, result, worker);
-  for (auto& [task, result] : delivery.lookups.tasks) {
-    result = journal_->recall(*task);
-    if (result && !std::ranges::all_of(task->spans,
-                                       [&](const Span& span) { return is_as_listed(*span.file); }))
-      result.reset();
-  }
-  for (auto& [id, file, recipe, result] : delivery.lookups.files) {
-    result = journal_->recall(*file, *recipe);
-    if (result && !is_as_listed(*file)) result.reset();
+  for (const JournalEntry& entry : std::exchange(delivery.journal_entries, {}))
+    journal_->record(entry);
+  constexpr size_t kRecalledBytesMax = 512 * kKiB;
+  size_t bytes = 0;
+  for (JournalLookup& lookup : delivery.lookups.journal) {
+    lookup.is_postponed = bytes >= kRecalledBytesMax;
+    if (lookup.is_postponed) continue;
+    const DeviceInfo& device = engine_.storage().device_of(*lookup.file).info();
+    bytes += journal_->recall(lookup, device.has_stable_inodes, kRecalledBytesMax - bytes);
+    if ((lookup.digests || !lookup.spans.empty()) && !is_as_listed(*lookup.file)) {
+      lookup.digests.reset();
+      lookup.spans.clear();
+    }
   }
 }
 

@@ -6,6 +6,7 @@
 #include "base/timeouts.h"
 #include "engine/engine.h"
 #include "engine/journal.h"
+#include "engine/link_store.h"
 #include "model/work_block.h"
 
 namespace dragon {
@@ -14,8 +15,9 @@ class Job {
  public:
   struct Options {
     u64 block_bytes = kBlockBytesDefault;
-    Journal* journal = nullptr;  // Used only inside deliver().
-    bool is_recheck = false;     // See Task::is_recheck.
+    Journal* journal = nullptr;      // Used only inside deliver().
+    bool is_recheck = false;         // See Task::is_recheck.
+    bool reads_past_errors = false;  // See LoadRequest. It applies to recipes that list chunks.
     // Returns the bytes of the producer's inline data still in use. Called on the engine's thread.
     std::function<size_t()> inline_bytes_in_use = [] { return 0; };
   };
@@ -26,9 +28,7 @@ class Job {
   ~Job() { engine_.close_job(id_); }
 
   // For the producer. None of these blocks. Input reaches the engine only on flush() or close().
-  void submit(FilePtr file, RangesPtr ranges, RecipePtr recipe, std::any cookie = {}) {
-    add(input::Begin{{std::move(file), std::move(ranges), std::move(recipe), std::move(cookie)}});
-  }
+  void submit(FilePtr file, RangesPtr ranges, RecipePtr recipe, std::any cookie = {});
   void add(Input input) { batch_.push_back(std::move(input)); }
   void flush();
   void close() { engine_.inbox_->send(event::Inputs{id_, std::move(batch_), true}); }
@@ -37,6 +37,8 @@ class Job {
   // any thread has called cancel_input().
   bool wait_for_room() { return channel_.wait_for_allowance(batches_sent_); }
   void cancel_input() { channel_.cancel_input(); }
+  // For any thread. See event::JobStopped.
+  void stop() { engine_.inbox_->send(event::JobStopped{id_}); }
 
   // Calls `on_result` for each result, and `on_status` about every kTick, until the job is done.
   // Returns the final status. If the engine fails, throws Error after the earlier results.
@@ -44,16 +46,25 @@ class Job {
                     const std::function<void(const JobStatus&)>& on_status);
 
  private:
+  ReadMode mode_for(const File& file, const RangesPtr& ranges);
   void use_journal(Delivery& delivery);
   bool is_as_listed(const File& listed);
 
   Engine& engine_;
   Journal* journal_;
-  Opener opener_;
   JobChannel channel_;
   JobId id_;
+
+  // For the producer.
+  std::vector<std::string> shared_directories_;  // Those that servers may read for themselves.
+  DeviceFinder devices_;
+  RealPaths real_paths_;
   std::vector<Input> batch_;
   u64 batches_sent_ = 0;
+
+  // For the thread that takes the results.
+  Opener opener_;
+  LinkStore links_;
 };
 
 }  // namespace dragon

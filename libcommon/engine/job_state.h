@@ -1,5 +1,9 @@
-// The part of the Coordinator that deals with one job. It joins the job's planner and assembler,
-// and holds back input and planning while the job is over its memory budgets.
+// The part of the Coordinator that deals with one job. It joins the job's planner and assembler to
+// the Loader and the journal, and holds back input and planning while the job is over its memory
+// budgets.
+//
+// A file goes through these steps, of which the first two are often skipped: a lookup in the
+// LinkStore; lookups in the Journal, until it has no more; and planning from there on.
 #pragma once
 
 #include "engine/messages.h"
@@ -9,26 +13,31 @@ namespace dragon {
 
 class JobState {
  public:
-  JobState(JobId id, JobSettings settings, Clock::time_point now);
+  // It appends to `commands`.
+  JobState(JobId id, JobSettings settings, std::vector<Command>& commands, Clock::time_point now);
 
   void handle(event::Inputs& event);
-  void handle(event::FileExamined& event);
-  // Returns the tasks that the journal has no result for.
-  std::vector<TaskPtr> handle(event::Receipt& event);
+  void handle(event::Receipt& event);
+  void handle(Loaded& event);
+  void handle(Examined& event);
   void accept(TaskSuccess success, const std::string& worker);
+  void stop();
   void note_waiting_for_workers(Clock::time_point now) { startup_ = now - opened_; }
 
-  // The next tasks to run, numbered from `next_id`, or nullopt if none can be planned now. Tasks
-  // that may be in the journal are looked up first, so the list can be empty.
-  std::optional<std::vector<TaskPtr>> plan(TaskId& next_id, bool relies_on_servers);
+  // The next tasks to run, numbered from `next_id`. Empty if none can be planned now.
+  std::vector<TaskPtr> plan(TaskId& next_id, bool relies_on_servers);
   // Acts on what the assembler has asked for. With `takes_results`, also moves the results that are
   // next in order into the coming delivery.
-  void collect(bool takes_results, std::vector<Command>& commands);
+  void collect(bool takes_results);
   // With `may_end`, the delivery is marked as the last if nothing is left to do.
-  void deliver(bool may_end, std::vector<Command>& commands);
+  void deliver(bool may_end);
 
   // How many batches of input the producer may have sent by now, counted from the start.
   u64 batches_allowed(size_t inline_bytes_in_use, bool could_run_tasks) const;
+  u64 batches_received() const { return batches_received_; }
+  // Whether plenty of cached files wait to be planned. More input would then only push the engine's
+  // own data out of the processor's cache.
+  bool has_enough_input() const;
   u64 bytes_left() const { return assembler_.bytes_total() - assembler_.bytes_done(); }
   bool is_recheck() const { return settings_.is_recheck; }
   JobStatus status(size_t inline_bytes_in_use) const;
@@ -37,11 +46,21 @@ class JobState {
   void add(input::Begin& begin);
   void add(input::Data& data);
   void add(input::Abort& abort);
-  void accept(const Task& task, TaskResult result);
+  void resume_or_start(FileId file);
+  void start(FileId file, ReadMode mode);
+  void cancel_load(FileId file);
+  void replay(JournalLookup& lookup);
+  void request_lookups();
+  void request_loads();
+  void keep_in_journal(const Task& task, const Span& span, const SpanResult& result,
+                       const std::string& worker);
+  std::optional<FileId> plan_limit() const;
+  bool has_room_for_records() const;
   size_t backlog_bytes() const { return delivered_bytes_ + delivery_.bytes; }
 
   JobId id_;
   JobSettings settings_;
+  std::vector<Command>& commands_;
   Planner planner_;
   Assembler assembler_;
 
@@ -49,13 +68,23 @@ class JobState {
   bool ignores_next_file_ = false;  // It is another attempt at a file that has failed already.
   u64 batches_received_ = 0;
   bool has_all_input_ = false;
+  bool is_stopped_ = false;
   bool has_ended_ = false;
 
-  size_t tasks_out_ = 0;  // Being run, or being looked up in the journal.
-  size_t task_lookups_out_ = 0;
-  size_t examinations_out_ = 0;
-  Delivery delivery_;           // The next one.
-  size_t delivered_bytes_ = 0;  // The memory of the deliveries that have no Receipt yet.
+  std::map<FileId, u32> loads_;  // The attempts that the Loader is reading, or is about to.
+  std::vector<LoadRequest> new_loads_;
+  bool loader_expects_more_ = false;
+
+  std::set<FileId> to_look_up_;  // In the journal.
+  std::map<FileId, bool>
+      is_replayed_;  // For each file that waits for the journal, or for its turn.
+  size_t lookups_out_ = 0;
+  bool has_evicted_links_ = false;
+
+  size_t tasks_out_ = 0;
+  std::set<FileId> examined_files_;  // The Loader has yet to answer.
+  Delivery delivery_;                // The next one.
+  size_t delivered_bytes_ = 0;       // The memory of the deliveries that have no Receipt yet.
 
   u64 files_reread_ = 0;
   Clock::time_point opened_;

@@ -1,6 +1,7 @@
 // Results that are kept in a database, so that an interrupted run can be resumed. A span's result
-// is stored with everything that it depends on, its starting states included, and is used again
-// only if all of that is equal. Belongs to the database's thread.
+// is stored by path and offset, with everything that it depends on. A later run follows the stored
+// spans from the file's start, however it would have cut the file itself. Belongs to the database's
+// thread.
 #pragma once
 
 #include <set>
@@ -19,11 +20,11 @@ class Journal {
 
   JournalPolicy policy();
 
-  // Returns nullopt unless the result of every span is stored.
-  std::optional<TaskResult> recall(const Task& task);
-  void record(const Task& task, const TaskResult& result, const std::string& worker);
+  // Fills in the lookup's answer with about `bytes_max` of results, and returns their size. Without
+  // `has_stable_inodes`, results for the same path under another inode number are used too.
+  size_t recall(JournalLookup& lookup, bool has_stable_inodes, size_t bytes_max);
+  void record(const JournalEntry& entry);
   // A library's hash state cannot be stored, so a file that needs one is recorded only at its end.
-  std::optional<FileDigests> recall(const File& file, const Recipe& recipe);
   void record(const File& file, const Recipe& recipe, const FileDigests& digests);
 
   // Deletes the results of a worker that was caught returning wrong digests.
@@ -33,8 +34,16 @@ class Journal {
   void forget(const std::string& path);
 
  private:
-  std::optional<std::string> answer_to(const File& file, i64 offset, i64 part,
-                                       const std::string& question);
+  struct Row {
+    std::string question;
+    std::string answer;
+  };
+
+  std::optional<Row> row_at(const File& file, i64 offset, i64 part);
+  std::optional<FileDigests> recall_digests(const JournalLookup& lookup, bool has_stable_inodes);
+  // Completes `span` from the row at its offset, and adds the row's size to `bytes`.
+  std::optional<SpanResult> recall_span(Span& span, const RecipePtr& recipe, bool has_stable_inodes,
+                                        size_t& bytes);
   void store(const File& file, i64 offset, i64 part, const std::string& question,
              std::span<const u8> answer, const std::string& worker);
 

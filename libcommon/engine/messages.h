@@ -6,6 +6,7 @@
 #include "engine/plan/planner.h"
 #include "engine/schedule/strategy.h"
 #include "engine/workers/worker.h"
+#include "model/load.h"
 
 namespace dragon {
 
@@ -14,7 +15,6 @@ struct JournalPolicy {
   bool keeps(const File& file) const {
     return file.kind == FileKind::regular && file.identity.size >= file_bytes_min;
   }
-  bool keeps(const Span& span) const { return !span.inline_data && keeps(*span.file); }
 
   u64 file_bytes_min = kUnlimited;
   bool has_results = false;  // From an earlier run. Without any, nothing is looked up.
@@ -24,15 +24,17 @@ struct JobSettings {
   Planner::SettingsFor plan;
   MemoryPlan memory;
   JournalPolicy journal{};
-  bool is_recheck = false;  // See Task::is_recheck.
+  bool is_recheck = false;         // See Task::is_recheck.
+  bool reads_past_errors = false;  // See LoadRequest.
 };
 
-// A job's input. An inline file's Begin is followed by its Data, until the last or an Abort.
+// A job's input. With ReadMode::from_source, Begin is followed by its Data, until the last or an
+// Abort.
 namespace input {
 
 struct Begin {
   Submission submission;
-  bool is_inline = false;
+  ReadMode mode = ReadMode::blocking;
 };
 struct Data {
   SharedBytes bytes;
@@ -47,33 +49,42 @@ struct Abort {
 
 using Input = std::variant<input::Begin, input::Data, input::Abort>;
 
-// Lookups in a job's journal. The sink's thread fills in the results that it finds.
-struct JournalLookups {
-  struct OfTask {
-    TaskPtr task;
-    std::optional<TaskResult> result{};
-  };
-  struct OfFile {
-    FileId id;
-    FilePtr file;
-    RecipePtr recipe;
-    std::optional<FileDigests> result{};
-  };
+// Asks a job's Journal for the results of a file, from a resume point on.
+struct JournalLookup {
+  ResumePoint from;
+  FilePtr file;
+  RecipePtr recipe;
+  // The sink's thread fills in one of these, or none if nothing is stored.
+  std::optional<FileDigests> digests{};
+  std::vector<std::pair<Span, SpanResult>> spans{};  // Consecutive ones, or one rescan.
+  bool is_postponed = false;  // The delivery's other lookups have found enough for now.
+};
 
-  std::vector<OfTask> tasks;
-  std::vector<OfFile> files;
+// Asks a job's LinkStore for the result of another hard link to a file.
+struct LinkLookup {
+  FileId id;
+  FilePtr file;
+  RecipePtr recipe;
+  std::optional<LinkCache::Result> result{};
+};
+
+struct Lookups {
+  std::vector<JournalLookup> journal;
+  std::vector<LinkLookup> links;
 };
 
 struct JournalEntry {
-  TaskPtr task;
-  TaskResult result;
+  RecipePtr recipe;
+  Span span;  // Without its inline data.
+  SpanResult result;
   std::string worker;
 };
 
 // Work for the thread of a job's sink. Each but the last is acknowledged by an event::Receipt.
 struct Delivery {
   std::vector<JournalEntry> journal_entries;
-  JournalLookups lookups;
+  std::vector<LinkCache::Evicted> evicted_links;
+  Lookups lookups;
   std::vector<FileResult> results;
   size_t bytes = 0;  // Its estimated memory use.
   bool is_last = false;
@@ -93,12 +104,15 @@ struct Inputs {
 struct Receipt {
   JobId job;
   size_t bytes;
-  JournalLookups lookups;
+  Lookups lookups;
 };
-struct FileExamined {
+struct FromLoader {
+  std::vector<LoaderEvent> events;
+};
+// The job takes no more input, and its unfinished files fail as `cancelled`. The finished ones are
+// still delivered.
+struct JobStopped {
   JobId job;
-  FileId file;
-  std::variant<FilePtr, InputError> found;
 };
 // Whatever is left of the job is cancelled.
 struct JobClosed {
@@ -113,8 +127,9 @@ struct TaskSubmitted {
 
 }  // namespace event
 
-using Event = std::variant<WorkerEvent, event::JobOpened, event::Inputs, event::Receipt,
-                           event::FileExamined, event::JobClosed, event::TaskSubmitted>;
+using Event =
+    std::variant<WorkerEvent, event::JobOpened, event::Inputs, event::Receipt, event::FromLoader,
+                 event::JobStopped, event::JobClosed, event::TaskSubmitted>;
 
 struct TaskSuccess {
   TaskPtr task;
@@ -142,7 +157,18 @@ struct LogMessage {
   std::string text;
   bool is_warning = true;
 };
-// Answered by an event::FileExamined.
+// The next four are for the Loader's members of the same meaning.
+struct Load {
+  std::vector<LoadRequest> requests;
+  bool more_may_follow = false;
+};
+struct CancelLoads {
+  LoadId first;
+  LoadId last;
+};
+struct StopLoads {
+  JobId job;
+};
 struct ExamineFile {
   JobId job;
   FileId file;
@@ -160,6 +186,7 @@ struct AnswerTask {
 }  // namespace command
 
 using Command = std::variant<command::RunTask, command::StartGpus, command::LogMessage,
+                             command::Load, command::CancelLoads, command::StopLoads,
                              command::ExamineFile, command::Deliver, command::AnswerTask>;
 
 }  // namespace dragon

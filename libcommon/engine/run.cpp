@@ -69,24 +69,29 @@ Outcome run_job(Engine& engine, const Run& run) {
     }
     run.sink(result);
   };
+  Job job(engine, {run.source.header().block_bytes, run.journal, run.is_recheck,
+                   run.reads_past_errors, [&] { return run.source.bytes_in_use(); }});
+  SourceThread source(run, engine.storage(), job);
+
   LoadMeter load(engine);
+  bool is_stopped = false;
   const auto on_status = [&](const JobStatus& status) {
+    if (run.deadline && Clock::now() >= *run.deadline && !std::exchange(is_stopped, true))
+      job.stop();
     if (!run.on_tick) return;
     const Source::Forecast forecast = run.source.forecast();
     run.on_tick({status.bytes_done, status.bytes_total + forecast.bytes_ahead,
                  status.has_all_input || forecast.complete, outcome.files + outcome.failures,
-                 diagnose(load.sample(status), status.pool.workers), status.pool});
+                 diagnose(load.sample(status), status.pool.workers), status.pool, status.devices});
   };
-
-  Job job(engine, {run.source.header().block_bytes, run.journal, run.is_recheck,
-                   [&] { return run.source.bytes_in_use(); }});
-  SourceThread source(run, engine.storage(), job);
   JobStatus status = job.deliver(on_result, on_status);
+  const bool has_read_all = !is_stopped;
   on_status(status);
-  const SourceThread::Summary summary = source.finish();
-  CHECK(outcome.files + outcome.failures == summary.files);
-
-  outcome.skipped_operand = summary.skipped_operand;
+  if (has_read_all) {
+    const SourceThread::Summary summary = source.finish();
+    CHECK(outcome.files + outcome.failures == summary.files);
+    outcome.skipped_operand = summary.skipped_operand;
+  }
   outcome.retries = status.files_reread + status.pool.retries;
   outcome.elapsed = Clock::now() - start;
   outcome.startup = status.startup;
@@ -94,7 +99,7 @@ Outcome run_job(Engine& engine, const Run& run) {
   std::erase_if(outcome.workers, [](const WorkerStats& worker) {
     return worker.role == Role::reserve && worker.tasks == 0;
   });
-  outcome.disks = engine.storage().disks();
+  outcome.devices = std::move(status.devices);
   return outcome;
 }
 
@@ -106,15 +111,18 @@ Outcome run_job(const Run& run, const WorkerSettings& workers, Log& log,
 }
 
 void reverify(Engine& engine, SplitSettings file, const RecipePtr& recipe, ResultSink& sink,
-              const std::function<void(const Progress&)>& on_tick) {
+              std::optional<Clock::time_point> deadline) {
   file.walk.files_only = file.walk.refuses_special_files = true;
   FileSource source(std::move(file));
   const Outcome outcome = run_job(engine, {.source = source,
                                            .sink = std::ref(sink),
                                            .recipe = recipe,
-                                           .on_tick = on_tick,
                                            .logs_failures = false,
-                                           .is_recheck = true});
+                                           .is_recheck = true,
+                                           .reads_past_errors = true,
+                                           .deadline = deadline});
+  if (deadline && outcome.files + outcome.failures == 0)
+    return sink.file_failed({}, {InputError::Kind::cancelled});
   CHECK(outcome.files + outcome.failures == 1);
 }
 

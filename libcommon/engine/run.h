@@ -15,6 +15,7 @@ struct Progress {
   u64 files_done = 0;
   std::optional<Bottleneck> bottleneck{};
   PoolStatus pool{};
+  std::vector<DeviceStats> devices{};
 };
 
 struct Run {
@@ -27,7 +28,10 @@ struct Run {
   std::function<void(const Progress&)> on_tick{};  // About every kTick, and at the end.
   bool logs_failures = true;
   Journal* journal = nullptr;
-  bool is_recheck = false;  // See Task::is_recheck.
+  bool is_recheck = false;         // See Task::is_recheck.
+  bool reads_past_errors = false;  // See Job::Options.
+  // At this time the job is stopped: see event::JobStopped. The rest of the source is left unread.
+  std::optional<Clock::time_point> deadline{};
 };
 
 struct Outcome {
@@ -44,7 +48,7 @@ struct Outcome {
   Seconds elapsed{};
   Seconds startup{};  // The part of `elapsed` spent waiting for workers named by --use.
   std::vector<WorkerStats> workers;
-  std::vector<Storage::DiskSummary> disks;
+  std::vector<DeviceStats> devices;
 };
 
 // The storage from which a source's files are read. With `relocated_to`, they are looked for in
@@ -63,6 +67,6 @@ Outcome run_job(const Run& run, const WorkerSettings& workers, Log& log,
 // Re-reads a file to confirm a mismatch before it is reported. `file` must have exactly one
 // operand. The sink of another job may call this.
 void reverify(Engine& engine, SplitSettings file, const RecipePtr& recipe, ResultSink& sink,
-              const std::function<void(const Progress&)>& on_tick = {});
+              std::optional<Clock::time_point> deadline = {});
 
 }  // namespace dragon

@@ -17,6 +17,10 @@ struct GpuChoice {
 struct WorkerSettings {
   bool allows(WorkerKind kind) const { return use.empty() || use.contains(kind); }
   bool has_servers() const { return (!servers.empty() || discovery) && allows(WorkerKind::remote); }
+  // With --readers, the walk too makes no more calls at once than that.
+  unsigned walk_threads() const {
+    return readers != 0 ? std::min(readers, limits::kWalkThreadsMax) : limits::kWalkThreadsMax;
+  }
   // Stops servers from reading shared storage themselves. Use it when a verification must read the
   // disk, since a server might read its own page cache instead.
   void ignore_shares() {

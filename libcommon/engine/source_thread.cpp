@@ -79,7 +79,12 @@ void SourceThread::add(Failure& failure) {
 void SourceThread::begin(FilePtr file, bool is_inline) {
   Submission submission{std::move(file), nullptr, run_.recipe};
   if (run_.prepare) run_.prepare(submission);
-  job_.add(input::Begin{std::move(submission), is_inline});
+  if (is_inline) {
+    job_.add(input::Begin{std::move(submission), ReadMode::from_source});
+  } else {
+    job_.submit(std::move(submission.file), nullptr, std::move(submission.recipe),
+                std::move(submission.cookie));
+  }
   if (retried_ == Rest::none) ++summary_.files;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "engine/schedule/worker_state.h"
+#include "model/device_info.h"
 
 namespace dragon {
 
@@ -38,6 +39,7 @@ struct JobStatus {
   Seconds startup{};          // Spent waiting for workers named by --use.
   Seconds sink_idle{};        // Spent by the sink's thread waiting for results.
   PoolStatus pool{};
+  std::vector<DeviceStats> devices{};
 };
 
 }  // namespace dragon

@@ -27,6 +27,7 @@ WorkerPool::WorkerPool(const WorkerSettings& settings, const AlgorithmSet& algor
   // A low descriptor limit reduces the threads and SIMD lanes in use, rather than causing errors.
   size_t descriptors =
       settings.descriptors_max - std::min(settings.descriptors_max, kDescriptorsReserved);
+  descriptors -= descriptors / 8 * 3;  // For the Loader and the walk.
   if (settings.has_servers()) descriptors /= 2;
   const size_t readers_max = std::max<size_t>(1, descriptors / kDescriptorsPerReaderMin);
   cpu_ = {.threads = static_cast<unsigned>(std::min<size_t>(settings.threads, readers_max)),

@@ -9,8 +9,9 @@
 namespace dragon {
 namespace {
 
-// A directory as it is stored. Its path follows.
+// A directory as it is stored. Its path follows, without the start that it shares with the last.
 struct StoredDirectory {
+  u64 shared_path_bytes;
   u64 path_bytes;
   u64 operand_bytes;
   u64 operand_device;
@@ -25,41 +26,55 @@ std::span<u8> writable_bytes(std::string& text, size_t start = 0) {
 
 }  // namespace
 
-void DirectoryLog::add_name(std::string_view name) {
-  constexpr u8 kNul = 0;
-  is_full_ = is_full_ || names_.size() + directories_.size() > limits::kDirectoryLogBytesMax ||
-             !names_.append(as_bytes(name)) || !names_.append({&kNul, 1});
-}
+void DirectoryLog::add(const Directory& directory, const Spool& names) {
+  is_full_ = is_full_ || !names.is_complete() ||
+             names_.size() + names.size() + directories_.size() > limits::kDirectoryLogBytesMax;
+  std::string text;
+  for (u64 offset = 0; offset < names.size() && !is_full_; offset += text.size()) {
+    text.resize(std::min<u64>(kOutputBufferBytes, names.size() - offset));
+    names.read(offset, writable_bytes(text));
+    is_full_ = !names_.append(as_bytes(text));
+  }
 
-void DirectoryLog::add(const Directory& directory) {
-  const StoredDirectory stored{directory.path.size(),
+  const std::string& path = directory.path;
+  const size_t shared = path.starts_with(last_added_path_)
+                            ? last_added_path_.size()
+                            : std::ranges::mismatch(path, last_added_path_).in1 - path.begin();
+  const StoredDirectory stored{shared,
+                               path.size(),
                                directory.operand_bytes,
                                directory.operand_device,
                                names_.size(),
                                directory.identity.value_or(FileIdentity()),
                                directory.identity.has_value()};
   const std::string record =
-      std::string(reinterpret_cast<const char*>(&stored), sizeof stored) + directory.path;
+      std::string(reinterpret_cast<const char*>(&stored), sizeof stored) + path.substr(shared);
   is_full_ = is_full_ || !directories_.append(as_bytes(record));
+  last_added_path_ = path;
 }
 
 std::optional<DirectoryLog::Directory> DirectoryLog::next() {
   if (next_directory_ == directories_.size()) return {};
   StoredDirectory stored{};
   directories_.read(next_directory_, {reinterpret_cast<u8*>(&stored), sizeof stored});
-  std::string path(stored.path_bytes, '\0');
-  directories_.read(next_directory_ + sizeof stored, writable_bytes(path));
-  next_directory_ += sizeof stored + path.size();
-  names_begin_ = std::exchange(names_end_, stored.names_end);
-  return Directory{std::move(path), stored.operand_bytes, stored.operand_device,
-                   stored.has_identity ? std::optional(stored.identity) : std::nullopt};
+  std::string path = std::move(last_given_.path);
+  path.resize(stored.path_bytes);
+  directories_.read(next_directory_ + sizeof stored,
+                    writable_bytes(path, stored.shared_path_bytes));
+  next_directory_ += sizeof stored + path.size() - stored.shared_path_bytes;
+  last_given_ = {std::move(path),
+                 stored.operand_bytes,
+                 stored.operand_device,
+                 stored.has_identity ? std::optional(stored.identity) : std::nullopt,
+                 {last_given_.names.end, stored.names_end}};
+  return last_given_;
 }
 
-void DirectoryLog::read_names(SortedNames& names) const {
+void DirectoryLog::read_names(ByteRange place, SortedNames& names) const {
   std::string text;
-  for (u64 offset = names_begin_; offset < names_end_;) {
+  for (u64 offset = place.begin; offset < place.end;) {
     const size_t kept = text.size();
-    text.resize(kept + std::min<u64>(kSortRunBufferBytes, names_end_ - offset));
+    text.resize(kept + std::min<u64>(kSortRunBufferBytes, place.end - offset));
     names_.read(offset, writable_bytes(text, kept));
     offset += text.size() - kept;
     size_t start = 0;

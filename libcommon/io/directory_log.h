@@ -6,6 +6,7 @@
 #include "io/sorted_names.h"
 #include "io/spool.h"
 #include "model/file.h"
+#include "model/ranges.h"
 
 namespace dragon {
 
@@ -18,24 +19,23 @@ class DirectoryLog {
     // Taken just before the directory was listed. Nullopt if its ctime was so recent that another
     // change might not alter it.
     std::optional<FileIdentity> identity;
+    ByteRange names{};  // Set by next(), for read_names().
   };
 
-  // Call add_name() for each name in a directory, and then add() for the directory.
-  void add_name(std::string_view name);
-  void add(const Directory& directory);
+  // `names` has each of the directory's names, with a NUL after it.
+  void add(const Directory& directory, const Spool& names);
 
   // Goes through the directories in the order in which they were added.
   std::optional<Directory> next();
-  // Adds the names of the directory that next() returned last.
-  void read_names(SortedNames& names) const;
+  void read_names(ByteRange place, SortedNames& names) const;
 
  private:
   Spool directories_;
   Spool names_;  // Each ends in a NUL.
   bool is_full_ = false;
+  std::string last_added_path_;
   u64 next_directory_ = 0;
-  u64 names_begin_ = 0;
-  u64 names_end_ = 0;
+  Directory last_given_{};
 };
 
 }  // namespace dragon

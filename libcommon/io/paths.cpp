@@ -12,6 +12,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/io_watchdog.h"
 #include "base/limits.h"
 #include "base/timeouts.h"
 #include "base/units.h"
@@ -33,6 +34,7 @@ Descriptor open_at(int directory, const std::string& path, int flags) {
     // Another process has a lease on the file, and open() has signalled it to release the lease.
     if (!deadline) deadline = Clock::now() + timeouts().lease;
     if (Clock::now() > *deadline) throw InputError::from_errno(error);
+    WatchedCall::note_progress();
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
 }
@@ -41,20 +43,56 @@ std::string_view without_leading_slashes(std::string_view path) {
   return path.substr(std::min(path.find_first_not_of('/'), path.size()));
 }
 
-Descriptor open_without_links(Descriptor directory, std::string_view path, int flags) {
-  const open_how how{static_cast<u64>(flags | O_CLOEXEC), 0, RESOLVE_NO_SYMLINKS};
-  Descriptor opened(static_cast<int>(
-      ::syscall(SYS_openat2, directory.get(), std::string(path).c_str(), &how, sizeof how)));
-  if (opened) return opened;
-  // Open one component at a time. This handles long paths and kernels without openat2() (before
-  // 5.6), and otherwise finds the exact error.
-  while (!path.empty()) {
-    const std::string name(path.substr(0, path.find('/')));
-    path = without_leading_slashes(path.substr(name.size()));
-    directory =
-        open_at(directory.get(), name, O_NOFOLLOW | (path.empty() ? flags : kTraversalFlags));
+// Opens a relative path of any length, following links.
+Descriptor open_following_links(int from, std::string_view path, int flags) {
+  Descriptor intermediate;
+  while (path.size() >= PATH_MAX) {
+    const size_t slash = path.rfind('/', PATH_MAX - 2);
+    if (slash == std::string_view::npos) throw InputError::from_errno(ENAMETOOLONG);
+    intermediate = open_at(from, std::string(path.substr(0, slash + 1)), kTraversalFlags);
+    from = intermediate.get();
+    path = without_leading_slashes(path.substr(slash));
+    if (path.empty()) path = ".";
   }
-  return directory;
+  return open_at(from, std::string(path), flags);
+}
+
+Descriptor open_without_links(int from, std::string_view path, int flags) {
+  Descriptor opened;
+  // Without openat2(), before Linux 5.6, it opens one component at a time. That also finds the
+  // exact error.
+  for (bool is_stepwise = false; !path.empty();) {
+    const size_t length = is_stepwise              ? path.find('/')
+                          : path.size() < PATH_MAX ? path.size()
+                                                   : path.rfind('/', PATH_MAX - 2);
+    const std::string part(path.substr(0, length));
+    const std::string_view rest = without_leading_slashes(path.substr(part.size()));
+    const int part_flags = rest.empty() ? flags : kTraversalFlags;
+    const open_how how{static_cast<u64>(part_flags | O_CLOEXEC), 0, RESOLVE_NO_SYMLINKS};
+    Descriptor next = is_stepwise ? open_at(from, part, part_flags | O_NOFOLLOW)
+                                  : Descriptor(static_cast<int>(::syscall(
+                                        SYS_openat2, from, part.c_str(), &how, sizeof how)));
+    is_stepwise |= !next;
+    if (!next) continue;
+    opened = std::move(next);
+    from = opened.get();
+    path = rest;
+  }
+  return opened;
+}
+
+// Opens the directory at `path`, given that its first `known_bytes` lead to `from`.
+Descriptor descend(const Descriptor& from, std::string_view path, size_t known_bytes,
+                   size_t operand_bytes, int flags) {
+  const size_t split = std::clamp(operand_bytes, known_bytes, path.size());
+  const std::string_view followed =
+      without_leading_slashes(path.substr(known_bytes, split - known_bytes));
+  const std::string_view beneath = without_leading_slashes(path.substr(split));
+  if (beneath.empty())
+    return open_following_links(from.get(), followed.empty() ? "." : followed, flags | O_DIRECTORY);
+  const Descriptor operand =
+      followed.empty() ? Descriptor() : open_following_links(from.get(), followed, kTraversalFlags);
+  return open_without_links((operand ? operand : from).get(), beneath, flags | O_DIRECTORY);
 }
 
 // What realpath(3) does, one component at a time, so that PATH_MAX is no limit. `rest` is absolute.
@@ -87,8 +125,9 @@ std::optional<std::string> resolve_long_path(std::string rest) {
 
 Root::Root(const std::string& directory, Absolute absolute)
     : name_(directory), absolute_(absolute) {
+  const WatchedCall call(directory);
   try {
-    directory_ = Root().open(directory, kTraversalFlags);
+    directory_ = std::make_shared<const Descriptor>(Root().open(directory, kTraversalFlags));
   } catch (const InputError& error) {
     error_ = {InputError::Kind::no_root, error.error_number, {}, directory};
   }
@@ -100,23 +139,14 @@ Descriptor Root::open(std::string_view path, int flags) const {
     if (path.empty()) path = ".";
   }
   if (error_ && !path.starts_with('/')) throw InputError(*error_);
-
-  Descriptor intermediate;
-  int from = directory_ ? directory_.get() : AT_FDCWD;
-  while (path.size() >= PATH_MAX) {
-    const size_t slash = path.rfind('/', PATH_MAX - 2);
-    if (slash == std::string_view::npos) throw InputError::from_errno(ENAMETOOLONG);
-    intermediate = open_at(from, std::string(path.substr(0, slash + 1)), kTraversalFlags);
-    from = intermediate.get();
-    path = without_leading_slashes(path.substr(slash));
-    if (path.empty()) path = ".";
-  }
-  return open_at(from, std::string(path), flags);
+  return open_following_links(descriptor(), path, flags);
 }
+
+int Root::descriptor() const { return directory_ ? directory_->get() : AT_FDCWD; }
 
 bool Root::is_process_local(const std::string& path) const {
   const open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_NO_MAGICLINKS};
-  const int from = directory_ ? directory_.get() : AT_FDCWD;
+  const int from = descriptor();
   if (Descriptor(static_cast<int>(::syscall(SYS_openat2, from, path.c_str(), &how, sizeof how))))
     return false;
   // Before Linux 5.6 there is no openat2(), so check the path's prefix too.
@@ -124,23 +154,29 @@ bool Root::is_process_local(const std::string& path) const {
          path.starts_with("/proc/");
 }
 
+bool Root::needs_storage_for_lookup(const std::string& path) const {
+  const open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_CACHED};
+  return !Descriptor(static_cast<int>(
+             ::syscall(SYS_openat2, descriptor(), joined(".", path).c_str(), &how, sizeof how))) &&
+         errno == EAGAIN;
+}
+
 std::optional<struct stat> Root::plain_file_status(const std::string& path) const {
   struct stat status {};
   const bool is_plain = !error_ && absolute_ == Absolute::as_they_are &&
-                        ::fstatat(directory_ ? directory_.get() : AT_FDCWD, path.c_str(), &status,
-                                  AT_SYMLINK_NOFOLLOW) == 0 &&
+                        ::fstatat(descriptor(), path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
                         S_ISREG(status.st_mode);
   return is_plain ? std::optional(status) : std::nullopt;
 }
 
 std::optional<struct stat> Root::status(const std::string& path) const {
   if (error_ || absolute_ == Absolute::beneath) return {};
-  return status_at(directory_ ? directory_.get() : AT_FDCWD, path);
+  return status_at(descriptor(), path);
 }
 
 std::optional<std::string> Root::real_path(const std::string& path) const {
-  const bool ignores_root = path.starts_with('/') && absolute_ == Absolute::as_they_are;
-  const std::string whole = ignores_root ? path : name_ + "/" + path;
+  const WatchedCall call(path);
+  const std::string whole = joined(name_, path);
   std::error_code error;
   std::string real = std::filesystem::canonical(whole, error);
   if (error == std::errc::filename_too_long)
@@ -148,33 +184,65 @@ std::optional<std::string> Root::real_path(const std::string& path) const {
   return error ? std::nullopt : std::optional(std::move(real));
 }
 
+std::string Root::joined(const std::string& root_path, const std::string& path) const {
+  if (path.starts_with('/') && absolute_ == Absolute::as_they_are) return path;
+  std::string_view rest = without_leading_slashes(path);
+  while (rest.starts_with("./")) rest = without_leading_slashes(rest.substr(1));
+  return root_path + (root_path.ends_with('/') ? "" : "/") + std::string(rest);
+}
+
 Descriptor Root::open_directory(std::string_view path, size_t operand_bytes, int flags) const {
   const std::string_view operand = path.substr(0, operand_bytes);
   const std::string_view beneath = without_leading_slashes(path.substr(operand.size()));
   if (beneath.empty()) return open(operand, flags | O_DIRECTORY);
-  return open_without_links(open(operand, kTraversalFlags), beneath, flags | O_DIRECTORY);
+  return open_without_links(open(operand, kTraversalFlags).get(), beneath, flags | O_DIRECTORY);
 }
 
-Descriptor Opener::open(const File& file) { return open(file, O_RDONLY | O_NONBLOCK); }
+Descriptor Opener::open(const File& file, int more_flags) {
+  return open_with(file, O_RDONLY | O_NONBLOCK | more_flags);
+}
 
-Descriptor Opener::open_path(const File& file) { return open(file, O_PATH); }
+Descriptor Opener::open_path(const File& file) { return open_with(file, O_PATH); }
 
-Descriptor Opener::open(const File& file, int flags) {
+Descriptor Opener::open_with(const File& file, int flags) {
   const size_t name_start = file.path.rfind('/') + 1;
   if (name_start == 0 || file.operand_bytes > name_start) return root_.open(file.path, flags);
+  const std::string_view parent = std::string_view(file.path).substr(0, name_start);
+  return open_at(directory(parent, file.operand_bytes).get(), file.path.substr(name_start),
+                 flags | O_NOFOLLOW);
+}
 
-  const std::string_view directory = std::string_view(file.path).substr(0, name_start);
-  if (!directory_ || directory != directory_path_ ||
-      file.operand_bytes != directory_operand_bytes_) {
-    directory_ = {};
-    directory_ = root_.open_directory(directory, file.operand_bytes, O_PATH);
-    directory_path_ = directory;
-    directory_operand_bytes_ = file.operand_bytes;
+Descriptor Opener::open_directory(std::string_view path, size_t operand_bytes, int flags) {
+  // The ancestor ends between one and two steps before the path does.
+  constexpr size_t kStepBytes = 512;
+  const size_t steps = path.size() / kStepBytes;
+  const size_t slash =
+      steps < 2 ? std::string_view::npos : path.rfind('/', (steps - 1) * kStepBytes);
+  if (slash == std::string_view::npos) return root_.open_directory(path, operand_bytes, flags);
+
+  const std::string_view ancestor = path.substr(0, slash + 1);
+  const size_t followed_bytes = std::min(operand_bytes, ancestor.size());
+  if (!ancestor_.is(ancestor, followed_bytes)) {
+    const KeptDirectory old = std::exchange(ancestor_, {});
+    const size_t known = old.path.size();
+    ancestor_ = {std::string(ancestor), followed_bytes,
+                 old.is(ancestor.substr(0, known), std::min(operand_bytes, known))
+                     ? descend(old.descriptor, ancestor, known, followed_bytes, O_PATH)
+                     : root_.open_directory(ancestor, followed_bytes, O_PATH)};
   }
-  return open_at(directory_.get(), file.path.substr(name_start), flags | O_NOFOLLOW);
+  return descend(ancestor_.descriptor, path, ancestor.size(), operand_bytes, flags);
+}
+
+const Descriptor& Opener::directory(std::string_view path, size_t operand_bytes) {
+  if (!last_.is(path, operand_bytes)) {
+    last_.descriptor = {};
+    last_ = {std::string(path), operand_bytes, open_directory(path, operand_bytes, O_PATH)};
+  }
+  return last_.descriptor;
 }
 
 File Opener::examine_again(const File& file) {
+  const WatchedCall call(file.path);
   forget_directory();  // It may have been replaced too.
   const Descriptor found = open_path(file);
   const struct stat status = status_of(found);
@@ -192,7 +260,20 @@ File Opener::examine_again(const File& file) {
   return fresh;
 }
 
+std::optional<std::string> RealPaths::of(const File& file) {
+  const std::string_view operand = std::string_view(file.path).substr(0, file.operand_bytes);
+  if (operand != operand_) {
+    operand_ = operand;
+    real_operand_ = root_.real_path(operand_);
+    if (real_operand_ == "/") real_operand_ = "";
+  }
+  if (!real_operand_) return {};
+  const size_t rest = file.path.find_first_not_of('/', file.operand_bytes);
+  return *real_operand_ + (rest == std::string::npos ? "" : "/" + file.path.substr(rest));
+}
+
 bool is_same_file(const File& listed, const Root& root, int directory, const std::string& name) {
+  const WatchedCall call(listed.path);
   try {
     const Descriptor found = Opener(root).open_path(listed);
     const std::optional<std::string> key = identity_key_at(found.get());

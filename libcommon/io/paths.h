@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,6 +33,10 @@ class Root {
   // same file in another process.
   bool is_process_local(const std::string& path) const;
 
+  // Whether opening the path would have to read a directory or an inode from the storage. Always
+  // false before Linux 5.12, which cannot tell.
+  bool needs_storage_for_lookup(const std::string& path) const;
+
   // Returns nullopt unless the path names a regular file and is not itself a symbolic link.
   std::optional<struct stat> plain_file_status(const std::string& path) const;
   // As status_at() gives it, so it fails for a path longer than PATH_MAX.
@@ -39,12 +44,18 @@ class Root {
   // The absolute path without links, `.` or `..`. Nothing if it cannot be found.
   std::optional<std::string> real_path(const std::string& path) const;
 
+  // The path with `root_path` in place of the root. Links and `..` are not resolved.
+  std::string joined(const std::string& root_path, const std::string& path) const;
+  const std::string& name() const { return name_; }
+
   // Follows links only in the first `operand_bytes` of the path.
   Descriptor open_directory(std::string_view path, size_t operand_bytes, int flags) const;
 
  private:
+  int descriptor() const;
+
   std::string name_ = ".";
-  Descriptor directory_;
+  std::shared_ptr<const Descriptor> directory_;  // Null for the current directory.
   std::optional<InputError> error_;
   Absolute absolute_ = Absolute::as_they_are;
 };
@@ -55,21 +66,55 @@ class Opener {
  public:
   explicit Opener(const Root& root) : root_(root) {}
 
+  const Root& root() const { return root_; }
+
   // For reading, and without blocking if a FIFO has taken the file's place.
-  Descriptor open(const File& file);
+  Descriptor open(const File& file, int more_flags = 0);
   // Stats the path again, and returns the file with its current metadata.
   File examine_again(const File& file);
   // An O_PATH descriptor, which can be closed without losing this process's locks on the file.
   Descriptor open_path(const File& file);
-  void forget_directory() { directory_ = {}; }
+
+  // As Root::open_directory(). For a very long path it starts from an ancestor that it keeps open,
+  // so that a chain of directories takes time in proportion to its depth.
+  Descriptor open_directory(std::string_view path, size_t operand_bytes, int flags);
+  // The same with O_PATH, but kept open. Valid until the next call of any member.
+  const Descriptor& directory(std::string_view path, size_t operand_bytes);
+  void forget_directory() {
+    last_ = {};
+    ancestor_ = {};
+  }
 
  private:
-  Descriptor open(const File& file, int flags);
+  struct KeptDirectory {
+    bool is(std::string_view other_path, size_t other_operand_bytes) const {
+      return descriptor && path == other_path && operand_bytes == other_operand_bytes;
+    }
+
+    std::string path;
+    size_t operand_bytes = 0;
+    Descriptor descriptor;
+  };
+
+  Descriptor open_with(const File& file, int flags);
 
   const Root& root_;
-  std::string directory_path_;
-  size_t directory_operand_bytes_ = 0;
-  Descriptor directory_;
+  KeptDirectory last_;
+  KeptDirectory ancestor_;
+};
+
+// Finds the absolute paths, without links, of listed files. Only the operand can lead through a
+// link, so one realpath() serves all the files under it. Belongs to one thread.
+class RealPaths {
+ public:
+  explicit RealPaths(const Root& root) : root_(root) {}
+
+  std::optional<std::string> of(const File& file);
+
+ private:
+  const Root& root_;
+  std::string operand_;
+  std::optional<std::string> real_operand_;
 };
 
 // Whether the path of `listed` now leads to the file that `directory` and `name` do, as for

@@ -5,12 +5,14 @@
 
 #include <cerrno>
 
+#include "base/io_watchdog.h"
 #include "io/write_barrier.h"
 
 namespace dragon {
 namespace {
 
 Descriptor open_input(const File& file, Opener& opener) {
+  const WatchedCall call(file.path);
   if (file.path != "-") return opener.open(file);
   Descriptor copy(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
   if (!copy) throw InputError::from_errno(errno);
@@ -20,7 +22,8 @@ Descriptor open_input(const File& file, Opener& opener) {
 }  // namespace
 
 SequentialFile::SequentialFile(const File& file, Opener& opener)
-    : descriptor_(open_input(file, opener)) {
+    : path_(file.path), descriptor_(open_input(file, opener)) {
+  const WatchedCall call(path_);
   const struct stat status = status_of(descriptor_);
   is_regular_ = S_ISREG(status.st_mode);
   if (S_ISFIFO(status.st_mode)) grow_pipe_buffer(descriptor_.get());
@@ -36,6 +39,8 @@ SequentialFile::SequentialFile(const File& file, Opener& opener)
 size_t SequentialFile::read(std::span<u8> buffer, const Cancellation& cancellation) {
   // Only pipes and devices are polled. A /proc file that would block, like kmsg, fails with EAGAIN.
   ReadResult result;
+  std::optional<WatchedCall> call;
+  if (is_regular_) call.emplace(path_);
   if (!is_regular_) {
     result = read_fully(descriptor_.get(), buffer, cancellation);
   } else {

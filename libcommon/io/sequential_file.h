@@ -15,6 +15,7 @@ class SequentialFile {
   size_t read(std::span<u8> buffer, const Cancellation& cancellation);
 
  private:
+  std::string path_;
   Descriptor descriptor_;
   bool is_regular_;
   std::optional<FileIdentity> identity_;

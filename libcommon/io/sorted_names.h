@@ -1,5 +1,5 @@
 // One directory's names in byte order, however many there are: when they outgrow their share of
-// memory, sorted runs go to disk and are merged from there. Belongs to the thread that walks.
+// memory, sorted runs go to disk and are merged from there. One thread at a time may use it.
 #pragma once
 
 #include <optional>
@@ -17,7 +17,7 @@ constexpr size_t kSortRunBufferBytes = 16 * kKiB;
 
 class SortedNames {
  public:
-  // A walk's current directory and its ancestors share one spill file, as a stack.
+  // Several may share one spill file, as a stack.
   SortedNames(SpillFile& spill, size_t bytes_max)
       : spill_(&spill), spill_start_(spill.size()), bytes_max_(bytes_max) {}
 

@@ -16,6 +16,7 @@ class Spool {
   bool append(std::span<const u8> bytes);
   // Throws SystemError if the bytes were not kept, or cannot be read.
   void read(u64 offset, std::span<u8> bytes) const;
+  bool is_complete() const { return !failure_; }
   u64 size() const { return file_.size() + newest_.size(); }
 
  private:

@@ -62,6 +62,18 @@ inline std::string identity_key(const File& file) {
   return identity_key(file.identity, file.handle);
 }
 
+// How a file's bytes get to the worker that hashes them.
+enum class ReadMode : u8 {
+  blocking,     // The worker reads them, and waits for the storage if it must.
+  cached,       // The worker reads them from the page cache, or else gives up with `not_cached`.
+  loaded,       // The Loader reads them ahead, and tasks get them as inline data.
+  from_source,  // They come with the job's input, as inline data.
+};
+
+constexpr bool is_inline(ReadMode mode) {
+  return mode == ReadMode::loaded || mode == ReadMode::from_source;
+}
+
 using FilePtr = std::shared_ptr<const File>;
 
 // A file's position in the input, which is also its position in the output.

@@ -7,7 +7,8 @@ namespace dragon {
 std::string InputError::text() const {
   switch (kind) {
     case Kind::system:
-      return std::generic_category().message(error_number);
+      return std::generic_category().message(error_number) +
+             (ranges.empty() ? "" : " in " + ranges.text()) + (detail.empty() ? "" : "; " + detail);
     case Kind::no_root:
       return detail + ": " + std::generic_category().message(error_number);
     case Kind::changed:
@@ -35,6 +36,12 @@ std::string InputError::text() const {
       return "the input broke off in this file";
     case Kind::on_server:
       return "the server cannot use it";
+    case Kind::timed_out:
+      return "the storage does not answer";
+    case Kind::cancelled:
+      return "the run was stopped before it was read";
+    case Kind::not_cached:
+      return "it is not in the page cache";
     case Kind::from_stream:
       break;
   }

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <cerrno>
-#include <optional>
 #include <string>
 
 #include "model/ranges.h"
@@ -28,12 +27,13 @@ struct InputError {
     blank_in_name,     // Not found, and its line in a list (`detail`) has blanks at an end.
     input_ended,       // The stream that held its bytes was cut short.
     on_server,         // A server could not use a reference to it. The protocol gives no reason.
+    timed_out,         // The storage did not answer before --io-timeout or --for ran out.
+    cancelled,         // The job was stopped before the file was finished.
+    not_cached,        // A worker found it missing from the page cache. This never reaches a sink.
     from_stream,       // dragon-split could not read it. The stream has only the text, `detail`.
   };
 
-  static InputError from_errno(int error_number, std::optional<ByteRange> range = {}) {
-    return {Kind::system, error_number, range};
-  }
+  static InputError from_errno(int error_number) { return {Kind::system, error_number}; }
 
   // Whether something other than a regular file has taken the file's place.
   bool is_wrong_type() const { return kind == Kind::not_regular || kind == Kind::symbolic_link; }
@@ -46,7 +46,7 @@ struct InputError {
 
   Kind kind = Kind::system;
   int error_number = 0;
-  std::optional<ByteRange> range{};  // The bytes that the failed read asked for.
+  ByteRanges ranges{};  // If the medium is damaged: the bytes that could not be read.
   std::string detail{};
 };
 

@@ -27,6 +27,10 @@ class ByteRanges {
   bool empty() const { return ranges_.empty(); }
   // The first range, or the rest of one, that lies at or after `offset`.
   std::optional<ByteRange> first_from(u64 offset) const;
+  bool overlaps(ByteRange other) const {
+    const std::optional<ByteRange> next = first_from(other.begin);
+    return next && next->begin < other.end;
+  }
 
   // For a message: `bytes 0-4095, 8192-12287`, with inclusive ends. If there are more than 32
   // ranges, the 32nd and later ones are printed as one range that covers them.

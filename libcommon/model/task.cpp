@@ -4,6 +4,17 @@
 
 namespace dragon {
 
+std::vector<std::optional<Partial>> serial_states_after(const Recipe& recipe,
+                                                        const std::vector<Pieces>& by_spec) {
+  std::vector<std::optional<Partial>> states;
+  for (size_t i = 0; i < by_spec.size(); ++i) {
+    if (!by_spec[i].tail || !recipe.specs[i].is_serial()) continue;
+    states.resize(by_spec.size());
+    states[i] = by_spec[i].tail;
+  }
+  return states;
+}
+
 AlgorithmSet algorithms_of(const Recipe& recipe) {
   AlgorithmSet algorithms;
   for (const DigestSpec& spec : recipe.specs) algorithms.set(static_cast<size_t>(spec.algorithm));

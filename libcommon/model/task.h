@@ -2,6 +2,7 @@
 // of workers may hold it, and running it twice gives the same result.
 #pragma once
 
+#include <algorithm>
 #include <bitset>
 #include <optional>
 #include <vector>
@@ -57,6 +58,7 @@ struct Span {
   std::vector<std::optional<Partial>> states;
   // The bytes from `offset` to readable_end(), or nullopt if the worker must read them itself.
   std::optional<std::vector<SharedBytes>> inline_data;
+  ReadMode mode = ReadMode::blocking;
 };
 
 using AlgorithmSet = std::bitset<kernels::kAlgorithmCount>;
@@ -120,11 +122,17 @@ struct Pieces {
 };
 
 struct SpanResult {
+  bool missed_cache() const {
+    return input_error && input_error->kind == InputError::Kind::not_cached;
+  }
+
   std::optional<InputError> input_error;
   std::vector<Pieces> by_spec;
 };
 
 struct TaskResult {
+  bool missed_cache() const { return std::ranges::any_of(spans, &SpanResult::missed_cache); }
+
   TaskId task = 0;
   std::vector<SpanResult> spans;
   // Local CPU time. Accurate as an average over many tasks, but not for each one.
@@ -138,6 +146,18 @@ struct Rescan {
   u64 offset = 0;
   u64 length = 0;
 };
+
+// Where an attempt at a file starts. Everything before `offset` has been hashed already.
+struct ResumePoint {
+  FileAttempt attempt;
+  u64 offset = 0;
+  std::vector<std::optional<Partial>> states{};  // As in Span.
+  std::vector<Rescan> rescans{};                 // Those that are still needed before `offset`.
+};
+
+// The Span::states of the span that follows the one with these results.
+std::vector<std::optional<Partial>> serial_states_after(const Recipe& recipe,
+                                                        const std::vector<Pieces>& by_spec);
 
 AlgorithmSet algorithms_of(const Recipe& recipe);
 Requirements requirements_of(const Recipe& recipe, const Span& span);

@@ -46,7 +46,8 @@ def test_the_completions_are_up_to_date():
 def test_bash_completes():
     script = 'source "$0"; _dragon_hash dragon-hash "$2" "$1"; echo "${COMPREPLY[@]}"'
     assert (
-        out("bash", "-c", script, COMPLETIONS / "dragon-hash.bash", "-a", "xx") == b"xxh128 xxh3\n"
+        out("bash", "-c", script, COMPLETIONS / "dragon-hash.bash", "-a", "xx")
+        == b"xxh128 xxh3 xxh32 xxh64\n"
     )
     assert out("bash", "-c", script, COMPLETIONS / "dragon-hash.bash", "", "--chu") == b"--chunks\n"
 

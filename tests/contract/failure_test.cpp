@@ -136,7 +136,7 @@ TEST_CASE("an engine that is destroyed with tasks running stops its workers and 
       watched = data;
       job.add(input::Begin{{std::make_shared<File>(), nullptr,
                             recipe_of({{Algorithm::blake3, CutMode::fixed_chunks, 4096}})},
-                           true});
+                           ReadMode::from_source});
       for (int i = 0; i < 1000; ++i) job.add(input::Data{{data, *data}});
       job.flush();
       REQUIRE_THROWS_AS(

@@ -82,7 +82,7 @@ class ClientJob final : Worker {
         std::make_shared<const File>(File{.path = "f", .identity = {.size = content.size()}});
     engine_.post(
         event::Joined{this, {"cpu", WorkerKind::cpu, {AlgorithmSet().set(), true, 99, 99}}});
-    engine_.add(input::Begin{{file, nullptr, recipe_}, true});
+    engine_.add(input::Begin{{file, nullptr, recipe_}, ReadMode::from_source});
     engine_.add(input::Data{share(std::move(content)), true});
     engine_.close();
     engine_.advance({});

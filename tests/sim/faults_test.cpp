@@ -91,7 +91,7 @@ class Cluster {
         share(patchy_bytes(world_.random, name == "1" ? between(world_.random, 40000, 120000)
                                                       : awkward_length(world_.random, 20000)));
     expected_.expect(*file, bytes.bytes);
-    engine_.add(input::Begin{{file, nullptr, recipe_}, true});
+    engine_.add(input::Begin{{file, nullptr, recipe_}, ReadMode::from_source});
     engine_.add(input::Data{bytes, true});
   }
 

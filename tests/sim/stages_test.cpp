@@ -1,6 +1,8 @@
-// The real Coordinator and BatchBuilder on one thread, with results in a seeded random order.
+// The real Coordinator, DeviceQueue and BatchBuilder on one thread, with results in a seeded
+// random order.
 #include "engine/workers/batch_builder.h"
 #include "engine/workers/hashers.h"
+#include "sim/simulated_loader.h"
 #include "support/catch.h"
 #include "support/scratch.h"
 #include "support/simulated_engine.h"
@@ -14,7 +16,9 @@ class Simulation final : Worker {
   Simulation(Random& random, SimulatedEngine::Sink sink)
       : random_(random),
         engine_({}, {u64{65536} << between(random, 0, 2), u64{16384} << between(random, 0, 4), 2},
-                MemoryPlan(between(random, 0, 1) * 8 * kMiB), std::move(sink)) {
+                MemoryPlan(between(random, 0, 1) * 8 * kMiB), std::move(sink)),
+        loader_(random, between(random, 0, 2) * 512 * kKiB) {
+    engine_.on_command = [this](Command& command) { loader_.execute(command); };
     const size_t window = between(random, 1, 6);
     engine_.post(event::Joined{
         this, {"cpu", WorkerKind::cpu, {AlgorithmSet().set(), true, window, window}}});
@@ -22,8 +26,14 @@ class Simulation final : Worker {
 
   void add_reference(const Submission& submission) { engine_.add(input::Begin{submission}); }
 
+  // The file goes back and forth between the Loader and the page cache.
+  void add_cold(const Submission& submission, const Bytes& bytes) {
+    loader_.add_file(*submission.file, bytes);
+    engine_.add(input::Begin{submission, random_() % 2 == 0 ? ReadMode::cached : ReadMode::loaded});
+  }
+
   void add_inline(const Submission& submission, const Bytes& bytes) {
-    engine_.add(input::Begin{submission, true});
+    engine_.add(input::Begin{submission, ReadMode::from_source});
     for (size_t at = 0, length = 1; length != 0; at += length) {
       length = std::min<size_t>(bytes.size() - at, between(random_, 1, 100000));
       // A copy, so that ASan notices if it is released too soon.
@@ -56,16 +66,28 @@ class Simulation final : Worker {
 
   bool step() {
     engine_.advance({});
+    if ((running_.empty() || random_() % 2 == 0) && loader_.step()) {
+      engine_.post(event::FromLoader{loader_.take_events()});
+      return true;
+    }
     if (running_.empty()) return false;
     std::swap(running_[random_() % running_.size()], running_.back());
     const TaskPtr task = running_.back();
     running_.pop_back();
     if (random_() % 8 == 0) execute(task);  // As though its first worker had been lost.
-    engine_.post(event::Finished{this, execute(task)});
+    TaskResult result = execute(task);
+    for (size_t i = 0; i < task->spans.size(); ++i) {
+      if (task->spans[i].mode == ReadMode::cached && random_() % 4 == 0)
+        result.spans[i] = {InputError{InputError::Kind::not_cached}};
+    }
+    engine_.post(event::Finished{this, std::move(result)});
     return true;
   }
 
-  TaskResult execute(const TaskPtr& task) {
+  // The real page cache has no part in it.
+  TaskResult execute(const TaskPtr& given) {
+    const auto task = std::make_shared<Task>(*given);
+    for (Span& span : task->spans) span.mode = ReadMode::blocking;
     const BatchShape shape{between(random_, 4096, 200000), between(random_, 1, 4),
                            random_() % 2 == 0};
     TaskQueue queue(1);
@@ -86,6 +108,7 @@ class Simulation final : Worker {
 
   Random& random_;
   SimulatedEngine engine_;
+  SimulatedLoader loader_;
   Storage storage_{Root(), {}};
   Hashers hashers_{levels_under_test().back()};
   std::vector<TaskPtr> running_;
@@ -118,7 +141,7 @@ TEST_CASE("the answer depends on nothing but the input and the recipe") {
   for (const kernels::AlgorithmInfo& row : kernels::all_algorithms()) algorithms.push_back(row.id);
   const Scratch scratch;
   size_t rescans = 0;
-  for (u64 seed = 0; seed < 150; ++seed) {
+  for (u64 seed = 0; seed < 200; ++seed) {
     CAPTURE(seed);
     Random random(seed);
     // Each file has one of two recipes, and a cookie that says which.
@@ -137,8 +160,10 @@ TEST_CASE("the answer depends on nothing but the input and the recipe") {
       const Submission submission{scratch.write(std::to_string(count), bytes), nullptr,
                                   recipes.at(which), which};
       expected.at(which).expect(*submission.file, bytes);
-      random() % 2 == 0 ? simulation.add_reference(submission)
-                        : simulation.add_inline(submission, bytes);
+      const u64 way = random() % 4;
+      way == 0   ? simulation.add_reference(submission)
+      : way == 1 ? simulation.add_inline(submission, bytes)
+                 : simulation.add_cold(submission, bytes);
     }
     simulation.finish();
     REQUIRE((found[0].lines() == expected[0].lines() && found[1].lines() == expected[1].lines()));
@@ -198,15 +223,18 @@ TEST_CASE("a file that keeps changing is tried three times, and then has no dige
   const auto recipe = std::make_shared<const Recipe>(Recipe{{DigestSpec{}}});
   Assembler assembler(0);
   const auto file = std::make_shared<const File>(File{.path = "busy"});
-  Span span{.attempt = {assembler.open({file, nullptr, recipe}, false).file, 0}, .file = file};
+  Span span{.attempt = {assembler.open({file, nullptr, recipe}, ReadMode::blocking).file, 0},
+            .file = file};
   std::vector<FileResult> results;
   int tries = 0;
   for (; results.empty(); assembler.take_results(results)) {
     ++tries;
     const Span stale = span;
     assembler.accept(span, {InputError{InputError::Kind::changed}});
-    if (std::holds_alternative<Assembler::Examine>(assembler.take_requests().back()))
-      span.attempt = assembler.examined(span.attempt.file, file).value();
+    if (std::holds_alternative<Assembler::Examine>(assembler.take_requests().back())) {
+      REQUIRE(assembler.examined(span.attempt.file, file));
+      span.attempt = assembler.restart(span.attempt.file, ReadMode::blocking).attempt;
+    }
     assembler.accept(stale, {InputError::from_errno(EIO)});
   }
   REQUIRE(tries == 3);

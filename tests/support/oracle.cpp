@@ -153,6 +153,10 @@ Bytes reference_digest(kernels::Algorithm algorithm, std::span<const u8> bytes) 
       return bitwise_crc(bytes, 0x9a6c9329ac4bc9b5, 64);
     case xxh3:
       return big_endian({XXH3_64bits(bytes.data(), bytes.size())}, 64);
+    case xxh32:
+      return big_endian({XXH32(bytes.data(), bytes.size(), 0)}, 32);
+    case xxh64:
+      return big_endian({XXH64(bytes.data(), bytes.size(), 0)}, 64);
     case xxh128:
       break;
   }

@@ -28,7 +28,8 @@ class SimulatedEngine {
       for (Command& command : coordinator_.take_commands()) {
         if (auto* run = std::get_if<command::RunTask>(&command)) run->worker->submit(run->task);
         if (auto* examine = std::get_if<command::ExamineFile>(&command))
-          post(event::FileExamined{kJob, examine->file, examine->listed});
+          post(event::FromLoader{{Examined{kJob, examine->file, examine->listed}}});
+        if (on_command) on_command(command);
         if (auto* deliver = std::get_if<command::Deliver>(&command)) take(deliver->delivery);
       }
     } while (!events_.empty());
@@ -36,6 +37,8 @@ class SimulatedEngine {
 
   bool is_done() const { return is_done_; }
   JobStatus status() const { return coordinator_.status_of(kJob, 0); }
+
+  std::function<void(Command&)> on_command;  // For the commands to the Loader.
 
  private:
   static constexpr JobId kJob = 0;

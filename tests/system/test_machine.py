@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import resource
 from pathlib import Path
 
 import pytest
@@ -79,34 +78,17 @@ def test_a_block_device_goes_by_reference():
         )
 
 
-@unsanitized
-def test_small_files_are_asked_for_ahead_only_when_that_helps_and_is_allowed():
-    names = [f"tree/{index:03}" for index in range(200)]
-    for name in names:
-        write(name, 5000)
-    expected = peer("tree")
-    os.sync()
-
-    def evict():
-        shell("for name in tree/*; do dd if=$name iflag=nocache count=0 status=none; done")
-
-    def requests(*options):
-        trace = ["strace", "-f", "-qq", "-o", "trace", "-e", "trace=/fadvise"]
-        assert out(*trace, HASH, "--use=cpu", "--stats=stats.json", *options, "tree") == expected
-        return Path("trace").read_text().count("WILLNEED")
-
-    assert requests() < len(names) / 2
-    is_spinning = stats()["storage"][0]["rotational"]
-    evict()
-    blocks_before = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
-    Path(names[0]).read_bytes()
-    if is_spinning or resource.getrusage(resource.RUSAGE_SELF).ru_inblock == blocks_before:
-        pytest.skip("this directory is not on a solid-state disk")
-    evict()
-    assert requests() > len(names) / 2
-    for option in ["--readers=1", "--rate=1G", "--direct"]:
-        evict()
-        assert requests(option) == 0
+def test_an_audit_reads_the_disk_where_o_direct_is_accepted_and_ignored():
+    write("probe", 4096)
+    with loop_device("probe"):
+        script = """mkdir j; truncate -s 64M image; mkfs.ext4 -q -b 4096 image
+                    mount -o loop,data=journal image j; mkdir j/t; head -c 256K /dev/urandom >j/t/f
+                    umount j; mount -o loop,data=journal image j
+                    dragon-audit j/t --db db; cat j/t/f >/dev/null
+                    block=$(debugfs -R 'bmap t/f 3' image)
+                    printf rot! | dd of=image bs=4096 seek=$block conv=notrunc status=none
+                    dragon-audit j/t --db db"""
+        assert in_namespaces(script, status=1).stdout.startswith(b"CORRUPT\tj/t/f")
 
 
 @unsanitized

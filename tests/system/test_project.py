@@ -5,7 +5,7 @@ import re
 from tools import BUILD, SOURCE, TOOLS, out
 
 # A folder may include its own headers and those of lower layers, but none from its own layer.
-STAGES = {f"engine/{name}" for name in ["split", "plan", "schedule", "assemble", "workers"]}
+STAGES = {f"engine/{name}" for name in ["split", "load", "plan", "schedule", "assemble", "workers"]}
 LAYERS = [
     {"kernels"},
     {"base"},
@@ -24,8 +24,11 @@ LAYERS = [
     {f"cmd/{name}" for name in TOOLS},
 ]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
-WITHOUT_IO = {"model", "protocol"} | STAGES - {"engine/workers"}
-COORDINATOR = r"engine/(coordinator|job_state|dispatcher|messages|status|memory_plan)\.(h|cpp)"
+WITHOUT_IO = {"model", "protocol"} | STAGES - {"engine/workers", "engine/load"}
+COORDINATOR = (
+    r"engine/(coordinator|job_state|task_loads|dispatcher|messages|status|memory_plan)\.(h|cpp)"
+)
+DEVICE_QUEUE = r"engine/load/(device_queue|depth_policy|load_budget|load_state|read_order)\.(h|cpp)"
 IO_HEADERS = (
     r"(io|net)/.*|base/(descriptor|log|machine|mailbox|thread)\.h"
     r"|uv\.h|unistd\.h|fcntl\.h|sys/.*|fstream|thread|mutex"
@@ -74,7 +77,7 @@ def test_the_deciding_stages_do_no_io():
     assert [
         (name, header)
         for name, folder, header, _ in includes()
-        if (folder in WITHOUT_IO or re.fullmatch(COORDINATOR, name))
+        if (folder in WITHOUT_IO or re.fullmatch(f"{COORDINATOR}|{DEVICE_QUEUE}", name))
         and re.fullmatch(IO_HEADERS, header)
     ] == []
 

@@ -20,12 +20,12 @@ class SlowSinks final : Worker {
     coordinator.handle(event::JobOpened{job, {plan, MemoryPlan(64 * kKiB)}}, {});
     const auto recipe =
         std::make_shared<Recipe>(Recipe{{{Algorithm::crc32, CutMode::fixed_chunks, 512}}});
-    coordinator.handle(
-        event::Inputs{job,
-                      {input::Begin{{std::make_shared<File>(), nullptr, recipe}, true},
-                       input::Data{share(std::vector<u8>(bytes)), true}},
-                      true},
-        {});
+    coordinator.handle(event::Inputs{job,
+                                     {input::Begin{{std::make_shared<File>(), nullptr, recipe},
+                                                   ReadMode::from_source},
+                                      input::Data{share(std::vector<u8>(bytes)), true}},
+                                     true},
+                       {});
   }
 
   // Returns how many tasks it has run.
@@ -62,7 +62,7 @@ TEST_CASE("a sink that takes nothing stops its own job within the budget, and no
   test.open(0, 16 * kMiB);
   size_t tasks = test.run_until_idle();
   REQUIRE(tasks < 64);
-  REQUIRE(test.coordinator.batches_allowed(0, 0) == 1);
+  REQUIRE(test.bytes_delivered[0] < 64 * kKiB);
 
   test.open(1, 1000);
   REQUIRE(test.run_until_idle() == 1);

@@ -222,7 +222,7 @@ TEST_CASE("tasks are small while servers are in use, and leave no gap when their
     planner.add({},
                 {std::make_shared<const File>(File{.identity = {.size = kGiB + 5}}), nullptr,
                  std::make_shared<const Recipe>(Recipe{{{algorithm}}})},
-                false);
+                ReadMode::blocking);
     u64 end = 0;
     for (bool is_small = true; end <= kGiB; is_small = !is_small) {
       planner.cut_for_servers(is_small);

@@ -1,13 +1,14 @@
-#include "io/storage.h"
-
 #include <fcntl.h>
 #include <sys/sysmacros.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <thread>
 
 #include "base/cgroup.h"
 #include "base/text.h"
+#include "io/device_detection.h"
+#include "io/reader.h"
 #include "io/sorted_names.h"
 #include "support/catch.h"
 #include "support/scratch.h"
@@ -67,7 +68,7 @@ TEST_CASE("the tightest limit of a cgroup and its ancestors applies, in cgroup v
   REQUIRE(limits_for("0::/\n") == std::pair<u64, u64>(0, 0));
 }
 
-TEST_CASE("a disk is rotational if sysfs says so of it or a device under it, except virtio") {
+TEST_CASE("sysfs gives the disk or the array beneath a device, and whether that spins") {
   const Scratch sysfs;
   const auto add = [&](unsigned minor, const std::string& device, const std::string& file,
                        std::string_view text) {
@@ -77,50 +78,48 @@ TEST_CASE("a disk is rotational if sysfs says so of it or a device under it, exc
                        sysfs.path("dev/block/8:" + std::to_string(minor)));
     return makedev(8, minor);
   };
-  const auto spins = [&](u64 device) { return is_rotational(device, sysfs.path()); };
+  const auto detect = [&](u64 device) { return detect_device(device, nullptr, sysfs.path()); };
+  const auto spins = [&](u64 device) { return detect(device).kind == DeviceKind::rotational; };
   REQUIRE(spins(add(0, "pci/sda", "queue/rotational", "1\n")));
   REQUIRE(spins(add(1, "pci/sda/sda1", "partition", "1\n")));
   REQUIRE(!spins(add(2, "pci/nvme0n1", "queue/rotational", "0\n")));
   REQUIRE(!spins(add(3, "pci/virtio2/vda", "queue/rotational", "1\n")));
   REQUIRE(!spins(makedev(0, 40)));
 
-  const auto stack_on = [&](unsigned minor, const std::string& lower) {
+  const auto stack_on = [&](unsigned minor, const std::vector<std::string>& members) {
     const std::string name = "virtual/dm-" + std::to_string(minor);
     const u64 device = add(minor, name, "queue/rotational", "1\n");
-    fs::create_directories(sysfs.path("devices/" + name + "/slaves"));
-    fs::create_symlink(sysfs.path("devices/" + lower),
-                       sysfs.path("devices/" + name + "/slaves/lower"));
+    const fs::path slaves = sysfs.path("devices/" + name + "/slaves");
+    fs::create_directories(slaves);
+    for (const std::string& member : members)
+      fs::create_symlink(sysfs.path("devices/" + member), slaves / fs::path(member).filename());
     return device;
   };
-  REQUIRE(spins(stack_on(4, "pci/sda/sda1")));
-  REQUIRE(!spins(stack_on(5, "pci/virtio2/vda")));
+  REQUIRE(spins(stack_on(4, {"pci/sda/sda1"})));
+  REQUIRE(!spins(stack_on(5, {"pci/virtio2/vda"})));
+  for (const unsigned minor : {0, 1, 4}) REQUIRE(detect(makedev(8, minor)).name == "sda");
+
+  add(6, "pci/sdb", "queue/rotational", "1\n");
+  const DeviceInfo array = detect(stack_on(7, {"pci/sda/sda1", "pci/sdb"}));
+  REQUIRE((array.name == "dm-7" && array.spindles == 2));
+  REQUIRE(detect(stack_on(8, {"virtual/dm-7"})).key == array.key);
 }
 
-TEST_CASE("a cold disk admits one reader at a time, and a warm one admits all") {
-  Disk disk(true, 1);
-  std::atomic<int> inside = 0;
-  std::atomic<int> overlaps = 0;
-  {
-    std::vector<std::jthread> readers;
-    for (u64 reader = 0; reader < 4; ++reader) {
-      readers.emplace_back([&, reader] {
-        for (u64 turn = 0; turn < 200; ++turn) {
-          disk.enter(turn * 4 + reader);
-          overlaps += inside++;
-          std::this_thread::yield();
-          --inside;
-          disk.leave(true);
-        }
-      });
-    }
-  }
-  REQUIRE(overlaps == 0);
-  REQUIRE(disk.limits_readers());
-  disk.enter(0);
-  disk.leave(false);
-  REQUIRE(!disk.limits_readers());
-  disk.note_cache_miss();
-  REQUIRE(disk.limits_readers());
+TEST_CASE("the datasets of a ZFS pool are one device, and two NFS mounts are two") {
+  const Scratch scratch;
+  scratch.write("mountinfo", as_bytes("1 0 0:50 / / rw shared:1 - zfs tank/root rw\n"
+                                      "2 1 0:51 / /my\\040data rw - zfs tank/data rw\n"
+                                      "3 2 0:52 / /my\\040data/a rw - nfs4 nas:/a rw\n"
+                                      "4 2 0:53 / /my\\040data/b rw - nfs4 nas:/b rw\n"));
+  const MountTable mounts = MountTable::read(scratch.path("mountinfo"));
+  const auto detect = [&](const std::string& path) {
+    const Mount* const mount = mounts.containing(path);
+    return detect_device(mount->device, mount, scratch.path());
+  };
+  REQUIRE(detect("/etc/passwd").key == detect("/my data/ab").key);
+  REQUIRE(detect("/my data/a/f").key != detect("/my data/b/f").key);
+  REQUIRE(detect("/my data/a").name == "/my data/a");
+  REQUIRE(!detect("/my data/a").is_local);
 }
 
 TEST_CASE("a file that is overwritten, truncated or deleted while it is open gives an error") {
@@ -130,7 +129,7 @@ TEST_CASE("a file that is overwritten, truncated or deleted while it is open giv
   Bytes buffer(100000);
   for (int damage = 0; damage < 3; ++damage) {
     const FilePtr file = scratch.write("file", Bytes(200000, 1));
-    OpenFile open = reader.open(*file, 0);
+    Reader::Handle open = reader.open(*file, ReadMode::blocking);
     reader.read(open, 0, buffer);
     std::this_thread::sleep_for(std::chrono::milliseconds(20));  // A tick of a coarse clock.
     if (damage == 0) scratch.write("file", Bytes(200000, 2));

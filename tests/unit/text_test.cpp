@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "cli/progress.h"
+#include "formats/json.h"
 #include "support/catch.h"
 
 namespace dragon::test {
@@ -43,6 +44,19 @@ TEST_CASE("progress gives bytes, rate and time left, and says when the total may
           "4.00 GB of 8.00 TB (0%), 12 files, 2.00 GB/s, ETA 1:06:38");
   REQUIRE(meter.describe({6000000000, 6000000000, false, 12}, start + 3s) ==
           "6.00 GB, 12 files, 2.00 GB/s");
+}
+
+TEST_CASE("the time that the JSON library takes for a listing's line", "[.][json]") {
+  constexpr u64 kLines = 1'000'000;
+  const std::string digest(32, 'a');
+  std::string line;
+  const Clock::time_point start = Clock::now();
+  for (u64 offset = 0; offset < kLines; ++offset) {
+    Json chunk = Json::object().add("type", "chunk").add("xxh128", digest).add("offset", offset);
+    line = chunk.add("length", u64{4096}).add_path("big").text();
+  }
+  WARN(Seconds(Clock::now() - start).count() / kLines * 1e9 << " ns for each line");
+  REQUIRE(line.ends_with(R"("offset":999999,"length":4096,"path":"big"})"));
 }
 
 }  // namespace dragon::test

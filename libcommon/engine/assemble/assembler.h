@@ -36,18 +36,46 @@ class Assembler {
     FileId file;
     bool needs_reading;  // False for an extra hard link of a file that is read under another name.
   };
-  Admission open(Submission submission, bool is_inline);
-  // Valid until the file's last result is taken.
-  const Submission& submission(FileId file) const { return records_.at(file - first_).submission; }
+  Admission open(Submission submission, ReadMode mode);
+  // These two are valid until the file's last result is taken.
+  const Submission& submission(FileId file) const { return record_of(file).submission; }
+  ReadMode mode(FileId file) const { return record_of(file).mode; }
+  bool is_being_read(FileId file) const { return file >= first_ && record_of(file).is_being_read; }
+  // Whether results of this attempt are still wanted.
+  bool is_current(FileAttempt attempt) const {
+    return is_being_read(attempt.file) && record_of(attempt.file).attempt == attempt.number;
+  }
 
+  // Begins another attempt at a file that is being read, from where the results so far end.
+  ResumePoint restart(FileId file, ReadMode mode);
+  void note_planned(FileId file) { find(file)->is_planned = true; }
   void accept(const Span& span, SpanResult result);
-  // Returns the new attempt, if the file is to be planned again.
-  std::optional<FileAttempt> examined(FileId file, std::variant<FilePtr, InputError> found);
+  // The attempt has failed. If the file has changed, it may get another.
+  void accept(FileAttempt attempt, InputError error);
+  // Returns whether the file is to be read again.
+  bool examined(FileId file, std::variant<FilePtr, InputError> found);
   // For a file whose digests are known without reading it.
   void complete(FileId file, FileDigests digests);
+  // Parts of the file were unreadable and are hashed as zeros. It gives its chunks, and then this
+  // error in place of its digests.
+  void note_damage(FileId file, InputError error);
+  bool is_damaged(FileId file) const { return record_of(file).damage != nullptr; }
   void fail(FileId file, InputError error);
   // Drops a file that its source will send again. Returns false if any of its chunks was delivered.
   bool withdraw(FileId file);
+
+  // The files that have no digests or error yet.
+  std::vector<FileId> open_files() const;
+  // The files with this st_dev that are being read with ReadMode::cached.
+  std::vector<FileId> cached_files_on(u64 device) const;
+
+  // Whether the file has several hard links, and none of them is in the LinkCache.
+  bool fills_link_cache(FileId file) const {
+    return record_of(file).link == LinkCache::Part::fills;
+  }
+  // For such a file: makes it use the result of an earlier link that the cache had evicted.
+  void restore_link(FileId file, LinkCache::Result result);
+  std::vector<LinkCache::Evicted> take_evicted_links() { return links_.take_evicted(); }
 
   // Appends the results that are next in input order.
   void take_results(std::vector<FileResult>& results);
@@ -56,7 +84,8 @@ class Assembler {
   // Start new work only for files before the returned id, to keep waiting results near `bytes_max`.
   FileId plan_limit(size_t bytes_max) const;
   // The memory of the open files, apart from their results.
-  size_t record_bytes() const { return record_bytes_; }
+  size_t record_bytes() const { return record_bytes_ + links_.excess_bytes(); }
+  FileId first_file() const { return first_; }
   bool empty() const { return records_.empty(); }
 
   // Totals for the files opened so far. Bytes that need no reading count as done.
@@ -72,19 +101,23 @@ class Assembler {
     LinkCache::Part link = LinkCache::Part::none;
     // For an extra hard link, which is never opened: whether a new stat() matched its listing.
     std::optional<bool> is_link_unchanged;
-    bool is_inline = false;
+    ReadMode mode = ReadMode::blocking;
     bool is_being_read = false;
+    bool is_planned = false;  // It has passed the lookups, and is with the planner.
     bool is_withdrawn = false;
     bool has_given_chunks = false;
     u32 attempt = 0;
+    u32 changes = 0;  // How often the file was found changed, and read again.
     u64 bytes_total = 0;
     u64 bytes_done = 0;
     size_t result_bytes = 0;
     std::unique_ptr<FileAssembly> assembly;
+    std::unique_ptr<InputError> damage;
     std::vector<ChunkRun> runs;
     decltype(FileResult::outcome) outcome;
   };
 
+  const Record& record_of(FileId file) const { return records_.at(file - first_); }
   Record* find(FileId file);
   void finish_if_complete(FileId id, Record& record);
   void stop_reading(FileId id, Record& record);
@@ -96,6 +129,7 @@ class Assembler {
   LinkCache links_;
   std::deque<Record> records_;
   FileId first_ = 0;
+  std::deque<FileId> device_changes_;  // The files with another st_dev than the file before.
   std::vector<Request> requests_;
   size_t record_bytes_ = 0;
   size_t result_bytes_ = 0;

@@ -19,16 +19,16 @@ void CdcMerger::add_scan(u64 offset, u64 length, Pieces pieces) {
 }
 
 void CdcMerger::add_rescan(u64 offset, Pieces pieces) {
-  CHECK(awaits_rescan_ && offset == position_);
+  CHECK(awaited_ && offset == position_);
   chunks_held_ += pieces.lengths.size();
   scans_.push_front({std::nullopt, std::move(pieces), 0, offset});
-  awaits_rescan_ = false;
+  awaited_.reset();
 }
 
 std::optional<Rescan> CdcMerger::merge(std::vector<ChunkRun>& runs) {
   ChunkRun run{.spec = index_, .offset = position_};
   std::optional<Rescan> rescan;
-  while (!awaits_rescan_ && !scans_.empty()) {
+  while (!awaited_ && !scans_.empty()) {
     Scan& scan = scans_.front();
     skip_chunks_behind(scan);
     if (scan.next_offset == position_) {
@@ -42,7 +42,8 @@ std::optional<Rescan> CdcMerger::merge(std::vector<ChunkRun>& runs) {
       // In periodic data the scans may never agree, so a second rescan runs to the span's end.
       const u64 left = *scan.span_end - position_;
       rescan = {{}, index_, position_, out_of_step_ ? left : std::min(left, short_rescan_bytes_)};
-      awaits_rescan_ = out_of_step_ = true;
+      awaited_ = rescan;
+      out_of_step_ = true;
       break;
     }
     chunks_held_ -= scan.pieces.lengths.size();

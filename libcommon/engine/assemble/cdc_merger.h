@@ -25,6 +25,7 @@ class CdcMerger {
   // Moves true chunks into `runs`. Returns a new rescan request, if it needs one to go on.
   std::optional<Rescan> merge(std::vector<ChunkRun>& runs);
 
+  const std::optional<Rescan>& awaited_rescan() const { return awaited_; }
   // The end of the last true chunk.
   u64 position() const { return position_; }
   size_t bytes_held() const { return chunks_held_ * (digest_bytes_ + sizeof(u32)); }
@@ -48,7 +49,7 @@ class CdcMerger {
   std::deque<Scan> scans_;
   size_t chunks_held_ = 0;
   u64 position_ = 0;
-  bool awaits_rescan_ = false;
+  std::optional<Rescan> awaited_;
   bool out_of_step_ = false;  // A rescan has been tried since a span's scan last matched.
 };
 

@@ -21,7 +21,8 @@ size_t memory_of(const std::vector<Pieces>& by_spec) {
 
 }  // namespace
 
-FileAssembly::FileAssembly(const Submission& submission) : ranges_(submission.ranges) {
+FileAssembly::FileAssembly(const Submission& submission)
+    : recipe_(submission.recipe), ranges_(submission.ranges) {
   const Recipe& recipe = *submission.recipe;
   const File& file = *submission.file;
   mergers_.reserve(recipe.specs.size());
@@ -66,7 +67,20 @@ void FileAssembly::add(const Span& span, SpanResult result, std::vector<ChunkRun
   }
 }
 
+ResumePoint FileAssembly::restart(FileAttempt attempt) {
+  early_.clear();
+  early_bytes_ = 0;
+  ResumePoint point{attempt, joined_bytes_, states_};
+  for (const auto& merger : mergers_) {
+    const auto* cdc_merger = std::get_if<CdcMerger>(&merger);
+    if (cdc_merger != nullptr && cdc_merger->awaited_rescan())
+      point.rescans.emplace_back(*cdc_merger->awaited_rescan()).attempt = attempt;
+  }
+  return point;
+}
+
 void FileAssembly::join(u64 length, std::vector<Pieces> by_spec, std::vector<ChunkRun>& runs) {
+  states_ = serial_states_after(*recipe_, by_spec);
   for (size_t i = 0; i < mergers_.size(); ++i) {
     if (auto* piece_merger = std::get_if<PieceMerger>(&mergers_[i])) {
       piece_merger->add(std::move(by_spec[i]), joined_bytes_ + length, runs);

@@ -17,6 +17,9 @@ class FileAssembly {
   void add(const Span& span, SpanResult result, std::vector<ChunkRun>& runs,
            std::vector<Rescan>& rescans);
 
+  // Drops the results that wait for an earlier one, and says where `attempt` must start.
+  ResumePoint restart(FileAttempt attempt);
+
   // Nothing before this offset will have to be read again.
   u64 finished_bytes() const;
   size_t bytes_held() const;
@@ -33,11 +36,13 @@ class FileAssembly {
   void join(u64 length, std::vector<Pieces> by_spec, std::vector<ChunkRun>& runs);
   void skip_unwanted_bytes();
 
+  RecipePtr recipe_;
   RangesPtr ranges_;
   std::vector<std::variant<PieceMerger, CdcMerger>> mergers_;
   std::map<u64, Early> early_;  // By offset: results that came before their predecessors.
   size_t early_bytes_ = 0;
   u64 joined_bytes_ = 0;
+  std::vector<std::optional<Partial>> states_;  // At `joined_bytes_`, as in Span.
   std::optional<u64> size_;
 };
 

@@ -1,5 +1,7 @@
 #include "engine/assemble/link_cache.h"
 
+#include "base/limits.h"
+
 namespace dragon {
 
 LinkCache::Part LinkCache::admit(const File& file, const RecipePtr& recipe) {
@@ -16,13 +18,24 @@ LinkCache::Part LinkCache::admit(const File& file, const RecipePtr& recipe) {
 
   const size_t bytes = bytes_needed(file, *recipe, key);
   if (bytes > bytes_max_) return Part::none;
-  for (; bytes_ + bytes > bytes_max_; evictable_.pop_front()) {
-    if (evictable_.empty()) return Part::none;
+  for (; bytes_ + bytes > bytes_max_ && !evictable_.empty(); evictable_.pop_front()) {
+    Entry& oldest = entries_.at(evictable_.front());
+    if (!oldest.was_restored)
+      evicted_.push_back(
+          {evictable_.front(), oldest.identity, oldest.recipe, std::move(oldest.result)});
     forget(evictable_.front());
   }
+  constexpr size_t kSmallEntryBytes = 16 * kKiB;
+  if (bytes_ + bytes > bytes_max_ && bytes > kSmallEntryBytes) return Part::none;
   bytes_ += bytes;
   entries_.emplace(key, Entry{file.identity, recipe, bytes, file.links - 1, 1, {}, {}});
   return Part::fills;
+}
+
+void LinkCache::restore(const File& file, Result result) {
+  Entry& entry = entries_.at(identity_key(file));
+  entry.result = std::move(result);
+  entry.was_restored = true;
 }
 
 void LinkCache::leave(const File& file) {

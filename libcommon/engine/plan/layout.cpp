@@ -22,8 +22,8 @@ u64 common_multiple(u64 a, u64 b) {
   return is_unlimited ? kUnlimited : product;
 }
 
-u64 task_bytes_for(const PlanSettings& settings, const File& file, bool is_inline) {
-  if (is_inline) return std::min(settings.block_bytes, settings.inline_task_bytes);
+u64 task_bytes_for(const PlanSettings& settings, const File& file, ReadMode mode) {
+  if (is_inline(mode)) return std::min(settings.block_bytes, settings.inline_task_bytes);
   // A file of a few blocks should still reach every core, and leave none idle for long at its end.
   const u64 share = std::bit_floor(file.identity.size / (4 * settings.parallelism));
   return std::min(settings.block_bytes, std::max(share, kTaskBytesMin));
@@ -38,13 +38,32 @@ bool may_go_to_server(const Recipe& recipe, const File& file) {
   });
 }
 
+// Neither the journal nor a server takes a library's hash state. So a piece of moderate size is
+// better hashed in one span, if either may get it. Returns the largest such size, or 0.
+u64 library_piece_bytes(const Recipe& recipe, const File& file, const PlanSettings& settings) {
+  u64 bytes = 0;
+  for (const DigestSpec& spec : recipe.specs) {
+    const u64 piece = std::min(spec.piece_bytes(file.identity.size), file.identity.size);
+    if (spec.info().parallelism == Parallelism::library && !spec.is_content_defined() &&
+        piece <= kRemoteLinkBytes && (spec.lists_chunks() || settings.has_servers))
+      bytes = std::max(bytes, piece);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File& file,
-                  bool is_inline) {
+                  ReadMode mode) {
   Layout layout;
-  u64 task_bytes = task_bytes_for(settings, file, is_inline);
-  u64 link_bytes = is_inline ? task_bytes : kLinkBlocks * settings.block_bytes;
+  u64 task_bytes = task_bytes_for(settings, file, mode);
+  // The less one file needs at once, the more disks can be read within the memory budget.
+  if (mode == ReadMode::loaded &&
+      std::ranges::none_of(recipe.specs, &DigestSpec::is_content_defined))
+    task_bytes = std::min(task_bytes, kTaskBytesMin);
+  u64 link_bytes = is_inline(mode) ? task_bytes : kLinkBlocks * settings.block_bytes;
+  if (mode == ReadMode::loaded)
+    link_bytes = std::max(link_bytes, library_piece_bytes(recipe, file, settings));
   const bool has_servers = settings.has_servers && may_go_to_server(recipe, file);
   if (has_servers) {
     task_bytes = std::min(task_bytes, kRemoteTaskBytes);
@@ -70,7 +89,7 @@ Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File
   // The overlap of two scans is hashed twice, so it should be a small part of each. A span that is
   // read locally can simply be longer. Data that is inline or sent to a server must fit in memory,
   // so it gets a shorter overlap and relies on rescans.
-  if (!is_inline) task_bytes = std::max(task_bytes, 16 * layout.overlap);
+  if (!is_inline(mode)) task_bytes = std::max(task_bytes, 16 * layout.overlap);
   if (has_servers) task_bytes = std::min(task_bytes, kRemoteScanBytesMax);
   layout.overlap = std::min(layout.overlap, task_bytes / 4);
   task_bytes = std::max(task_bytes, layout.chunk_bytes_max);
@@ -82,7 +101,7 @@ Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File
   if (has_servers) {
     const Layout wide =
         layout_for(recipe, {settings.block_bytes, settings.inline_task_bytes, settings.parallelism},
-                   file, is_inline);
+                   file, mode);
     layout.wide_bytes = std::min(wide.stripe_bytes, wide.link_bytes);
   }
   return layout;

@@ -37,6 +37,6 @@ struct Layout {
 };
 
 Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File& file,
-                  bool is_inline);
+                  ReadMode mode);
 
 }  // namespace dragon

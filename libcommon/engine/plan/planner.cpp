@@ -34,19 +34,30 @@ u64 Planner::FileState::stripe_left(u64 offset) const {
   return std::min(layout.stripe_bytes - offset % layout.stripe_bytes, range_left(offset));
 }
 
-void Planner::add(FileAttempt attempt, const Submission& submission, bool is_inline) {
+Planner::LoadNeeds Planner::add(ResumePoint from, const Submission& submission, ReadMode mode) {
   const auto& [file, ranges, recipe, cookie] = submission;
-  CHECK(!ranges || (!is_inline && has_whole_chunks(submission)));
+  CHECK(!ranges || (mode == ReadMode::blocking && has_whole_chunks(submission)));
   if (recipe != last_recipe_) settings_ = settings_for_(*(last_recipe_ = recipe));
-  FileState state{attempt, file, ranges, recipe, layout_for(*recipe, settings_, *file, is_inline)};
-  if (is_inline) {
+  const FileId id = from.attempt.file;
+  const Layout layout = layout_for(*recipe, settings_, *file, mode);
+  FileState state{from.attempt, file, ranges, recipe, layout, mode, from.offset, from.offset};
+  if (is_inline(mode)) {
     state.inline_data.emplace();
+    state.known_bytes = from.offset;
   } else {
     state.known_bytes = file->identity.size;
     state.size_known = true;
+    with_stripes_left_.insert(with_stripes_left_.end(), id);
   }
-  files_.emplace_hint(files_.end(), attempt.file, std::move(state));
-  with_stripes_left_.insert(with_stripes_left_.end(), attempt.file);
+  if (!from.states.empty()) {
+    state.next_stripe += state.stripe_left(from.offset);
+    continuations_.push_back({id, from.offset, {}, std::move(from.states)});
+  }
+  for (const Rescan& rescan : from.rescans)
+    continuations_.push_back({id, rescan.offset, rescan, {}});
+  files_.emplace_hint(files_.end(), id, std::move(state));
+  return {std::max(layout.link_bytes, layout.wide_bytes) + layout.overlap + layout.chunk_bytes_max,
+          layout.stripe_bytes > layout.link_bytes ? settings_.parallelism : 1};
 }
 
 void Planner::supply(FileId file, const SharedBytes& bytes, bool last) {
@@ -56,17 +67,13 @@ void Planner::supply(FileId file, const SharedBytes& bytes, bool last) {
   state.known_bytes += bytes.bytes.size();
   state.size_known = last;
   if (!bytes.bytes.empty()) state.inline_data->emplace(state.known_bytes, bytes);
+  with_stripes_left_.insert(file);
 }
 
 void Planner::complete(const Span& span, const SpanResult& result) {
   const FileState* const state = state_of(span.attempt);
   if (result.input_error || state == nullptr) return;
-  std::vector<std::optional<Partial>> states;
-  for (size_t i = 0; i < result.by_spec.size(); ++i) {
-    if (!result.by_spec[i].tail || !state->recipe->specs[i].is_serial()) continue;
-    states.resize(result.by_spec.size());
-    states[i] = result.by_spec[i].tail;
-  }
+  auto states = serial_states_after(*state->recipe, result.by_spec);
   if (!states.empty()) {
     continuations_.push_back({span.attempt.file, span.end(), {}, std::move(states)});
   }
@@ -129,14 +136,18 @@ std::vector<Task> Planner::plan(FileId plan_limit) {
     task.requirements.add(requirements);
     task.bytes += span.length;
     bytes += span.length;
+    // Nothing more can be needed of a file that is a single span.
+    if (span.offset == 0 && span.reaches_file_end && span.overscan == 0 && !span.rescan_spec)
+      drop(span.attempt.file);
     task.spans.push_back(std::move(span));
   }
   return tasks;
 }
 
 u64 Planner::chain_bytes_after(const FileState& state, const Span& span) {
+  if (span.rescan_spec) return 0;
   const u64 chain_bytes = std::min(state.stripe_left(span.offset), state.known_bytes - span.offset);
-  return span.rescan_spec ? 0 : chain_bytes - std::min(chain_bytes, span.length);
+  return chain_bytes - std::min(chain_bytes, span.length);
 }
 
 Planner::FileState* Planner::state_of(FileAttempt attempt) {
@@ -146,16 +157,19 @@ Planner::FileState* Planner::state_of(FileAttempt attempt) {
 
 std::optional<Span> Planner::cut(const FileState& state, u64 offset, u64 length, u64 overlap) {
   const u64 reach = length + overlap + state.layout.chunk_bytes_max;
+  // A rescan can start before the resume point, where nothing is loaded.
+  const ReadMode mode =
+      state.inline_data && offset < state.resume_offset ? ReadMode::blocking : state.mode;
   // While the size is unknown, wait for one byte past the span, to know that the file continues.
-  if (!state.size_known && state.known_bytes <= offset + reach) return {};
+  if (is_inline(mode) && !state.size_known && state.known_bytes <= offset + reach) return {};
 
-  const u64 left = state.known_bytes - offset;
-  Span span{.attempt = state.attempt, .file = state.file, .offset = offset};
+  const u64 left = (is_inline(mode) ? state.known_bytes : state.file->identity.size) - offset;
+  Span span{.attempt = state.attempt, .file = state.file, .offset = offset, .mode = mode};
   span.length = std::min(length, left);
   span.overlap = overlap;
   span.overscan = std::min(reach, left) - span.length;
   span.reaches_file_end = reach >= left;
-  if (state.inline_data) {
+  if (is_inline(mode)) {
     span.inline_data.emplace();
     auto piece = state.inline_data->upper_bound(offset);
     for (u64 at = offset; at < span.readable_end(); at = (piece++)->first) {
@@ -202,13 +216,14 @@ std::optional<Planner::Planned> Planner::next_stripe(FileId plan_limit) {
       state.next_stripe = range ? range->begin : kUnlimited;
     }
     // An empty file has one empty stripe.
-    if (state.size_known && state.next_stripe >= std::max<u64>(state.known_bytes, 1)) {
+    const bool is_past_end = state.size_known
+                                 ? state.next_stripe >= std::max<u64>(state.known_bytes, 1)
+                                 : state.next_stripe > state.known_bytes;
+    std::optional<Span> span = is_past_end ? std::nullopt : cut_link(state, state.next_stripe);
+    if (!span) {
       with_stripes_left_.erase(with_stripes_left_.begin());
       continue;
     }
-    if (state.next_stripe > state.known_bytes) break;
-    std::optional<Span> span = cut_link(state, state.next_stripe);
-    if (!span) break;
     state.next_stripe += std::max(state.stripe_left(span->offset), span->length);
     return Planned{&state, std::move(*span)};
   }

@@ -19,8 +19,14 @@ class Planner {
 
   explicit Planner(SettingsFor settings_for) : settings_for_(std::move(settings_for)) {}
 
-  // A file by reference is planned from its listed size. An inline one waits for supply().
-  void add(FileAttempt attempt, const Submission& submission, bool is_inline);
+  // What the Loader must know of a file's layout. See LoadRequest.
+  struct LoadNeeds {
+    u64 bytes_needed;
+    u64 parallel_files;
+  };
+  // A file that workers read is planned from its listed size. Any other waits for supply(), which
+  // must give its bytes from the resume point on.
+  LoadNeeds add(ResumePoint from, const Submission& submission, ReadMode mode);
   void supply(FileId file, const SharedBytes& bytes, bool last);
 
   // Queues the next link, if the span ended in the middle of a serial piece.
@@ -30,6 +36,7 @@ class Planner {
   void release(FileId file, u64 offset);
   // The file is finished, has failed, or is about to be added again.
   void drop(FileId file);
+  size_t files_to_plan() const { return with_stripes_left_.size(); }
 
   // Returns the next tasks, if any, without ids. Links and rescans come first. New stripes start
   // only in files before `plan_limit`, which lets the caller stop results from piling up.
@@ -48,6 +55,8 @@ class Planner {
     RangesPtr ranges;
     RecipePtr recipe;
     Layout layout;
+    ReadMode mode;
+    u64 resume_offset = 0;
     u64 next_stripe = 0;
     u64 known_bytes = 0;  // The size, or as much as has been supplied.
     bool size_known = false;
@@ -80,6 +89,7 @@ class Planner {
   PlanSettings settings_;  // For that recipe.
   bool prefers_small_tasks_ = true;
   std::map<FileId, FileState> files_;
+  // Of those, the ones whose next stripe is not known to be missing or to wait for data.
   std::set<FileId> with_stripes_left_;
   std::list<Continuation> continuations_;
 };

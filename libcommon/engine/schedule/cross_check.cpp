@@ -3,6 +3,7 @@
 namespace dragon {
 
 TaskPtr CrossCheck::intercept(WorkerId worker, const TaskPtr& task, TaskResult& result) {
+  if (std::ranges::all_of(result.spans, &SpanResult::missed_cache)) return nullptr;
   Record& record = records_.at(worker);
   if (!record.is_unverified && !sample_(random_)) {
     record.was_trusted = true;
@@ -24,7 +25,8 @@ CrossCheck::Verdict CrossCheck::judge(TaskResult check) {
     const Span& span = held.task->spans[i];
     SpanResult& truth = verdict.result.spans[i];
     const std::optional<InputError>& claimed_error = held.claim.spans[i].input_error;
-    if (claimed_error && !truth.input_error) verdict.unread = {span.file->path, *claimed_error};
+    if (claimed_error && !truth.input_error && !held.claim.spans[i].missed_cache())
+      verdict.unread = {span.file->path, *claimed_error};
     // Compare only if both reads succeeded, which shows that the file is still as it was listed.
     if (truth.input_error || claimed_error) continue;
     if (truth.by_spec == held.claim.spans[i].by_spec) {

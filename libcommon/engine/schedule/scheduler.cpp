@@ -79,7 +79,11 @@ bool Scheduler::relies_on_servers() const {
   return remote > kSignificantShare * local;
 }
 
-bool Scheduler::wants_tasks() const { return waiting_.size() < kWaitingTasksMax; }
+bool Scheduler::wants_tasks() const {
+  // With one worker there is nothing to choose, and fewer tasks stay in the processor's cache.
+  constexpr size_t kWaitingTasksForOneWorker = 4;
+  return waiting_.size() < (workers_.size() == 1 ? kWaitingTasksForOneWorker : kWaitingTasksMax);
+}
 
 void Scheduler::add_task(TaskPtr task, std::optional<WorkerId> only) {
   const TaskId id = task->id;
@@ -91,7 +95,11 @@ void Scheduler::add_task(TaskPtr task, std::optional<WorkerId> only) {
 TaskPtr Scheduler::complete(WorkerId id, const TaskResult& result, Clock::time_point now) {
   WorkerState& worker_state = workers_.at(id);
   if (!worker_state.holds(result.task)) return nullptr;
-  worker_state.finish(result.task, result.processor_time, now);
+  if (result.missed_cache()) {
+    worker_state.finish_untimed(result.task);
+  } else {
+    worker_state.finish(result.task, result.processor_time, now);
+  }
   auto state = tasks_.extract(result.task);
   if (state.empty()) return nullptr;
   dequeue(state.mapped());

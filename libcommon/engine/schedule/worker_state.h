@@ -46,6 +46,8 @@ class WorkerState {
   void take(const Task& task, bool is_spare_copy, Clock::time_point now,
             Clock::time_point deadline);
   void finish(TaskId task, Seconds processor_time, Clock::time_point now);
+  // For a task that ended early through no fault of the worker, and so says nothing of its speed.
+  void finish_untimed(TaskId task) { release(task); }
   void give_back(TaskId task, Clock::time_point now);
   // Returns the tasks whose deadlines have passed since the last call.
   std::vector<TaskId> pass_deadlines(Clock::time_point now);

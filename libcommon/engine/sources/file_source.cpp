@@ -42,11 +42,13 @@ std::optional<WorkBlock> FileSource::next() {
 void FileSource::cancel() {
   cancelled_ = true;
   cancellation_.cancel();
+  walk_.cancel();
   if (settings_.more_operands != nullptr) settings_.more_operands->cancel();
 }
 
 // Takes one step. False when there is nothing left.
 bool FileSource::advance() {
+  if (!inline_file_ && walk_.wants_operands() && add_operand(false)) return true;
   if (inline_file_) {
     read_more_inline();
   } else if (std::optional<Walk::Item> item = walk_.next()) {
@@ -55,35 +57,48 @@ bool FileSource::advance() {
     } else {
       splitter_.add_failure(std::get<Failure>(std::move(*item)));
     }
-  } else if (operands_used_ < settings_.operands.size()) {
-    walk_.start(settings_.operands[operands_used_++]);
-  } else if (std::optional<std::string> path = list_ ? list_->next() : std::nullopt) {
-    start_listed(std::move(*path));
-  } else if (more_operands_ != nullptr) {
-    if (!splitter_.empty() && more_operands_->needs_results()) {
-      splitter_.flush();
-    } else if (std::optional<std::string> operand = more_operands_->next_operand()) {
-      walk_.start(std::move(*operand));
-    } else {
-      more_operands_ = nullptr;
-    }
+  } else if (more_operands_ != nullptr && more_operands_->needs_results() && !splitter_.empty()) {
+    splitter_.flush();
   } else {
-    list_.reset();
-    return walk_.start_second_pass();
+    return add_operand(true) || walk_.start_second_pass();
   }
   return true;
 }
 
-// Leading or trailing blanks in a --files-from line are usually a mistake. Use such a path if it
-// exists, and otherwise report the blanks as the likely cause. Ignore other all-blank lines.
-void FileSource::start_listed(std::string path) {
+// Returns false if there is no operand left, or none without `may_wait_for_results`.
+bool FileSource::add_operand(bool may_wait_for_results) {
+  if (operands_used_ < settings_.operands.size()) {
+    walk_.add(settings_.operands[operands_used_++]);
+    return true;
+  }
+  if (std::optional<std::string> path = list_ ? list_->next() : std::nullopt) {
+    add_listed(std::move(*path));
+    return true;
+  }
+  list_.reset();
+  if (more_operands_ == nullptr || (more_operands_->needs_results() && !may_wait_for_results))
+    return false;
+  if (std::optional<OperandSource::Operand> operand = more_operands_->next_operand()) {
+    if (auto* path = std::get_if<std::string>(&*operand)) {
+      walk_.add(std::move(*path));
+    } else {
+      walk_.add_listed(std::get<File>(std::move(*operand)));
+    }
+    return true;
+  }
+  more_operands_ = nullptr;
+  return false;
+}
+
+// Blanks at the ends of a line are usually a mistake, but can be part of the name.
+void FileSource::add_listed(std::string path) {
   const size_t first = path.find_first_not_of(" \t");
   const bool is_bare = first == 0 && path.find_last_not_of(" \t") == path.size() - 1;
   if (is_bare || settings_.null_separated || root_.real_path(path))
-    return walk_.start(std::move(path));
+    return walk_.add(std::move(path));
   if (first != std::string::npos)
-    splitter_.add_failure(
-        {std::move(path), {InputError::Kind::blank_in_name, ENOENT, {}, list_->place()}});
+    walk_.add_listed(
+        Failure{std::move(path), {InputError::Kind::blank_in_name, ENOENT, {}, list_->place()}});
 }
 
 void FileSource::add(File file) {

@@ -16,10 +16,13 @@ namespace dragon {
 // Paths that come from a tool, one at a time.
 class OperandSource {
  public:
+  // A path to walk, or a file that has been listed already.
+  using Operand = std::variant<std::string, File>;
+
   virtual ~OperandSource() = default;
 
   // Returns nullopt at the end.
-  virtual std::optional<std::string> next_operand() = 0;
+  virtual std::optional<Operand> next_operand() = 0;
   // Whether next_operand() will wait for the results of the operands so far.
   virtual bool needs_results() { return false; }
   // For any thread: makes next_operand() throw Cancellation::Cancelled instead of waiting.
@@ -59,7 +62,8 @@ class FileSource final : public Source {
   };
 
   bool advance();
-  void start_listed(std::string path);
+  bool add_operand(bool may_wait_for_results);
+  void add_listed(std::string path);
   void add(File file);
   void read_more_inline();
 

@@ -32,7 +32,7 @@ struct BatchBuilder::Cursor {
   SpanResult& result;
   u64 position;
   bool reading = true;
-  std::optional<OpenFile> file{};
+  std::optional<Reader::Handle> file{};
   size_t inline_index = 0;
   size_t inline_used = 0;
   std::vector<Segmenter> segmenters{};
@@ -54,9 +54,7 @@ bool BatchBuilder::admit(bool wait) {
     if (!task) return false;
     add(task);
   }
-  // While holding a disk's read slot, take no more tasks: sequential reads matter more than lanes.
-  while (!reader_.has_read_slot() &&
-         (cursors_.size() < shape_.breadth || bytes_unread_ < shape_.bytes) &&
+  while ((cursors_.size() < shape_.breadth || bytes_unread_ < shape_.bytes) &&
          cursors_.size() < kBatchSlicesMax) {
     const TaskPtr task = queue_.take_another(recipe_, tasks_unread_);
     if (!task) break;
@@ -84,22 +82,19 @@ void BatchBuilder::fill(ReadBatch& batch, std::span<u8> buffer) {
   batch.recipe_ = recipe_;
   batch.buffer_bytes_used_ = 0;
   batch.slices_.clear();
-  const size_t lanes = reader_.has_read_slot() ? 1 : std::min(shape_.breadth, cursors_.size());
+  const size_t lanes = std::min(shape_.breadth, cursors_.size());
   const size_t slice_bytes_max = shape_.bytes / lanes / kCacheLineBytes * kCacheLineBytes;
 
   size_t bytes = 0;
   size_t unfinished = 0;
   for (const std::unique_ptr<Cursor>& cursor : cursors_) {
-    const bool had_read_slot = reader_.has_read_slot();
     const size_t room = buffer.size() - std::min(batch.buffer_bytes_used_, buffer.size());
     if (bytes >= shape_.bytes || room == 0 || batch.slices_.size() == kBatchSlicesMax) break;
     // A span that would fit whole in the next batch is not split across this one.
     if (cursor->bytes_left() > room && cursor->bytes_left() <= slice_bytes_max && bytes != 0) break;
     read_slice(*cursor, std::min(slice_bytes_max, room), buffer, batch);
     bytes += batch.slices_.back().bytes.size();
-    if (cursor->reading && (++unfinished >= lanes || reader_.has_read_slot())) break;
-    // End the batch, so that its data is hashed before this thread waits for another read slot.
-    if (had_read_slot && !reader_.has_read_slot()) break;
+    if (cursor->reading && ++unfinished >= lanes) break;
   }
 }
 
@@ -121,9 +116,7 @@ void BatchBuilder::read_slice(Cursor& cursor, size_t bytes_max, std::span<u8> bu
   if (!span.inline_data) {
     try {
       if (!cursor.file) {
-        const Task& task = *cursor.task->task;
-        reader_.prefetch(task, span);
-        cursor.file = reader_.open(*span.file, task.id, span.readable_end(), task.is_recheck);
+        cursor.file = reader_.open(*span.file, span.mode, cursor.task->task->is_recheck);
         if (shape_.mapped_bytes != 0 && span.length >= kMappedSpanBytesMin)
           reader_.try_mapping(*cursor.file, span.offset, span.readable_end());
       }
@@ -163,7 +156,6 @@ void BatchBuilder::stop_reading(Cursor& cursor) {
   if (--cursor.task->spans_unread != 0) return;
   --tasks_unread_;
   queue_.note_read();
-  reader_.release_read_slot();
 }
 
 void BatchBuilder::close_file(Cursor& cursor) {
@@ -220,7 +212,6 @@ std::vector<TaskId> BatchBuilder::abandon() {
   cursors_.clear();
   tasks_.clear();
   bytes_unread_ = 0;
-  reader_.release_read_slot();
   return ids;
 }
 

@@ -13,7 +13,7 @@
 #include "base/machine.h"
 #include "engine/workers/segmenter.h"
 #include "engine/workers/task_queue.h"
-#include "io/storage.h"
+#include "io/reader.h"
 
 namespace dragon {
 

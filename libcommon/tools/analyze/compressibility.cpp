@@ -9,6 +9,7 @@
 
 #include "base/limits.h"
 #include "base/thread.h"
+#include "io/reader.h"
 
 namespace dragon::analyze {
 namespace {
@@ -31,7 +32,7 @@ std::optional<Sizes> compress_chunk(Reader& reader, const Key& key,
   std::vector<u8> plain(std::min<size_t>(location.length, kCompressedPieceBytesMax));
   const u64 offset = location.offset + key.low % (location.length - plain.size() + 1);
   try {
-    OpenFile file = reader.open(*location.file, 0, offset + plain.size());
+    Reader::Handle file = reader.open(*location.file, ReadMode::blocking);
     reader.read(file, offset, plain);
     Reader::close(std::move(file));
   } catch (const InputError& error) {

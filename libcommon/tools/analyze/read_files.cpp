@@ -15,13 +15,14 @@ class Analysis::FileSink final : public ResultSink {
     DedupEstimator& estimator = analysis_.estimators_[run.spec];
     Compressibility& sample = samples_[run.spec];
     const size_t digest_bytes = estimator.spec().info().digest_bytes;
-    std::optional<Holes> holes = holes_in(file);
+    Holes* const holes = holes_in(file, run.spec);
     FilePtr shared;
     u64 offset = run.offset;
     for (size_t i = 0; i < run.lengths.size(); offset += run.lengths[i++]) {
       const Key key = Key::of(std::span(run.digests).subspan(i * digest_bytes, digest_bytes));
       const u32 length = run.lengths[i];
-      const auto bytes = static_cast<u32>(length - (holes ? holes->bytes_in(offset, length) : 0));
+      const auto bytes =
+          static_cast<u32>(length - (holes != nullptr ? holes->bytes_in(offset, length) : 0));
       estimator.add(key, length, bytes);
       if (run.spec == 0) hole_bytes_ += length - bytes;
       if (bytes == 0 || file.kind == FileKind::stream || !sample.wants(key)) continue;
@@ -47,17 +48,18 @@ class Analysis::FileSink final : public ResultSink {
 
  private:
   // If the file can no longer be opened, its holes count as zeros.
-  std::optional<Holes> holes_in(const File& file) {
+  Holes* holes_in(const File& file, size_t spec) {
     try {
       if (file.may_have_holes && !sparse_file_) sparse_file_ = opener_.open(file);
     } catch (const InputError&) {
-      return {};
+      return nullptr;
     }
-    return sparse_file_ ? std::optional(Holes(sparse_file_.get(), file.identity.size))
-                        : std::nullopt;
+    if (!sparse_file_) return nullptr;
+    return &holes_.try_emplace(spec, sparse_file_.get(), file.identity.size).first->second;
   }
 
   void end_file() {
+    holes_.clear();
     sparse_file_ = {};
     hole_bytes_ = 0;
   }
@@ -66,6 +68,7 @@ class Analysis::FileSink final : public ResultSink {
   Opener opener_;
   std::vector<Compressibility> samples_;
   Descriptor sparse_file_;
+  std::map<size_t, Holes> holes_;  // By spec, since each goes through the file at its own pace.
   u64 hole_bytes_ = 0;
 };
 
@@ -90,9 +93,11 @@ Outcome Analysis::read_files(SplitSettings split, const std::vector<DigestSpec>&
   };
 
   const WorkerSettings& workers = settings_.workers;
-  Storage storage(split.directory ? Root(*split.directory, Root::Absolute::as_they_are) : Root(),
-                  {.rate = workers.rate, .is_direct = workers.is_direct});
+  Storage storage(
+      split.directory ? Root(*split.directory, Root::Absolute::as_they_are) : Root(),
+      {.readers = workers.readers, .rate = workers.rate, .is_direct = workers.is_direct});
   FileSink sink(*this, storage.root());
+  split.walk.threads_max = workers.walk_threads();
   FileSource source(std::move(split));
   std::optional<SizePrescan> prescan;
   if (hooks_.shows_progress) prescan.emplace(source);

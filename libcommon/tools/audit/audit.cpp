@@ -1,7 +1,5 @@
 #include "tools/audit/audit.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/error.h"
@@ -10,6 +8,7 @@
 #include "base/timeouts.h"
 #include "engine/run.h"
 #include "tools/audit/ledger_reconciler.h"
+#include "tools/audit/read_queue.h"
 
 namespace dragon::audit {
 namespace {
@@ -25,13 +24,19 @@ class ReadOutcome : public ResultSink {
               std::string(as_text(digests.by_spec[0].bytes())), std::move(found.content.ranges)},
              FileStat::of(file.identity).stamp};
   }
-  void file_failed(const File& /*file*/, const InputError& cause) override { error = cause; }
+  void file_failed(const File& file, const InputError& cause) override {
+    error = cause;
+    found.content.size = file.identity.size;
+    found.content.modified = file.identity.modified;
+  }
+
+  bool is(InputError::Kind kind) const { return error && error->kind == kind; }
 
   Observation found;
   std::optional<InputError> error;
 };
 
-class Auditor final : private OperandSource {
+class Auditor {
  public:
   Auditor(Ledger& ledger, const AuditSettings& settings, const AuditEvents& events, Log& log)
       : ledger_(ledger),
@@ -46,8 +51,6 @@ class Auditor final : private OperandSource {
     ledger_.database().commit();
     try {
       read();
-    } catch (const TimeIsUp&) {
-      // The journal keeps the progress through a large file.
     } catch (const WrongResultsError&) {
       ledger_.discard_digests_recorded_at(now_);
       ledger_.database().commit();
@@ -63,27 +66,25 @@ class Auditor final : private OperandSource {
   }
 
  private:
-  struct TimeIsUp {};
-  static constexpr size_t kSortKeyBytes = 16;
-
   void list() {
     reconcile(ledger_, settings_, events_, now_, log_, [&](const Entry& entry, const File& file) {
       const bool urgent = is_urgent(entry, FileStat::of(file.identity));
       if (!urgent && settings_.is_quick) return;
-      const i64 sort_key = urgent ? 0 : 1 + last_verified(entry, now_);
-      queue_.add(fmt::format("{:0{}x}{}", sort_key, kSortKeyBytes, entry.path));
+      queue_.add(file, urgent ? 0 : 1 + last_verified(entry, now_));
       urgent_files_left_ += urgent ? 1 : 0;
-      bytes_queued_ += file.identity.size;
     });
   }
 
   // A symbolic link that has replaced a file or a directory since the listing is not followed.
-  WalkSettings listed_files() const { return {.earlier_operand_bytes = prefix_.size()}; }
+  WalkSettings listed_files() const {
+    return {.earlier_operand_bytes = prefix_.size(), .threads_max = settings_.walk.threads_max};
+  }
 
   void read() {
     queue_.sort();
+    may_have_missing_files_ = ledger_.has_missing();
     FileSource source(
-        {.walk = listed_files(), .block_bytes = settings_.block_bytes, .more_operands = this});
+        {.walk = listed_files(), .block_bytes = settings_.block_bytes, .more_operands = &queue_});
     engine_.emplace(settings_.workers, algorithms_of(*ledger_.recipe()),
                     storage_for(source.header(), settings_.workers), log_);
     Run run{.source = source,
@@ -94,13 +95,14 @@ class Auditor final : private OperandSource {
                 },
             .recipe = ledger_.recipe(),
             .logs_failures = false,
-            .journal = &ledger_.journal()};
+            .journal = &ledger_.journal(),
+            .reads_past_errors = true,
+            .deadline = settings_.deadline};
     Clock::time_point next_commit = Clock::now() + timeouts().commit;
     run.on_tick = [&](Progress progress) {
-      progress.bytes_total = std::max(bytes_queued_, progress.bytes_total);
+      progress.bytes_total = std::max(queue_.bytes(), progress.bytes_total);
       progress.total_is_final = true;
       events_.on_tick(progress);
-      if (settings_.is_time_up()) throw TimeIsUp();
       if (Clock::now() < next_commit) return;
       ledger_.database().commit();
       next_commit = Clock::now() + timeouts().commit;
@@ -108,15 +110,12 @@ class Auditor final : private OperandSource {
     run_job(*engine_, run);
   }
 
-  // On the source's thread.
-  std::optional<std::string> next_operand() override {
-    const std::optional<std::string> name = queue_.next();
-    return name ? std::optional(prefix_ + name->substr(kSortKeyBytes)) : std::nullopt;
-  }
-
   void finish_reading(const File& file) {
-    Entry entry = ledger_.at(file.path.substr(prefix_.size()));
     ReadOutcome outcome = std::exchange(outcome_, {});
+    // The journal keeps the progress through a large file.
+    has_skipped_files_ |= outcome.is(InputError::Kind::cancelled);
+    if (outcome.is(InputError::Kind::cancelled)) return;
+    Entry entry = ledger_.at(file.path.substr(prefix_.size()));
     note_zone_shift(entry, outcome);
     if (suspicion_in(entry, outcome) == Suspicion::damage_if_zone_changed &&
         !is_damaged(entry, outcome)) {
@@ -125,7 +124,7 @@ class Auditor final : private OperandSource {
       conclude(std::move(entry), std::move(outcome));
     }
     // Every file whose mtime changed is urgent, so only urgent files can show a time zone shift.
-    urgent_files_left_ -= urgent_files_left_ != 0 ? 1 : 0;
+    urgent_files_left_ -= urgent_files_left_ != 0 && !has_skipped_files_ ? 1 : 0;
     if (urgent_files_left_ != 0 && undecided_.size() < limits::kUndecidedFilesMax) return;
     for (auto& [path, earlier] : std::exchange(undecided_, {}))
       conclude(ledger_.at(path), std::move(earlier));
@@ -160,14 +159,9 @@ class Auditor final : private OperandSource {
   std::optional<ReadOutcome> read_again(const std::string& path) {
     if (settings_.is_time_up()) return {};
     ReadOutcome second;
-    try {
-      reverify(engine_.value(), {.operands = {path}, .walk = listed_files()}, ledger_.recipe(),
-               second, [&](const Progress&) {
-                 if (settings_.is_time_up()) throw TimeIsUp();
-               });
-    } catch (const TimeIsUp&) {
-      return {};
-    }
+    reverify(engine_.value(), {.operands = {path}, .walk = listed_files()}, ledger_.recipe(),
+             second, settings_.deadline);
+    if (second.is(InputError::Kind::cancelled) || second.is(InputError::Kind::timed_out)) return {};
     return second;
   }
 
@@ -175,7 +169,8 @@ class Auditor final : private OperandSource {
     if (outcome.error) {
       return outcome.error->is_absence() || outcome.error->is_wrong_type()
                  ? note_absence(entry)
-                 : note_unreadable(entry, outcome.error->text());
+                 : note_unreadable(entry, *outcome.error, outcome.found.content,
+                                   ledger_.recipe()->specs[1].bytes);
     }
     if (is_damaged(entry, outcome))
       return note_damage(entry, outcome.found, now_, ledger_.recipe()->specs[1].bytes);
@@ -192,6 +187,9 @@ class Auditor final : private OperandSource {
   }
 
   void conclude(Entry entry, ReadOutcome outcome) {
+    // That says nothing of the file, so it keeps its record and its progress.
+    if (outcome.is(InputError::Kind::timed_out))
+      return events_.on_file_status(FileStatus::unreadable, entry.path, outcome.error->text());
     const std::string path = prefix_ + entry.path;
     if (outcome.error ||
         std::max(outcome.found.content.size, entry.good.size) >= kJournaledFileBytesMin)
@@ -202,13 +200,15 @@ class Auditor final : private OperandSource {
         outcome.error = InputError{InputError::Kind::unstable};
     }
     // A file that is being written keeps its old record, and is read again in the next run.
-    if (outcome.error && outcome.error->kind == InputError::Kind::changed)
+    if (outcome.is(InputError::Kind::changed))
       return events_.on_file_status(FileStatus::modified, entry.path, outcome.error->text());
 
     FileStatus seen = note(entry, outcome);
+    may_have_missing_files_ |= entry.finding == FileStatus::missing;
     std::string detail;
-    if (const auto before =
-            seen == FileStatus::added ? ledger_.find_missing(entry.good) : std::nullopt) {
+    if (const auto before = seen == FileStatus::added && may_have_missing_files_
+                                ? ledger_.find_missing(entry.good)
+                                : std::nullopt) {
       ledger_.erase(before->path);
       seen = FileStatus::moved;
       detail = "from " + prefix_ + before->path;
@@ -228,12 +228,10 @@ class Auditor final : private OperandSource {
   i64 now_ = milliseconds_now();
   std::optional<Engine> engine_;  // Started after the listing.
 
-  // The files to read. Each name is a hex sort key (0 if urgent, else from the time of the last
-  // verification) and then the path, so files verified by one run stay in path order.
-  SpillFile spill_;
-  SortedNames queue_{spill_, limits::kSortBytesMax};
-  u64 bytes_queued_ = 0;
+  ReadQueue queue_{prefix_};
   u64 urgent_files_left_ = 0;
+  bool may_have_missing_files_ = false;  // If not, no file can have moved.
+  bool has_skipped_files_ = false;       // Because --for has run out.
   ReadOutcome outcome_;
   // Files that count as damaged if the time zone turns out to have changed, and else as edited.
   std::vector<std::pair<std::string, ReadOutcome>> undecided_;

@@ -84,6 +84,10 @@ std::optional<Entry> Ledger::find(const std::string& path) {
   return row.next() ? std::optional(entry_in(row, true)) : std::nullopt;
 }
 
+bool Ledger::has_missing() {
+  return database_.query("SELECT 1 FROM files INDEXED BY missing WHERE finding = 4 LIMIT 1").next();
+}
+
 // All empty files have one digest, so for those the mtime must match too.
 std::optional<Entry> Ledger::find_missing(const Content& content) {
   Database::Rows row = database_.query(

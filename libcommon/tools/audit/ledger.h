@@ -57,6 +57,7 @@ class Ledger {
   Entry at(const std::string& path);
   // A missing file that had this content. One with the same time is preferred.
   std::optional<Entry> find_missing(const Content& content);
+  bool has_missing();
   void put(const Entry& entry);
   void erase(const std::string& path);
   // Clears the digests stored by the run that started at `time`.

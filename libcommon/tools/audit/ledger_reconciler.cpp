@@ -20,10 +20,14 @@ class LedgerReconciler {
     bool has_files = false;
     const auto note_all = [&](const std::function<std::optional<Entry>(const std::string&)>& find) {
       while (const std::optional<Walk::Item> item = walk.next()) {
+        const auto* failure = std::get_if<Failure>(&*item);
+        if (settings_.is_time_up() && failure != nullptr &&
+            failure->error.kind == InputError::Kind::timed_out)
+          throw Error(failure->path, failure->error.text() + "; nothing was changed");
         if (settings_.is_time_up())
           throw UsageError("--for",
                            "that is too short even to list the files; nothing was changed");
-        if (const auto* failure = std::get_if<Failure>(&*item)) {
+        if (failure != nullptr) {
           note_failure(*failure);
         } else if (const File& file = std::get<File>(*item); !events_.is_own_output(file, here)) {
           const std::string path = file.path.substr(prefix_.size());
@@ -32,12 +36,16 @@ class LedgerReconciler {
         }
       }
     };
-    walk.start(prefix_);  // With its slash, the root itself is never excluded.
+    walk.add(prefix_);  // With its slash, the root itself is never excluded.
     note_all([&](const std::string& path) { return advance_to(path); });
     while (const Entry* entry = peek()) note_unseen(*entry);
     walk.start_second_pass();
     note_all([&](const std::string& path) { return ledger_.find(path); });
 
+    for (const auto& [path, error] : unreadable_) {
+      if (!has_files && error.kind == InputError::Kind::timed_out)
+        throw Error(prefix_ + path, error.text() + "; nothing was changed");
+    }
     if (!has_files && !is_first_run_)
       throw Error(settings_.root,
                   "it has no files any more; is its disk mounted? Nothing was changed");
@@ -63,8 +71,8 @@ class LedgerReconciler {
       throw Error(settings_.root, failure.error.text() + "; nothing was changed");
     if (failure.error.is_absence()) return;
     const std::string path = failure.path.substr(prefix_.size());
-    unreadable_.emplace(path, failure.error.text());
-    if (!ledger_.find(path))
+    unreadable_.emplace(path, failure.error);
+    if (failure.error.kind == InputError::Kind::timed_out || !ledger_.find(path))
       events_.on_file_status(FileStatus::unreadable, path, failure.error.text());
   }
 
@@ -98,8 +106,11 @@ class LedgerReconciler {
     for (size_t end = entry.path.size(); !unreadable_.empty() && end != std::string::npos;
          end = entry.path.rfind('/', end - 1)) {
       const auto hidden = unreadable_.find(entry.path.substr(0, end));
-      if (hidden != unreadable_.end())
-        return change(entry.path, [&](Entry& whole) { note_unreadable(whole, hidden->second); });
+      if (hidden == unreadable_.end()) continue;
+      // A timeout says nothing of the file, so it keeps its record.
+      if (hidden->second.kind == InputError::Kind::timed_out) return;
+      return change(entry.path,
+                    [&](Entry& whole) { note_unreadable(whole, hidden->second.text()); });
     }
     // To drop a newly missing file, --accept must name it, not its directory.
     const bool is_named = std::ranges::count(settings_.accepted, entry.path) != 0;
@@ -138,7 +149,7 @@ class LedgerReconciler {
   std::vector<Entry> known_ = ledger_.entries_after("");
   size_t known_used_ = 0;
   bool is_first_run_ = known_.empty();
-  std::map<std::string, std::string> unreadable_;
+  std::map<std::string, InputError> unreadable_;
   std::set<std::string> used_acceptances_;
 };
 

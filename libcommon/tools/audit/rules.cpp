@@ -7,15 +7,24 @@ namespace {
 
 constexpr const char* kReplaced = "a file with other content has taken its place";
 
-// If the file has shrunk, the lost tail counts as differing too.
-std::string differing_ranges(const Content& good, const Content& found, u64 range_bytes) {
+// Leaves out the ranges that overlap `unreadable`.
+ByteRanges differing_checksums(const Content& good, const Content& found, u64 range_bytes,
+                               const ByteRanges& unreadable = {}) {
   constexpr size_t kCheckBytes = 8;
   ByteRanges ranges;
   for (size_t at = 0; at < std::min(good.ranges.size(), found.ranges.size()); at += kCheckBytes) {
     const u64 begin = at / kCheckBytes * range_bytes;
-    if (good.ranges.compare(at, kCheckBytes, found.ranges, at, kCheckBytes) != 0)
-      ranges.add(begin, std::min(begin + range_bytes, found.size));
+    const u64 end = std::min(begin + range_bytes, found.size);
+    if (good.ranges.compare(at, kCheckBytes, found.ranges, at, kCheckBytes) != 0 &&
+        !unreadable.overlaps({begin, end}))
+      ranges.add(begin, end);
   }
+  return ranges;
+}
+
+// If the file has shrunk, the lost tail counts as differing too.
+std::string differing_ranges(const Content& good, const Content& found, u64 range_bytes) {
+  ByteRanges ranges = differing_checksums(good, found, range_bytes);
   if (found.size < good.size) ranges.add(found.size, good.size);
   if (ranges.empty()) ranges.add(0, found.size);
   return ranges.text();
@@ -100,6 +109,17 @@ FileStatus note_absence(Entry& entry) {
 FileStatus note_unreadable(Entry& entry, const std::string& cause) {
   return entry.finding == FileStatus::corrupt ? FileStatus::corrupt
                                               : set(entry, FileStatus::unreadable, cause);
+}
+
+FileStatus note_unreadable(Entry& entry, const InputError& error, const Content& found,
+                           u64 range_bytes) {
+  const bool is_comparable = !error.ranges.empty() && found.size == entry.good.size &&
+                             found.modified == entry.good.modified;
+  const ByteRanges differing =
+      is_comparable ? differing_checksums(entry.good, found, range_bytes, error.ranges)
+                    : ByteRanges();
+  return note_unreadable(
+      entry, error.text() + (differing.empty() ? "" : "; " + differing.text() + " differ"));
 }
 
 void accept(Entry& entry, const FileStat& seen, i64 now) {

@@ -45,6 +45,9 @@ FileStatus note_content(Entry& entry, const Observation& found, i64 now,
 FileStatus note_damage(Entry& entry, const Observation& found, i64 now, u64 range_bytes);
 FileStatus note_absence(Entry& entry);
 FileStatus note_unreadable(Entry& entry, const std::string& cause);
+// `found` has the checksums of what could be read, and the finding names those that differ.
+FileStatus note_unreadable(Entry& entry, const InputError& error, const Content& found,
+                           u64 range_bytes);
 
 // For --accept: closes the finding, so that the next read records the file's current content.
 void accept(Entry& entry, const FileStat& seen, i64 now);

@@ -79,8 +79,10 @@ class Benchmarks {
   void measure_storage_and_cpu() {
     const WorkerSettings cpu = only(WorkerKind::cpu);
     announce_("storage");
-    figures_.storage = plan_.paths.empty() ? Figure::absent("no PATH was given")
-                                           : measure_storage(plan_.paths, cpu, log_);
+    figures_.storage = plan_.paths.empty()
+                           ? Figure::absent("no PATH was given")
+                           : measure_storage(plan_.paths, cpu, log_, figures_.devices);
+    figures_.readers = cpu.readers;
     figures_.cache = workload_.measure(Place::page_cache, {}, cpu, local_length());
     announce_("the CPU");
     figures_.cpu = workload_.measure(Place::memory, recipe_, cpu, local_length());

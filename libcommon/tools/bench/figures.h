@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "model/device_info.h"
 
 namespace dragon::bench {
 
@@ -83,6 +84,8 @@ struct Figures {
   unsigned processors = 1;
   Figure cache;
   Figure storage;
+  std::vector<DeviceStats> devices;  // Those that the storage figure was measured on.
+  unsigned readers = 0;
   Figure cpu;
   std::vector<NamedFigure> other_recipes;
   Figure cpu_end_to_end;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "formats/chart.h"
+#include "formats/device_view.h"
 #include "formats/json.h"
 #include "formats/table.h"
 #include "tools/bench/verdict.h"
@@ -66,7 +67,8 @@ Json spread_json(const Spread& spread) {
       .add("max", spread.most);
 }
 
-std::string stages_text(const std::vector<Row>& rows, const Verdict& verdict, bool is_terminal) {
+std::string stages_text(const Figures& figures, const std::vector<Row>& rows,
+                        const Verdict& verdict, bool is_terminal) {
   double fastest = 0;
   for (const Row& row : rows) fastest = std::max(fastest, row.figure.rate());
   Table stages({"STAGE", "WHAT", "GB/s", "SPREAD", ""}, "llrrl");
@@ -84,7 +86,10 @@ std::string stages_text(const std::vector<Row>& rows, const Verdict& verdict, bo
                  prediction.measured.bytes_per_second ? gigabytes(prediction.measured.rate()) : "",
                  prediction.bottleneck});
   }
-  std::string text = stages.text() + "\n" + choices.text() + "\n";
+  std::string text = stages.text() + "\n";
+  for (const DeviceStats& device : figures.devices)
+    text += "storage " + describe_device(device) + "\n";
+  text += (figures.devices.empty() ? "" : "\n") + choices.text() + "\n";
   for (const std::string& sentence : verdict.sentences) text += wrap(sentence, kTextColumns);
   return text;
 }
@@ -119,6 +124,7 @@ std::string stages_json(const Figures& figures, const std::vector<Row>& rows,
              .add("recipe", figures.recipe)
              .add("threads", figures.threads)
              .add("stages", stages)
+             .add("storage", devices_json(figures.devices, figures.readers))
              .add("predictions", predictions)
              .add("verdict", summary)
              .text() +
@@ -142,7 +148,7 @@ Rendering render_stages(const Figures& figures, bool is_terminal) {
   }
   chart.add_bars("GB/s: the median of five, and their range", bars);
   for (const std::string& sentence : verdict.sentences) chart.add_text(sentence);
-  return {stages_text(rows, verdict, is_terminal), stages_json(figures, rows, verdict),
+  return {stages_text(figures, rows, verdict, is_terminal), stages_json(figures, rows, verdict),
           chart.svg()};
 }
 

@@ -137,7 +137,7 @@ Figure Workload::measure(Place place, const Recipe& recipe, const WorkerSettings
 }
 
 Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettings& workers,
-                       Log& log) {
+                       Log& log, std::vector<DeviceStats>& devices) {
   constexpr size_t kSamples = 5;
   const Clock::duration sample_length = 6 * timeouts().benchmark_sample;
   struct Enough {};
@@ -159,6 +159,7 @@ Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettin
       bytes_before = bytes;
     };
     run.on_tick = [&](const Progress& progress) {
+      devices = progress.devices;
       if (Clock::now() - start.time >= sample_length && progress.bytes_done > bytes_before)
         take_sample(progress.bytes_done);
       if (samples.size() == kSamples) throw Enough();

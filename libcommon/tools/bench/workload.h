@@ -41,6 +41,6 @@ class Workload {
 
 // Reads the files under `paths` for a few seconds at most, as they are, cached or not.
 Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettings& workers,
-                       Log& log);
+                       Log& log, std::vector<DeviceStats>& devices);
 
 }  // namespace dragon::bench

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "tools/check/comparison.h"
-
 namespace dragon::check {
 
 bool AlgorithmDetector::is_ambiguous(const Expectation& expected) const {
@@ -24,7 +22,7 @@ std::vector<DigestSpec> AlgorithmDetector::specs(const Expectation& expected, bo
   for (const ExpectedDigest& wanted : expected.digests) {
     const std::optional<std::string_view> best = all ? std::nullopt : best_guess(wanted);
     for (const std::string_view name : wanted.names) {
-      if (is_legacy(name) || name != best.value_or(name)) continue;
+      if (name != best.value_or(name)) continue;
       DigestSpec spec = spec_named(name).value();
       if (spec.cut_mode == CutMode::s3_parts) spec.bytes = part_bytes_;
       if (std::ranges::count(chosen, spec) == 0) chosen.push_back(spec);

@@ -49,10 +49,11 @@ class Checker {
 
   Outcome check_files(ManifestSource& manifests) {
     // sha256sum reads a FIFO that a manifest names, but a walk of a directory never lists one.
-    FileSource source(
-        {.directory = settings_.directory,
-         .walk = {.files_only = true, .refuses_special_files = !settings_.complete.empty()},
-         .more_operands = &manifests});
+    FileSource source({.directory = settings_.directory,
+                       .walk = {.files_only = true,
+                                .refuses_special_files = !settings_.complete.empty(),
+                                .threads_max = settings_.workers.walk_threads()},
+                       .more_operands = &manifests});
     Engine engine(settings_.workers, AlgorithmSet().set(),
                   storage_for(source.header(), settings_.workers), log_);
     return run_job(engine,
@@ -61,7 +62,8 @@ class Checker {
                     .prepare = std::bind_front(&ManifestSource::prepare, &manifests),
                     .on_tick = hooks_.on_tick,
                     .logs_failures = false,
-                    .journal = hooks_.journal});
+                    .journal = hooks_.journal,
+                    .reads_past_errors = true});
   }
 
   void take(const FileResult& result, Engine& engine, ManifestSource& manifests) {
@@ -81,30 +83,19 @@ class Checker {
     if (comparison_->is_equal() || comparison_->failure() || file->kind == FileKind::stream) {
       record(*comparison_, manifests, false);
     } else {
-      check_again(*file, *recipe, engine, manifests);
+      check_again(*recipe, engine, manifests);
     }
     comparison_.reset();
   }
 
   // A mismatch may come from a wrong guess at the algorithm, or from another worker's mistake.
-  void check_again(const File& file, const Recipe& first_recipe, Engine& engine,
-                   ManifestSource& manifests) {
+  void check_again(const Recipe& first_recipe, Engine& engine, ManifestSource& manifests) {
     const Expectation& expected = comparison_.value().expected();
     const auto recipe =
         std::make_shared<const Recipe>(manifests.every_possible_algorithm(expected));
     Comparison second(expected, *recipe, chunks_);
-    const auto may_be_legacy = [](const ExpectedDigest& wanted) {
-      return std::ranges::any_of(wanted.names, is_legacy);
-    };
-    try {
-      if (std::ranges::any_of(expected.digests, may_be_legacy))
-        second.try_legacy(root_.open(expected.path, O_RDONLY | O_NONBLOCK));
-      if (expected.chunks || !second.is_equal())
-        reverify(engine, {.operands = {expected.path}, .directory = settings_.directory}, recipe,
-                 second);
-    } catch (const InputError& error) {
-      second.file_failed(file, error);
-    }
+    reverify(engine, {.operands = {expected.path}, .directory = settings_.directory}, recipe,
+             second);
     const bool was_computed = std::ranges::all_of(second.matches(), [&](std::string_view name) {
       return std::ranges::count(first_recipe.specs, name,
                                 [](const DigestSpec& spec) { return name_of(spec); }) != 0;
@@ -114,8 +105,7 @@ class Checker {
           expected.name,
           "it matched only when it was read again; a worker, the memory or the disk is unreliable");
     }
-    record(second, manifests,
-           second.is_equal() && !was_computed && std::ranges::none_of(second.matches(), is_legacy));
+    record(second, manifests, second.is_equal() && !was_computed);
   }
 
   void record(const Comparison& result, ManifestSource& manifests, bool was_guess_wrong) {

@@ -1,12 +1,7 @@
 #include "tools/check/comparison.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <algorithm>
 
-#include "base/buffer.h"
-#include "base/limits.h"
 #include "model/input_error.h"
 
 namespace dragon::check {
@@ -35,10 +30,7 @@ std::vector<Chunk> ChunkStore::read(u64 first, u64 count_max) const {
   return chunks;
 }
 
-bool is_legacy(std::string_view name) { return name == "xxh32" || name == "xxh64"; }
-
 std::optional<size_t> digest_bytes_of(std::string_view name) {
-  if (is_legacy(name)) return name == "xxh32" ? sizeof(u32) : sizeof(u64);
   const std::optional<DigestSpec> spec = spec_named(name);
   return spec ? std::optional(spec->info().digest_bytes) : std::nullopt;
 }
@@ -71,31 +63,6 @@ void Comparison::file_done(const File& /*file*/, const FileDigests& digests) {
       const auto name = std::ranges::find(wanted.names, name_of(recipe_.specs[m]));
       if (name != wanted.names.end() && digests.by_spec[m] == wanted.digest) matches_[i] = *name;
     }
-  }
-}
-
-void Comparison::try_legacy(const Descriptor& file) {
-  XXH32_state_t narrow;
-  XXH64_state_t wide;
-  XXH32_reset(&narrow, 0);
-  XXH64_reset(&wide, 0);
-  const Buffer buffer(256 * kKiB);
-  const Cancellation never;
-  ReadResult got;
-  while ((got = read_some(file.get(), buffer.bytes(), never)).bytes != 0) {
-    XXH32_update(&narrow, buffer.bytes().data(), got.bytes);
-    XXH64_update(&wide, buffer.bytes().data(), got.bytes);
-  }
-  if (got.error != 0) throw InputError::from_errno(got.error);
-
-  for (size_t i = 0; i < matches_.size(); ++i) {
-    const ExpectedDigest& wanted = expected_.digests[i];
-    const auto name = std::ranges::find_if(wanted.names, is_legacy);
-    if (name == wanted.names.end() || !matches_[i].empty()) continue;
-    u64 value = 0;
-    for (const u8 byte : wanted.digest.bytes()) value = value << 8 | byte;
-    if (value == (*name == "xxh32" ? XXH32_digest(&narrow) : XXH64_digest(&wide)))
-      matches_[i] = *name;
   }
 }
 

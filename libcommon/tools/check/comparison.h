@@ -6,8 +6,6 @@
 
 namespace dragon::check {
 
-// XXH32 and XXH64 are in older xxhsum manifests. No worker has them, so they are checked apart.
-bool is_legacy(std::string_view name);
 std::optional<size_t> digest_bytes_of(std::string_view name);
 
 class Comparison final : public ResultSink {
@@ -18,9 +16,6 @@ class Comparison final : public ResultSink {
   void chunks(const File& file, const ChunkRun& run) override;
   void file_done(const File& file, const FileDigests& digests) override;
   void file_failed(const File& /*file*/, const InputError& error) override { failure_ = error; }
-
-  // Reads the file for the digests that have not matched, and might be legacy ones.
-  void try_legacy(const Descriptor& file);
 
   const Expectation& expected() const { return expected_; }
   const std::optional<InputError>& failure() const { return failure_; }

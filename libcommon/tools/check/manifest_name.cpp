@@ -9,7 +9,7 @@ namespace dragon::check {
 
 std::vector<std::string> algorithms_named_by(const std::string& file_name) {
   // Not the composites: `dropbox` in a name more likely says where the files are from.
-  std::vector<std::string_view> algorithms{"sha224", "sha384", "xxh32", "xxh64"};
+  std::vector<std::string_view> algorithms{"sha224", "sha384"};
   for (const kernels::AlgorithmInfo& row : kernels::all_algorithms())
     algorithms.push_back(row.name);
   std::string name = to_lower(file_name);

@@ -12,7 +12,7 @@ const Expectation* ManifestSource::peek() {
   return nullptr;
 }
 
-std::optional<std::string> ManifestSource::next_operand() {
+std::optional<OperandSource::Operand> ManifestSource::next_operand() {
   const Expectation* const next = peek();
   if (next == nullptr) return {};
 

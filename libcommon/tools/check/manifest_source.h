@@ -27,7 +27,7 @@ class ManifestSource final : public OperandSource {
   std::vector<ManifestEnd> take_ended() { return std::exchange(ended_, {}); }
   u64 file_count() const { return files_given_; }
 
-  std::optional<std::string> next_operand() override;
+  std::optional<Operand> next_operand() override;
   // While a line's algorithm is ambiguous, every candidate is computed. The first match resolves
   // it, so the source waits for results after 1 such file, then after 8, then 64, and so on.
   bool needs_results() override { return ambiguous_files_ >= ambiguous_files_max_; }

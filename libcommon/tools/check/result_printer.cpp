@@ -16,6 +16,8 @@ void ResultPrinter::add(const Expectation& expected, const Comparison& result) {
     output_.flush();
     log_.message(expected.name, failure->text());
     print_line(expected.name, "FAILED open or read");
+    if (!failure->ranges.empty() && !result.differences().empty())
+      warn(expected.name, "it differs, or cannot be read, in " + result.differences().text());
   } else if (result.is_equal()) {
     add_match(expected, result);
   } else if (!failure) {

@@ -45,7 +45,7 @@ void UnlistedFileFinder::for_each_unlisted(const std::function<void(const Walk::
     tree.listed.sort();
     std::optional<std::string> listed = tree.listed.next();
     // With a slash at its end, the directory itself is never excluded.
-    walk.start(tree.name + (tree.name.ends_with('/') ? "" : "/"));
+    walk.add(tree.name + (tree.name.ends_with('/') ? "" : "/"));
     while (const std::optional<Walk::Item> item = walk.next()) {
       const auto* file = std::get_if<File>(&*item);
       const std::string rest =

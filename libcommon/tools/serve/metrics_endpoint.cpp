@@ -21,6 +21,7 @@ void MetricsEndpoint::Stop::operator()(MHD_Daemon* /*daemon*/) const {}
 
 #include <algorithm>
 
+#include "base/io_watchdog.h"
 #include "base/limits.h"
 #include "base/timeouts.h"
 
@@ -38,6 +39,8 @@ Page health_of(ServerState& state) {
   if (!state.is_ready() ||
       state.metrics().last_heartbeat.load() < Clock::now() - timeouts().server_silence)
     return {MHD_HTTP_SERVICE_UNAVAILABLE, "starting, stopping or stuck\n"};
+  if (IoWatchdog::is_storage_hung())
+    return {MHD_HTTP_SERVICE_UNAVAILABLE, "the storage of an export does not answer\n"};
   if (std::ranges::none_of(devices, &std::string::empty, &protocol::DeviceStatus::fault))
     return {MHD_HTTP_SERVICE_UNAVAILABLE, "no device works\n"};
   return {MHD_HTTP_OK, "ok\n"};

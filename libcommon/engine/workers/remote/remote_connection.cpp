@@ -72,6 +72,14 @@ void RemoteConnection::build_more() {
 void RemoteConnection::send(protocol::RequestId id, EncodedRequest request) {
   PendingRequest& pending = under_way_.at(id);
   bytes_being_built_ -= pending.remote_task.task->requirements.bytes;
+  // If none of it was in the page cache, there is nothing to send yet.
+  TaskResult unread{pending.remote_task.task->id};
+  for (const std::optional<InputError>& error : request.input_errors)
+    unread.spans.push_back({error});
+  if (std::ranges::all_of(unread.spans, &SpanResult::missed_cache)) {
+    setup_.on_event(Done{take(id).remote_task, std::move(unread)});
+    return build_more();
+  }
   if (session_->bytes_unsent() == 0) compression_policy_->note_sending(Clock::now());
   session_->request(id, pending.remote_task.task, std::exchange(request.frames, {}),
                     [this, bytes_sent = pending.bytes_sent](u64 bytes) {

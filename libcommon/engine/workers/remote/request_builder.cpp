@@ -129,36 +129,25 @@ EncodedRequest RequestBuilder::build(protocol::RequestId id, const RemoteTask& r
     if (span.inline_data) {
       for (const SharedBytes& piece : *span.inline_data) parts.add(piece);
     } else if (!request.is_reference[i]) {
-      reader_.prefetch(task, span);
-      request.input_errors[i] = read(span, task.id, parts);
+      request.input_errors[i] = read(span, parts);
     }
   }
-  reader_.release_read_slot();
   request.frames = parts.finish();
   request.processor_time = clock.lap();
   return request;
 }
 
-// Only the operand part of a path can contain symbolic links, so resolve it once for all its files.
 std::optional<std::string> RequestBuilder::reference_to(const File& file,
                                                         const SharedStorage& shared) {
   if (shared.shares.empty() || shared.exports.empty() || file.kind != FileKind::regular) return {};
-  const std::string_view operand = std::string_view(file.path).substr(0, file.operand_bytes);
-  if (operand != operand_) {
-    operand_ = operand;
-    real_operand_ = root_.real_path(operand_);
-    if (real_operand_ == "/") real_operand_ = "";
-  }
-  if (!real_operand_) return {};
-  const size_t rest = file.path.find_first_not_of('/', file.operand_bytes);
-  return shared.path_on_server(*real_operand_ +
-                               (rest == std::string::npos ? "" : "/" + file.path.substr(rest)));
+  const std::optional<std::string> real_path = real_paths_.of(file);
+  return real_path ? shared.path_on_server(*real_path) : std::nullopt;
 }
 
-std::optional<InputError> RequestBuilder::read(const Span& span, TaskId task_id, Parts& parts) {
+std::optional<InputError> RequestBuilder::read(const Span& span, Parts& parts) {
   u64 position = span.offset;
   try {
-    OpenFile file = reader_.open(*span.file, task_id, span.readable_end());
+    Reader::Handle file = reader_.open(*span.file, span.mode);
     // Read even an empty file, to check that it really is empty.
     if (span.readable_end() == 0) reader_.read(file, 0, {});
     while (position < span.readable_end()) {

@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "base/machine.h"
 #include "engine/workers/remote/compression_policy.h"
+#include "io/reader.h"
 
 namespace dragon::remote {
 
@@ -39,7 +40,7 @@ struct EncodedRequest {
 class RequestBuilder {
  public:
   RequestBuilder(Storage& storage, BufferPool& pool)
-      : root_(storage.root()), reader_(storage), pool_(pool) {}
+      : real_paths_(storage.root()), reader_(storage), pool_(pool) {}
 
   EncodedRequest build(protocol::RequestId id, const RemoteTask& remote_task,
                        const SharedStorage& shared, CompressionPolicy& policy);
@@ -48,13 +49,11 @@ class RequestBuilder {
   class Parts;
 
   std::optional<std::string> reference_to(const File& file, const SharedStorage& shared);
-  std::optional<InputError> read(const Span& span, TaskId task_id, Parts& parts);
+  std::optional<InputError> read(const Span& span, Parts& parts);
 
-  const Root& root_;
+  RealPaths real_paths_;
   Reader reader_;
   BufferPool& pool_;
-  std::string operand_;
-  std::optional<std::string> real_operand_;
 };
 
 // A pool of RequestBuilder threads, started on demand. Any thread may use it.
