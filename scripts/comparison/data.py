@@ -17,6 +17,13 @@ def layout(name: str) -> Iterator[tuple[str, int]]:
     elif name == "small":
         for i in range(100000):
             yield f"/{i // 1000:02}/{i % 1000:03}", chance.randint(256, 32768)
+    elif name in ("few", "many"):
+        for i in range(4000 if name == "few" else 10000):
+            yield f"/{i // 100:02}/{i % 100:02}", chance.randint(256, 32768)
+    elif name == "shelf":
+        yield from ((f"/{i}", 96 * MIB) for i in range(4))
+    elif name == "gibibyte":
+        yield "/file", 1024 * MIB
     else:
         yield "", (4096 if name == "big" else 512) * MIB
 

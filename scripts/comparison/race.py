@@ -57,6 +57,8 @@ class Race:
     # For a row that compares bytes and not time: a command that prints DRAGON's ratio.
     ratio: str = ""
     cold: bool = False
+    # How many copies of the data each side reads.
+    copies: int = 1
     # Whether the peer drops what it has read from the page cache.
     peer_evicts: bool = False
     needs: Sequence[str] = ()
@@ -66,7 +68,7 @@ class Race:
         for need in self.needs:
             if not (shutil.which(need) or importlib.util.find_spec(need)):
                 raise SkippedError(f"install {need}")
-        size = data.make(self.data)
+        size = data.make(self.data) * self.copies
         peers = [self.peer] if isinstance(self.peer, str) else self.peer
         with self.setting():
             # Processes that run together may interleave their lines.
@@ -81,17 +83,22 @@ class Race:
             ours, memory, *theirs = (
                 statistics.median(column) for column in zip(*turns, strict=True)
             )
-            ratio = float(output_of(self.ratio)) if self.ratio else min(theirs) / ours
+            best = self.peer_seconds(theirs, runs)
+            ratio = float(output_of(self.ratio)) if self.ratio else best / ours
         cells = [
             self.work,
             f"{size / ours / 1e9:.3g}",
             f"{memory:.0f}",
             self.peer_name.replace("|", "\\|"),
-            f"{size / min(theirs) / 1e9:.3g}",
+            f"{size / best / 1e9:.3g}",
             f"{ratio:.2f}",
             f"{self.goal:g}",
         ]
         return "| " + " | ".join(cells) + " |"
+
+    def peer_seconds(self, of_each_peer: Sequence[float], runs: int) -> float:
+        del runs
+        return min(of_each_peer)
 
     def time(self, command: str) -> tuple[float, float]:
         os.sync()  # What the other side wrote must not be flushed in this one's time.

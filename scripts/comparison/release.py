@@ -15,7 +15,7 @@ def races(old_programs: str) -> list[Race]:
         old = f"PATH={shlex.quote(old_programs)}:$PATH; {command}"
         return Race(work, data, command, "release 1", old, round(GOAL, 2), same)
 
-    first_with_command = {race.ours: race for race in reversed(local.RACES) if not race.cold}
+    first_with_command = {race.ours: race for race in reversed(local.RACES)}
     rows = [
         against_old(race.work, race.data, race.ours, race.same if "analyze" in race.ours else None)
         for race in local.RACES
