@@ -57,7 +57,8 @@ void Coordinator::on(WorkerEvent& event) {
     const Task& task = *success->task;
     const std::string& worker = dispatcher_.stats_of(success->worker).info.name;
     if (task.job) {
-      jobs_.at(*task.job).accept(std::move(*success), worker);
+      const WorkerId id = success->worker;
+      dispatcher_.discount(id, jobs_.at(*task.job).accept(std::move(*success), worker));
     } else if (success->result.missed_cache()) {
       commands_.emplace_back(command::Load{task_loads_.begin(success->task)});
     } else {

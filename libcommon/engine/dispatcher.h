@@ -49,6 +49,8 @@ class Dispatcher {
 
   const WorkerStats& stats_of(WorkerId id) const { return members_.at(id).stats; }
   size_t worker_count() const { return members_.size(); }
+  // Takes bytes whose result was not used out of a worker's statistics.
+  void discount(WorkerId id, u64 bytes) { members_.at(id).stats.bytes -= bytes; }
   PoolStatus status() const;
   // How often a worker has joined or been withdrawn.
   u64 changes() const { return changes_; }

@@ -161,13 +161,17 @@ void JobState::replay(JournalLookup& lookup) {
   }
 }
 
-void JobState::accept(TaskSuccess success, const std::string& worker) {
+u64 JobState::accept(TaskSuccess success, const std::string& worker) {
+  u64 unused_bytes = 0;
   --tasks_out_;
   const Task& task = *success.task;
   for (size_t i = 0; i < task.spans.size(); ++i) {
     const Span& span = task.spans[i];
     SpanResult& result = success.result.spans[i];
-    if (!assembler_.is_current(span.attempt)) continue;
+    if (!assembler_.is_current(span.attempt)) {
+      unused_bytes += span.rescan_spec || result.input_error ? 0 : span.length;
+      continue;
+    }
     if (!result.missed_cache()) {
       keep_in_journal(task, span, result, worker);
       planner_.complete(span, result);
@@ -180,6 +184,7 @@ void JobState::accept(TaskSuccess success, const std::string& worker) {
       start(file, ReadMode::loaded);
     }
   }
+  return task.is_recheck ? 0 : unused_bytes;
 }
 
 void JobState::keep_in_journal(const Task& task, const Span& span, const SpanResult& result,

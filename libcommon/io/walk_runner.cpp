@@ -99,7 +99,7 @@ struct Runner::Shared {
 
   std::mutex mutex;
   std::condition_variable changed;
-  std::bitset<4> slow_calls{1};  // The last four. At the start, one slow call is enough.
+  std::bitset<4> slow_calls;  // The last four.
   bool has_news = false;
   bool is_cancelled = false;
   MountTable mounts;

@@ -12,6 +12,13 @@ std::string absolute_directory(const std::optional<std::string>& directory) {
   return current_directory() + (directory ? "/" + *directory : "");
 }
 
+// Inline files are read one at a time, so listing far ahead of them would only make the list stale.
+WalkSettings walk_settings_of(const SplitSettings& settings) {
+  WalkSettings walk = settings.walk;
+  if (settings.inline_only) walk.threads_max = 1;
+  return walk;
+}
+
 }  // namespace
 
 FileSource::FileSource(SplitSettings settings)
@@ -20,7 +27,7 @@ FileSource::FileSource(SplitSettings settings)
               settings_.block_bytes, settings_.inline_only},
       root_(settings_.directory ? Root(*settings_.directory, Root::Absolute::as_they_are) : Root()),
       opener_(root_),
-      walk_(root_, settings_.walk),
+      walk_(root_, walk_settings_of(settings_)),
       pool_(inline_bytes_max(settings_.block_bytes)),
       splitter_(settings_.block_bytes, pool_) {
   if (root_.error()) throw UsageError("-C", root_.error()->text());
