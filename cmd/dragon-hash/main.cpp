@@ -6,7 +6,6 @@
 #include "cli/stats.h"
 #include "cli/tool.h"
 #include "engine/journal.h"
-#include "engine/sources/size_prescan.h"
 #include "engine/sources/stream_source.h"
 #include "formats/manifest/listing_writer.h"
 #include "formats/manifest/manifest_writer.h"
@@ -85,13 +84,12 @@ class HashRun {
 
   Outcome hash_into(ResultSink& sink) {
     const std::unique_ptr<Source> source = open_source();
-    std::optional<SizePrescan> prescan;
-    if (display_.is_on()) prescan.emplace(*source);
-    Outcome outcome = run_job({.source = prescan ? *prescan : *source,
+    Outcome outcome = run_job({.source = *source,
                                .sink = std::ref(sink),
                                .recipe = settings_.recipe,
                                .skip = std::bind_front(&HashRun::is_own_output, this),
                                .on_tick = [this](const Progress& progress) { tick(progress); },
+                               .wants_total = display_.is_on(),
                                .journal = journal()},
                               settings_.workers, log_, settings_.relocated_to);
     outcome.refuse_if_only_outputs();

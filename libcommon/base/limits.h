@@ -44,8 +44,11 @@ constexpr size_t kSortBytesMax = 16 * kMiB;
 constexpr size_t kSpoolMemoryBytes = 2 * kMiB;
 // The names that a walk keeps for its second pass: enough for tens of millions of files.
 constexpr u64 kDirectoryLogBytesMax = 1 * kGiB;
-// References read ahead for the progress display: enough for millions of files.
-constexpr u64 kPrescanSpillBytesMax = 1 * kGiB;
+// Files that are listed ahead of their turn, and results that wait for earlier ones, in $TMPDIR:
+// enough for tens of millions of files.
+constexpr u64 kQueueSpillBytesMax = 4 * kGiB;
+// Devices whose files are hashed independently of each other. Any further ones share with these.
+constexpr size_t kDeviceJobsMax = 256;
 // Reads of a changing file: the first, a retry if it changed after it was listed, and one more.
 constexpr u32 kReadAttemptsMax = 3;
 // Failed reads of one file, after which no more is tried: each can take seconds on a dying disk.

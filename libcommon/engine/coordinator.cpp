@@ -21,6 +21,7 @@ void Coordinator::advance(Clock::time_point now) {
   // Hold results back until the workers named by --use are found: without them, the run must fail
   // with no output.
   const bool is_ready = dispatcher_.ready();
+  share_memory();
   for (auto& [id, job] : jobs_) job.collect(is_ready);
   do {
     plan();
@@ -45,6 +46,7 @@ u64 Coordinator::batches_allowed(JobId job, size_t inline_bytes_in_use) const {
 
 JobStatus Coordinator::status_of(JobId job, size_t inline_bytes_in_use) const {
   JobStatus status = jobs_.at(job).status(inline_bytes_in_use);
+  status.time = now_;
   status.pool = dispatcher_.status();
   return status;
 }
@@ -60,7 +62,7 @@ void Coordinator::on(WorkerEvent& event) {
       const WorkerId id = success->worker;
       dispatcher_.discount(id, jobs_.at(*task.job).accept(std::move(*success), worker));
     } else if (success->result.missed_cache()) {
-      commands_.emplace_back(command::Load{task_loads_.begin(success->task)});
+      commands_.emplace_back(command::Load{std::nullopt, task_loads_.begin(success->task)});
     } else {
       answer(task.id, std::move(*success));
     }
@@ -132,16 +134,29 @@ JobState* Coordinator::find(JobId job) {
   return found != jobs_.end() ? &found->second : nullptr;
 }
 
-// The newest job goes first, since an older job's sink may be waiting for it.
+// A recheck is left out: it is one file, for which a sink is waiting.
+void Coordinator::share_memory() {
+  MemoryUse use;
+  for (const auto& [id, job] : jobs_) {
+    if (!job.is_recheck()) job.count_in(use);
+  }
+  for (auto& [id, job] : jobs_) {
+    if (!job.is_recheck()) job.share_memory(use);
+  }
+}
+
+// The jobs take turns, so a slow device gets all that it needs even if a fast one could use every
+// worker.
 void Coordinator::plan() {
   if (jobs_.empty() || !dispatcher_.wants_tasks()) return;
   const bool relies_on_servers = dispatcher_.relies_on_servers();
-  for (auto& [id, job] : jobs_) {
-    while (dispatcher_.wants_tasks()) {
-      const std::vector<TaskPtr> tasks = job.plan(next_task_, relies_on_servers);
-      if (tasks.empty()) break;
-      run(tasks);
-    }
+  for (size_t idle_jobs = 0; idle_jobs < jobs_.size() && dispatcher_.wants_tasks();) {
+    auto job = jobs_.upper_bound(last_planned_job_);
+    if (job == jobs_.end()) job = jobs_.begin();
+    last_planned_job_ = job->first;
+    const std::vector<TaskPtr> tasks = job->second.plan(next_task_, relies_on_servers);
+    idle_jobs = tasks.empty() ? idle_jobs + 1 : 0;
+    run(tasks);
   }
 }
 

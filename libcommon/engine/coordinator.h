@@ -51,6 +51,7 @@ class Coordinator {
   void on(event::JobClosed& event);
   void on(event::TaskSubmitted& event);
   JobState* find(JobId job);
+  void share_memory();
   void plan();
   void run(const std::vector<TaskPtr>& tasks);
   void run_submitted(Task task, Submitted submitted);
@@ -62,7 +63,8 @@ class Coordinator {
   std::vector<Command> commands_;
   Dispatcher dispatcher_;
   bool is_server_;
-  std::map<JobId, JobState, std::greater<>> jobs_;  // The newest first.
+  std::map<JobId, JobState> jobs_;
+  JobId last_planned_job_ = 0;
   std::unordered_map<TaskId, Submitted> submitted_;
   TaskLoads task_loads_;
   TaskId next_task_ = 0;

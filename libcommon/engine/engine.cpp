@@ -94,22 +94,21 @@ void Engine::tell_server(bool is_tick) {
   if (has_changed || is_tick) server_->on_status(dispatcher.status(), has_changed);
 }
 
+// The oldest job is told last, since a sink with several jobs adds up their statuses at that
+// moment.
 void Engine::tell_jobs(bool is_tick) {
   const std::lock_guard lock(mutex_);
+  const std::vector<DeviceStats> devices =
+      is_tick && !jobs_.empty() ? loader_.stats() : std::vector<DeviceStats>();
   for (const auto& [id, job] : jobs_) {
     if (!coordinator_.has_job(id)) continue;
     const size_t inline_bytes = job.inline_bytes_in_use();
     job.channel->allow_batches(coordinator_.batches_allowed(id, inline_bytes));
     if (!is_tick) continue;
-    JobStatus status = status_of(id, inline_bytes);
+    JobStatus status = coordinator_.status_of(id, inline_bytes);
+    status.devices = devices;
     job.channel->put([&](JobChannel::Contents& contents) { contents.status = std::move(status); });
   }
-}
-
-JobStatus Engine::status_of(JobId job, size_t inline_bytes_in_use) const {
-  JobStatus status = coordinator_.status_of(job, inline_bytes_in_use);
-  status.devices = loader_.stats();
-  return status;
 }
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): one of a set of overloads
@@ -123,7 +122,7 @@ void Engine::execute(command::LogMessage& command) {
 }
 
 void Engine::execute(command::Load& command) {
-  loader_.load(std::move(command.requests), command.more_may_follow);
+  loader_.load(command.job, std::move(command.requests), command.more_may_follow);
   next_poll_ = Clock::time_point::min();
 }
 
@@ -140,7 +139,8 @@ void Engine::execute(command::Deliver& command) {
   const auto job = jobs_.find(command.job);
   if (job == jobs_.end()) return;
   job->second.channel->put([&](JobChannel::Contents& contents) {
-    if (command.delivery.is_last) contents.status = status_of(command.job, 0);
+    if (command.delivery.is_last)
+      contents.status.emplace(coordinator_.status_of(command.job, 0)).devices = loader_.stats();
     contents.deliveries.push_back(std::move(command.delivery));
   });
 }

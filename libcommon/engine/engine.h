@@ -57,7 +57,6 @@ class Engine {
   void fail(const std::exception_ptr& error);
   void tell_server(bool is_tick);
   void tell_jobs(bool is_tick);
-  JobStatus status_of(JobId job, size_t inline_bytes_in_use) const;
   void execute(command::RunTask& command);
   void execute(command::StartGpus& command);
   void execute(command::LogMessage& command);
@@ -75,8 +74,8 @@ class Engine {
   // Shared, since the threads of a hung GPU may outlive the engine.
   std::shared_ptr<Inbox<Event>> inbox_ = std::make_shared<Inbox<Event>>();
 
-  std::mutex mutex_;  // Guards the next three.
-  std::map<JobId, OpenJob> jobs_;
+  std::mutex mutex_;                               // Guards the next three.
+  std::map<JobId, OpenJob, std::greater<>> jobs_;  // The newest first.
   JobId next_job_ = 0;
   std::exception_ptr error_;
 

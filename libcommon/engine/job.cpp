@@ -43,9 +43,10 @@ std::vector<std::string> shared_directories(const WorkerSettings& workers) {
 
 }  // namespace
 
-Job::Job(Engine& engine, const Options& options)
+Job::Job(Engine& engine, const Options& options, Notifier& sink)
     : engine_(engine),
       journal_(options.journal),
+      channel_(sink),
       id_(engine.open_job(settings_for(engine, options), {&channel_, options.inline_bytes_in_use})),
       shared_directories_(options.is_recheck ? std::vector<std::string>()
                                              : shared_directories(engine.settings())),
@@ -79,32 +80,31 @@ void Job::flush() {
   batch_.reserve(size);
 }
 
-JobStatus Job::deliver(const std::function<void(const FileResult&)>& on_result,
-                       const std::function<void(const JobStatus&)>& on_status) try {
-  for (Seconds idle{};;) {
-    const Clock::time_point start = Clock::now();
-    JobChannel::Contents contents = channel_.take();
-    idle += Clock::now() - start;
-    if (contents.status) contents.status->sink_idle = idle;
-    for (Delivery& delivery : contents.deliveries) {
-      if (journal_ != nullptr) use_journal(delivery);
-      for (const LinkCache::Evicted& link : std::exchange(delivery.evicted_links, {}))
-        links_.add(link);
-      for (LinkLookup& lookup : delivery.lookups.links)
-        lookup.result = links_.find(*lookup.file, *lookup.recipe);
-      for (const FileResult& result : std::exchange(delivery.results, {})) {
-        if (journal_ != nullptr && result.digests() != nullptr)
-          journal_->record(*result.submission.file, *result.submission.recipe, *result.digests());
-        on_result(result);
-      }
-      if (delivery.is_last) return std::move(contents.status).value();
-      engine_.inbox_->send(event::Receipt{id_, delivery.bytes, std::move(delivery.lookups)});
+Job::News Job::poll(bool takes_results, const std::function<void(FileResult&&)>& on_result) {
+  JobChannel::Contents contents = channel_.take(takes_results);
+  News news{.status = std::move(contents.status), .error = contents.error};
+  for (Delivery& delivery : contents.deliveries) {
+    if (journal_ != nullptr) use_journal(delivery);
+    for (const LinkCache::Evicted& link : std::exchange(delivery.evicted_links, {}))
+      links_.add(link);
+    for (LinkLookup& lookup : delivery.lookups.links)
+      lookup.result = links_.find(*lookup.file, *lookup.recipe);
+    for (FileResult& result : std::exchange(delivery.results, {})) {
+      if (journal_ != nullptr && result.digests() != nullptr)
+        journal_->record(*result.submission.file, *result.submission.recipe, *result.digests());
+      on_result(std::move(result));
     }
-    if (contents.error) std::rethrow_exception(contents.error);
-    if (contents.status) on_status(*contents.status);
+    news.has_ended = delivery.is_last;
+    if (!delivery.is_last)
+      engine_.inbox_->send(event::Receipt{id_, delivery.bytes, std::move(delivery.lookups)});
   }
-} catch (const WrongResultsError& error) {
-  if (journal_ != nullptr) journal_->void_results_of(error.subject());
+  return news;
+}
+
+void Job::throw_error(const std::exception_ptr& error) try {
+  std::rethrow_exception(error);
+} catch (const WrongResultsError& wrong) {
+  if (journal_ != nullptr) journal_->void_results_of(wrong.subject());
   throw;
 }
 

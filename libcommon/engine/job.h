@@ -15,14 +15,21 @@ class Job {
  public:
   struct Options {
     u64 block_bytes = kBlockBytesDefault;
-    Journal* journal = nullptr;      // Used only inside deliver().
+    Journal* journal = nullptr;      // Used only by the thread that takes the results.
     bool is_recheck = false;         // See Task::is_recheck.
     bool reads_past_errors = false;  // See LoadRequest. It applies to recipes that list chunks.
     // Returns the bytes of the producer's inline data still in use. Called on the engine's thread.
     std::function<size_t()> inline_bytes_in_use = [] { return 0; };
   };
 
-  Job(Engine& engine, const Options& options);
+  struct News {
+    std::optional<JobStatus> status;  // A new one comes about every kTick, and at the end.
+    bool has_ended = false;
+    std::exception_ptr error{};  // The engine has failed. Pass this to throw_error().
+  };
+
+  // `sink` is notified whenever poll() has something new.
+  Job(Engine& engine, const Options& options, Notifier& sink);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job() { engine_.close_job(id_); }
@@ -36,14 +43,16 @@ class Job {
   // Call before each batch: it blocks while the job is over its memory budget. Returns false once
   // any thread has called cancel_input().
   bool wait_for_room() { return channel_.wait_for_allowance(batches_sent_); }
+  bool has_room() { return channel_.allows_more_than(batches_sent_); }
   void cancel_input() { channel_.cancel_input(); }
   // For any thread. See event::JobStopped.
   void stop() { engine_.inbox_->send(event::JobStopped{id_}); }
 
-  // Calls `on_result` for each result, and `on_status` about every kTick, until the job is done.
-  // Returns the final status. If the engine fails, throws Error after the earlier results.
-  JobStatus deliver(const std::function<void(const FileResult&)>& on_result,
-                    const std::function<void(const JobStatus&)>& on_status);
+  // For the thread that takes the results. It does not wait. Without `takes_results`, they stay in
+  // the job, which soon stops hashing.
+  News poll(bool takes_results, const std::function<void(FileResult&&)>& on_result);
+  // If the error says that a worker gave wrong results, it first removes them from the journal.
+  [[noreturn]] void throw_error(const std::exception_ptr& error);
 
  private:
   ReadMode mode_for(const File& file, const RangesPtr& ranges);

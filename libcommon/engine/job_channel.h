@@ -6,6 +6,7 @@
 #include <exception>
 #include <mutex>
 
+#include "base/notifier.h"
 #include "engine/messages.h"
 #include "engine/status.h"
 
@@ -14,12 +15,13 @@ namespace dragon {
 class JobChannel {
  public:
   struct Contents {
-    bool empty() const { return deliveries.empty() && !status && !error; }
-
     std::vector<Delivery> deliveries;
     std::optional<JobStatus> status;  // Only the latest is kept.
     std::exception_ptr error;         // The engine has failed, after those deliveries.
   };
+
+  // It notifies `sink` of new contents.
+  explicit JobChannel(Notifier& sink) : sink_(sink) {}
 
   template <class Change>
   void put(Change change) {
@@ -27,14 +29,13 @@ class JobChannel {
       const std::lock_guard lock(mutex_);
       change(contents_);
     }
-    filled_.notify_one();
+    sink_.notify();
   }
 
-  // Blocks until the contents are not empty.
-  Contents take() {
-    std::unique_lock lock(mutex_);
-    filled_.wait(lock, [&] { return !contents_.empty(); });
-    return std::exchange(contents_, {});
+  Contents take(bool with_deliveries) {
+    const std::lock_guard lock(mutex_);
+    return {with_deliveries ? std::exchange(contents_.deliveries, {}) : std::vector<Delivery>(),
+            std::exchange(contents_.status, {}), contents_.error};
   }
 
   void allow_batches(u64 count) {
@@ -42,6 +43,11 @@ class JobChannel {
     const bool is_more = count > std::exchange(batches_allowed_, count);
     lock.unlock();
     if (is_more) allowed_.notify_one();
+  }
+
+  bool allows_more_than(u64 count) {
+    const std::lock_guard lock(mutex_);
+    return batches_allowed_ > count;
   }
 
   // Waits until more than `count` batches are allowed. False if the input is cancelled first.
@@ -58,8 +64,8 @@ class JobChannel {
   }
 
  private:
+  Notifier& sink_;
   std::mutex mutex_;
-  std::condition_variable filled_;
   std::condition_variable allowed_;
   Contents contents_;
   u64 batches_allowed_ = 1;

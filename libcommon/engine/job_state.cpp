@@ -7,7 +7,7 @@
 namespace dragon {
 namespace {
 
-// How many batches of input a producer may send ahead of the engine.
+// How many batches of input a producer may send ahead of the engine, unless many jobs are busy.
 constexpr u64 kInputWindow = 3;
 // Files that are being looked up in the journal at once.
 constexpr size_t kJournalLookupsMax = 512;
@@ -39,16 +39,20 @@ void JobState::add(input::Begin& begin) {
   if (std::exchange(ignores_next_file_, false)) return;
   const auto [id, needs_reading] = assembler_.open(std::move(begin.submission), begin.mode);
   if (begin.mode == ReadMode::from_source) arriving_ = id;
-  for (LinkCache::Evicted& link : assembler_.take_evicted_links()) {
-    has_evicted_links_ = true;
-    delivery_.bytes += kEntryBytes + memory_of(link.result.runs);
-    delivery_.evicted_links.push_back(std::move(link));
-  }
+  take_evicted_links();
   if (!needs_reading) return;
   if (!has_evicted_links_ || !assembler_.fills_link_cache(id)) return resume_or_start(id);
   const Submission& submission = assembler_.submission(id);
   delivery_.lookups.links.push_back({id, submission.file, submission.recipe});
   delivery_.bytes += kEntryBytes;
+}
+
+void JobState::take_evicted_links() {
+  for (LinkCache::Evicted& link : assembler_.links().take_evicted()) {
+    has_evicted_links_ = true;
+    delivery_.bytes += kEntryBytes + memory_of(link.result.runs);
+    delivery_.evicted_links.push_back(std::move(link));
+  }
 }
 
 void JobState::add(input::Data& data) {
@@ -213,9 +217,23 @@ void JobState::stop() {
   commands_.emplace_back(command::StopLoads{id_});
 }
 
+void JobState::count_in(MemoryUse& use) const {
+  use.busy_jobs += assembler_.empty() ? 0 : 1;
+  use.link_caches += assembler_.uses_link_cache() ? 1 : 0;
+  use.record_bytes += record_bytes();
+}
+
+void JobState::share_memory(const MemoryUse& use) {
+  use_ = use;
+  if (has_ended_) return;
+  assembler_.links().resize(settings_.memory.link_cache_bytes /
+                            std::max<size_t>(use.link_caches, 1));
+  take_evicted_links();
+}
+
 // Nullopt while the sink is too far behind.
 std::optional<FileId> JobState::plan_limit() const {
-  const u64 budget = settings_.memory.result_bytes;
+  const u64 budget = share_of(settings_.memory.result_bytes);
   if (backlog_bytes() > budget) return {};
   return assembler_.plan_limit(budget - backlog_bytes());
 }
@@ -229,6 +247,8 @@ std::vector<TaskPtr> JobState::plan(TaskId& next_id, bool relies_on_servers) {
     task.id = next_id++;
     task.job = id_;
     task.is_recheck = settings_.is_recheck;
+    // The numbers of files in different jobs cannot be compared, so the older task goes first.
+    if (use_.busy_jobs > 1) task.rank = {kUnlimited, task.id};
     tasks.push_back(std::make_shared<const Task>(std::move(task)));
   }
   tasks_out_ += tasks.size();
@@ -269,7 +289,7 @@ void JobState::request_loads() {
   const bool more_may_follow = (!has_all_input_ && has_room_for_records()) || !is_replayed_.empty();
   if (new_loads_.empty() && (more_may_follow || !loader_expects_more_)) return;
   loader_expects_more_ = more_may_follow;
-  commands_.emplace_back(command::Load{std::exchange(new_loads_, {}), more_may_follow});
+  commands_.emplace_back(command::Load{id_, std::exchange(new_loads_, {}), more_may_follow});
 }
 
 void JobState::request_lookups() {
@@ -290,13 +310,18 @@ void JobState::request_lookups() {
 void JobState::deliver(bool may_end) {
   if (has_ended_) return;
   has_ended_ = delivery_.is_last = may_end && has_all_input_ && assembler_.empty();
+  if (has_ended_) assembler_.links() = LinkCache(0);
   if (delivery_.bytes == 0 && !delivery_.is_last) return;
   delivered_bytes_ += delivery_.bytes;
   commands_.emplace_back(command::Deliver{id_, std::exchange(delivery_, {})});
 }
 
+// A job that began before the others may still hold more than its part, and so the sum has a limit
+// of its own.
 bool JobState::has_room_for_records() const {
-  return assembler_.record_bytes() + backlog_bytes() < settings_.memory.record_bytes;
+  const u64 budget = settings_.memory.record_bytes;
+  return record_bytes() < share_of(budget) &&
+         (use_.record_bytes < 2 * budget || record_bytes() == 0);
 }
 
 bool JobState::has_enough_input() const {
@@ -306,7 +331,7 @@ bool JobState::has_enough_input() const {
 
 u64 JobState::batches_allowed(size_t inline_bytes_in_use, bool could_run_tasks) const {
   if (inline_bytes_in_use < settings_.memory.inline_bytes && has_room_for_records())
-    return batches_received_ + kInputWindow;
+    return batches_received_ + (use_.busy_jobs > kInputWindow ? 1 : kInputWindow);
   // Over budget. But if nothing is in progress, the planner needs more inline data before any
   // memory can be freed, so allow one more batch to avoid a deadlock.
   const bool is_stuck = could_run_tasks && tasks_out_ == 0 && examined_files_.empty() &&

@@ -11,6 +11,13 @@
 
 namespace dragon {
 
+// What the jobs of one engine use together.
+struct MemoryUse {
+  size_t busy_jobs = 0;  // That have unfinished files.
+  size_t link_caches = 0;
+  u64 record_bytes = 0;
+};
+
 class JobState {
  public:
   // It appends to `commands`.
@@ -24,6 +31,10 @@ class JobState {
   u64 accept(TaskSuccess success, const std::string& worker);
   void stop();
   void note_waiting_for_workers(Clock::time_point now) { startup_ = now - opened_; }
+
+  // The budgets are for all the jobs together, and each that needs a part gets an equal one.
+  void count_in(MemoryUse& use) const;
+  void share_memory(const MemoryUse& use);
 
   // The next tasks to run, numbered from `next_id`. Empty if none can be planned now.
   std::vector<TaskPtr> plan(TaskId& next_id, bool relies_on_servers);
@@ -47,6 +58,7 @@ class JobState {
   void add(input::Begin& begin);
   void add(input::Data& data);
   void add(input::Abort& abort);
+  void take_evicted_links();
   void resume_or_start(FileId file);
   void start(FileId file, ReadMode mode);
   void cancel_load(FileId file);
@@ -57,11 +69,14 @@ class JobState {
                        const std::string& worker);
   std::optional<FileId> plan_limit() const;
   bool has_room_for_records() const;
+  u64 record_bytes() const { return assembler_.record_bytes() + backlog_bytes(); }
+  u64 share_of(u64 budget) const { return budget / std::max<size_t>(use_.busy_jobs, 1); }
   size_t backlog_bytes() const { return delivered_bytes_ + delivery_.bytes; }
 
   JobId id_;
   JobSettings settings_;
   std::vector<Command>& commands_;
+  MemoryUse use_;
   Planner planner_;
   Assembler assembler_;
 

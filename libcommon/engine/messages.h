@@ -159,6 +159,7 @@ struct LogMessage {
 };
 // The next four are for the Loader's members of the same meaning.
 struct Load {
+  std::optional<JobId> job;  // As in LoadId.
   std::vector<LoadRequest> requests;
   bool more_may_follow = false;
 };

@@ -69,22 +69,21 @@ Outcome run_job(Engine& engine, const Run& run) {
     }
     run.sink(result);
   };
-  Job job(engine, {run.source.header().block_bytes, run.journal, run.is_recheck,
-                   run.reads_past_errors, [&] { return run.source.bytes_in_use(); }});
-  SourceThread source(run, engine.storage(), job);
+  DeviceJobs jobs(engine, {run.source.header().block_bytes, run.journal, run.is_recheck,
+                           run.reads_past_errors, [&] { return run.source.bytes_in_use(); }});
+  SourceThread source(run, engine.storage(), jobs);
 
   LoadMeter load(engine);
   bool is_stopped = false;
   const auto on_status = [&](const JobStatus& status) {
     if (run.deadline && Clock::now() >= *run.deadline && !std::exchange(is_stopped, true))
-      job.stop();
+      jobs.stop();
     if (!run.on_tick) return;
-    const Source::Forecast forecast = run.source.forecast();
-    run.on_tick({status.bytes_done, status.bytes_total + forecast.bytes_ahead,
-                 status.has_all_input || forecast.complete, outcome.files + outcome.failures,
+    run.on_tick({status.bytes_done, status.bytes_total, status.has_all_input,
+                 outcome.files + outcome.failures,
                  diagnose(load.sample(status), status.pool.workers), status.pool, status.devices});
   };
-  JobStatus status = job.deliver(on_result, on_status);
+  JobStatus status = jobs.deliver(on_result, on_status);
   const bool has_read_all = !is_stopped;
   on_status(status);
   if (has_read_all) {

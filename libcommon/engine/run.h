@@ -3,7 +3,7 @@
 
 #include "base/timeouts.h"
 #include "engine/bottleneck.h"
-#include "engine/job.h"
+#include "engine/device_jobs.h"
 #include "engine/sources/file_source.h"
 
 namespace dragon {
@@ -24,9 +24,11 @@ struct Run {
   RecipePtr recipe;
   // The next three may be empty. The source's thread calls the first two, for each file in order.
   FileFilter skip{};                               // Files to skip silently.
-  std::function<void(Submission&)> prepare{};      // Sets a file's own recipe or cookie.
+  std::function<RecipePtr()> next_recipe{};        // For files that do not all have `recipe`.
   std::function<void(const Progress&)> on_tick{};  // About every kTick, and at the end.
   bool logs_failures = true;
+  // Whether the source is read as far ahead as possible, so that Progress has the total early.
+  bool wants_total = false;
   Journal* journal = nullptr;
   bool is_recheck = false;         // See Task::is_recheck.
   bool reads_past_errors = false;  // See Job::Options.

@@ -6,17 +6,17 @@
 
 namespace dragon {
 
-SourceThread::SourceThread(const Run& run, const Storage& storage, Job& job)
+SourceThread::SourceThread(const Run& run, const Storage& storage, DeviceJobs& jobs)
     : run_(run),
       root_(storage.root()),
-      job_(job),
+      jobs_(jobs),
       is_foreign_(!storage.settings().relocated &&
                   !is_this_machine(run.source.header().host, run.source.header().machine_id)),
       thread_(start_thread([this] { read_source(); })) {}
 
 SourceThread::~SourceThread() {
   if (!thread_.joinable()) return;
-  job_.cancel_input();
+  jobs_.cancel_input();
   run_.source.cancel();
 }
 
@@ -30,17 +30,24 @@ SourceThread::Summary SourceThread::finish() {
 
 void SourceThread::read_source() {
   try {
-    while (job_.wait_for_room()) {
+    while (jobs_.wait_for_room(read_ahead())) {
       std::optional<WorkBlock> block = run_.source.next();
       if (!block) break;
       for (Entry& entry : block->entries) std::visit([&](auto& kind) { add(kind); }, entry);
       block.reset();  // Otherwise this reference keeps its buffer counted as in use.
-      job_.flush();
+      jobs_.flush();
     }
   } catch (...) {
     error_ = std::current_exception();
   }
-  job_.close();
+  jobs_.close();
+}
+
+// Listing early has a cost: more files will have changed or vanished by the time they are read.
+ReadAhead SourceThread::read_ahead() const {
+  return run_.wants_total                 ? ReadAhead::always
+         : run_.source.is_on_one_device() ? ReadAhead::never
+                                          : ReadAhead::on_slow_storage;
 }
 
 void SourceThread::add(Extent& extent) {
@@ -58,7 +65,7 @@ void SourceThread::add(Extent& extent) {
     // A file by reference is planned whole from its first extent, so the others add nothing.
     rest_ = is_wanted && is_inline ? Rest::submitted : Rest::ignored;
   }
-  if (rest_ == Rest::submitted) job_.add(input::Data{std::move(*extent.inline_data), extent.last});
+  if (rest_ == Rest::submitted) jobs_.add(input::Data{std::move(*extent.inline_data), extent.last});
   if (extent.last) rest_ = Rest::none;
 }
 
@@ -71,21 +78,20 @@ void SourceThread::add(Failure& failure) {
       begin(std::make_shared<const File>(File{.path = std::move(failure.path)}), true);
   }
   if (rest_ == Rest::submitted)
-    job_.add(input::Abort{std::move(failure.error), failure.tried_again});
+    jobs_.add(input::Abort{std::move(failure.error), failure.tried_again});
   retried_ = failure.tried_again ? rest_ : Rest::none;
   rest_ = Rest::none;
 }
 
+// A retry goes to the job that had the first attempt, which was inline.
 void SourceThread::begin(FilePtr file, bool is_inline) {
-  Submission submission{std::move(file), nullptr, run_.recipe};
-  if (run_.prepare) run_.prepare(submission);
-  if (is_inline) {
-    job_.add(input::Begin{std::move(submission), ReadMode::from_source});
-  } else {
-    job_.submit(std::move(submission.file), nullptr, std::move(submission.recipe),
-                std::move(submission.cookie));
-  }
-  if (retried_ == Rest::none) ++summary_.files;
+  const bool is_retry = retried_ != Rest::none;
+  if (!is_retry) ++summary_.files;
+  if (!is_retry) recipe_ = run_.next_recipe ? run_.next_recipe() : run_.recipe;
+  const u64 position = summary_.files - 1;
+  if (!is_inline && !is_retry) return jobs_.submit({std::move(file), recipe_, position});
+  jobs_.add(input::Begin{{std::move(file), nullptr, recipe_, position},
+                         is_inline ? ReadMode::from_source : ReadMode::blocking});
 }
 
 bool SourceThread::is_skipped(const File& file) {

@@ -1,5 +1,5 @@
-// The thread that reads a Source and submits its files to a Job, one block at a time and only while
-// the job has room.
+// The thread that reads a Source and submits its files, one block at a time and only while there is
+// room for them.
 #pragma once
 
 #include <thread>
@@ -15,7 +15,7 @@ class SourceThread {
     std::optional<std::string> skipped_operand;  // As in Outcome.
   };
 
-  SourceThread(const Run& run, const Storage& storage, Job& job);
+  SourceThread(const Run& run, const Storage& storage, DeviceJobs& jobs);
   SourceThread(const SourceThread&) = delete;
   SourceThread& operator=(const SourceThread&) = delete;
   ~SourceThread();
@@ -28,6 +28,7 @@ class SourceThread {
   enum class Rest { none, submitted, ignored };
 
   void read_source();
+  ReadAhead read_ahead() const;
   void add(Extent& extent);
   void add(Failure& failure);
   void begin(FilePtr file, bool is_inline);
@@ -35,11 +36,12 @@ class SourceThread {
 
   const Run& run_;
   const Root& root_;
-  Job& job_;
+  DeviceJobs& jobs_;
   bool is_foreign_;  // The source's references are to files on another machine.
   Rest rest_ = Rest::none;
   // If the next file is a retry of the previous one: what was done with that one's extents.
   Rest retried_ = Rest::none;
+  RecipePtr recipe_;  // Of the current file.
   Summary summary_;
   std::exception_ptr error_;
   std::jthread thread_;

@@ -31,6 +31,7 @@ struct PoolStatus {
 };
 
 struct JobStatus {
+  Clock::time_point time{};  // When it was taken.
   u64 bytes_done = 0;
   u64 bytes_total = 0;  // Of the files submitted so far.
   u64 files_reread = 0;

@@ -25,6 +25,7 @@ class FileList {
     return {};
   }
 
+  bool is_regular_file() const { return lines_.is_regular_file(); }
   // `NAME:LINE`, of the last path read.
   std::string place() const { return lines_.place(); }
 

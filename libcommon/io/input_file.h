@@ -21,6 +21,7 @@ class InputFile {
   // For messages.
   const std::string& name() const { return name_; }
   const Descriptor& descriptor() const { return file_; }
+  bool is_regular_file() const { return start_.has_value(); }
 
   // Returns 0 at the end. At offset 0 it fills the buffer if the input is long enough, so that the
   // encoding can be detected. Throws Cancellation::Cancelled too.

@@ -32,6 +32,7 @@ class LineReader {
   bool has_early_line(const std::string& text);
 
   const std::string& name() const { return file_->name(); }
+  bool is_regular_file() const { return file_->is_regular_file(); }
   // `NAME:LINE`, of the last line read.
   std::string place() const { return name() + ":" + std::to_string(number_); }
   // Whether the last line read had no terminator.

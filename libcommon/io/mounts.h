@@ -20,6 +20,7 @@ class MountTable {
   // Empty if the file cannot be read, as without /proc.
   static MountTable read(const std::string& mountinfo = "/proc/self/mountinfo");
 
+  const std::vector<Mount>& all() const { return mounts_; }
   // Null for a Btrfs subvolume, which has a device number of its own but no mount.
   const Mount* with_device(u64 device) const;
   // The mount that an absolute path leads to, if none of its components is a symbolic link.

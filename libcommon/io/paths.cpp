@@ -289,6 +289,15 @@ std::string tidy_directory(const std::string& directory) {
   return tidy;
 }
 
+std::string absolute_path_of(const Descriptor& file) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file.get()), ignored);
+}
+
+std::string Root::absolute_path() const {
+  return directory_ ? absolute_path_of(*directory_) : current_directory();
+}
+
 std::string current_directory() {
   std::error_code ignored;  // A deleted directory has no path, and holds no files.
   return std::filesystem::current_path(ignored).string();

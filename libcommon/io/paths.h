@@ -47,6 +47,8 @@ class Root {
   // The path with `root_path` in place of the root. Links and `..` are not resolved.
   std::string joined(const std::string& root_path, const std::string& path) const;
   const std::string& name() const { return name_; }
+  // See absolute_path_of().
+  std::string absolute_path() const;
 
   // Follows links only in the first `operand_bytes` of the path.
   Descriptor open_directory(std::string_view path, size_t operand_bytes, int flags) const;
@@ -126,6 +128,8 @@ bool is_same_file(const File& listed, const Root& root, int directory,
 using FileFilter = std::function<bool(const File&, const Root&)>;
 
 std::string current_directory();
+// Where an open file is now, without links. Empty without /proc. It cannot wait for the storage.
+std::string absolute_path_of(const Descriptor& file);
 
 // Absolute, and without `.`, `..` or a final slash, as is_beneath() takes it. Links are not
 // resolved.

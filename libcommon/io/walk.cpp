@@ -1,256 +1,163 @@
 #include "io/walk.h"
 
-#include <algorithm>
-
-#include "io/write_barrier.h"
+#include "base/machine.h"
+#include "io/device_detection.h"
+#include "io/walk_codec.h"
 
 namespace dragon {
 namespace {
 
-// How far the walk looks ahead on slow storage, and on fast storage if calls can time out.
-constexpr size_t kSlowStepsAhead = 1024;
-constexpr size_t kFastStepsAhead = 8;
-// It does not look ahead while its steps take more memory than this.
-constexpr size_t kAheadBytesMax = 4 * kMiB;
-constexpr size_t kStepBytes = 256;
-
-std::string_view directory_of(std::string_view path) { return path.substr(0, path.rfind('/') + 1); }
-
-size_t hash_of(std::string_view directory) { return std::hash<std::string_view>()(directory); }
+// The operands of one run.
+constexpr size_t kRunOperandsMax = 256;
+// Once there are background walks, so many operands are kept ahead, so that each of them has work.
+constexpr u64 kOperandsAheadMin = 16384;
+// To look for other devices, so many operands are taken for each item that is given. The last of a
+// hundred equal devices is then found before half of the first has been listed.
+constexpr size_t kFarOperandsPerItem = 256;
+// More calls than this only wait in a spinning disk's queue.
+constexpr size_t kThreadsPerSpindle = 16;
+constexpr size_t kBackgroundMemoryDivisor = 8;
 
 }  // namespace
 
+// The background walks together may use an eighth of the process's descriptors.
+Walk::Walk(const Root& root, WalkSettings settings)
+    : cursor_(root, std::move(settings),
+              [this](const walk::MountBeneath& beneath) { return hand_over(beneath); }),
+      background_threads_left_(std::min<size_t>(affordable_io_threads(raise_descriptor_limit() / 8),
+                                                limits::kIoThreadsMax)) {}
+
 void Walk::add(std::string operand) {
-  const size_t bytes = sizeof(std::string) + operand.size();
-  walk::VisitOperands* const batch = unfinished_operand_batch();
-  // A timeout fails a whole batch, so then a batch must not span two file systems.
-  const WalkSettings& settings = runner_.caller().settings();
-  const bool are_files = settings.files_only || settings.earlier_operand_bytes;
-  if (batch != nullptr &&
-      (!IoWatchdog::may_time_out() ||
-       (are_files && directory_of(batch->paths.front()) == directory_of(operand)))) {
-    batch->paths.push_back(std::move(operand));
-    steps_.back().bytes += bytes;
-    bytes_held_ += bytes;
-  } else {
-    const size_t hash = hash_of(directory_of(operand));
-    insert(steps_.end(), walk::VisitOperands{{std::move(operand)}}, hash, bytes);
-  }
+  far_operands_wanted_ -= far_operands_wanted_ != 0 ? 1 : 0;
+  const Lister lister = lister_for(operand);
+  if (lister != run_lister_ || run_.size() == kRunOperandsMax) end_run();
+  run_lister_ = lister;
+  if (!lister) return enqueue(std::move(operand));
+  run_.emplace_back(std::move(operand));
+  ++operands_ahead_;
 }
 
 void Walk::add_listed(Item item) {
-  std::get<Items>(steps_.emplace_back(Step{Items(), 0}).what).items.push_back(std::move(item));
+  end_run();
+  enqueue(std::visit([](auto& kind) { return walk::Output(std::move(kind)); }, item));
 }
 
-bool Walk::wants_operands() const {
-  return steps_.empty() ||
-         (bytes_held_ < kAheadBytesMax &&
-          steps_.size() < steps_ahead() + (unfinished_operand_batch() != nullptr ? 1 : 0));
+bool Walk::wants_operands(bool are_at_hand) const {
+  if (backgrounds_.empty() ? waiting_.empty() && cursor_.wants_operands()
+                           : operands_ahead_ < kOperandsAheadMin)
+    return true;
+  return are_at_hand && far_operands_wanted_ != 0 && cursor_.caller().settings().lists_ahead &&
+         (!backgrounds_.empty() || cursor_.is_storage_slow()) &&
+         !cursor_.caller().mounts().empty() && !waiting_.is_full() &&
+         (!run_lister_ || backgrounds_[*run_lister_].walk->has_room());
 }
 
 std::optional<Walk::Item> Walk::next() {
-  while (!steps_.empty() || add_second_pass_step()) {
-    if (auto* found = std::get_if<Items>(&steps_.front().what)) {
-      Item item = std::move(found->items[found->taken++]);
-      if (found->taken == found->items.size()) {
-        erase(steps_.begin());
-        if (runner_.uses_threads()) look_ahead();
-      }
-      return item;
+  far_operands_wanted_ = kFarOperandsPerItem;
+  while (std::optional<walk::Output> output = next_output()) {
+    if (auto* file = std::get_if<File>(&*output)) return std::move(*file);
+    if (auto* failure = std::get_if<Failure>(&*output)) return std::move(*failure);
+    if (const auto* run = std::get_if<walk::BackgroundRun>(&*output)) {
+      current_ = run->walk;
+      backgrounds_.at(run->walk).was_reached = true;
+    } else {
+      if (backgrounds_.at(current_.value()).takes_operands)
+        operands_ahead_ -= std::get<walk::EndOfRun>(*output).inputs;
+      current_.reset();
     }
-    look_ahead();
-    const auto* first = steps_.empty()
-                            ? nullptr
-                            : std::get_if<std::shared_ptr<walk::PendingCall>>(&steps_.front().what);
-    if (first != nullptr && !(*first)->is_done) runner_.wait();
   }
   return {};
 }
 
-size_t Walk::steps_ahead() const {
-  return runner_.is_storage_slow() ? kSlowStepsAhead : runner_.uses_threads() ? kFastStepsAhead : 1;
-}
-
-// Replaces the steps that are done by their results, and starts calls.
-void Walk::look_ahead() {
-  const size_t steps_max = steps_ahead();
-  while (steps_.size() < steps_max && bytes_held_ < kAheadBytesMax && add_second_pass_step()) {
-  }
-  std::vector<std::shared_ptr<walk::PendingCall>> waiting;
-  std::set<size_t> busy_directories;
-  size_t count = 0;
-  for (auto step = steps_.begin(); step != steps_.end() && count < steps_max;) {
-    const bool may_grow = count == 0 || bytes_held_ < kAheadBytesMax;
-    const auto* pending = std::get_if<std::shared_ptr<walk::PendingCall>>(&step->what);
-    if (std::holds_alternative<Names>(step->what) && may_grow) {
-      step = take_names(step);
-      continue;
-    }
-    if (pending != nullptr && (*pending)->is_done) {
-      step = take_results(step);
-      continue;
-    }
-    if (pending != nullptr && (*pending)->is_started) {
-      busy_directories.insert((*pending)->directory_hash);
-    } else if (pending != nullptr) {
-      auto* const list = std::get_if<walk::ListDirectory>(&(*pending)->call);
-      // The first step takes half of the remaining sort memory, so that subdirectories get some.
-      if (list != nullptr && count == 0) {
-        list->sort_bytes_max =
-            std::max(limits::kSortBytesMax - std::min(bytes_held_, limits::kSortBytesMax),
-                     2 * kOutputBufferBytes) /
-            2;
-      }
-      if (list == nullptr || count == 0 || (may_grow && !list->is_large))
-        waiting.push_back(*pending);
-    }
-    ++step;
-    ++count;
-  }
-  start(waiting, std::move(busy_directories));
-}
-
-// Directories without a call in flight go first.
-void Walk::start(const std::vector<std::shared_ptr<walk::PendingCall>>& waiting,
-                 std::set<size_t> busy_directories) {
-  size_t free_threads = runner_.free_threads();
-  for (const bool shares_directories : {false, true}) {
-    for (const std::shared_ptr<walk::PendingCall>& pending : waiting) {
-      if (free_threads == 0) return;
-      if (pending->is_started ||
-          (!shares_directories && !busy_directories.insert(pending->directory_hash).second))
-        continue;
-      runner_.start(pending, pass_);
-      --free_threads;
-    }
+std::optional<walk::Output> Walk::next_output() {
+  if (current_) return backgrounds_[*current_].walk->next();
+  while (true) {
+    for (; !waiting_.empty() && cursor_.wants_operands(); --operands_ahead_)
+      cursor_.add(waiting_.pop());
+    if (std::optional<walk::Output> output = cursor_.next()) return output;
+    end_run();
+    if (waiting_.empty() && cursor_.empty()) return {};
   }
 }
 
-// Puts a directory's next subdirectory, or its next batch of files, into a call before `step`.
-// Returns the position from which to go on.
-Walk::Position Walk::take_names(Position step) {
-  Names& names = std::get<Names>(step->what);
-  if (!names.next) return erase(step);
-  const walk::Directory& directory = names.listing->directory;
-  Position call;
-  if (names.next->ends_with('/')) {
-    names.next->pop_back();
-    const size_t hash = hash_of(*names.next) ^ reinterpret_cast<uintptr_t>(directory.path.get());
-    call = insert(step, walk::ListDirectory{directory, std::move(*names.next)}, hash, 0);
-    advance(names);
-  } else {
-    walk::StatFiles files{directory, {}};
-    size_t bytes = 0;
-    for (const size_t count = runner_.batch_size();
-         files.names.size() < count && names.next && !names.next->ends_with('/'); advance(names)) {
-      bytes += sizeof(std::string) + names.next->size();
-      files.names.push_back(std::move(*names.next));
-    }
-    call = insert(step, std::move(files), reinterpret_cast<uintptr_t>(directory.path.get()), bytes);
-  }
-  if (!names.next) erase(step);
-  return call;
+void Walk::cancel() {
+  cursor_.cancel();
+  const std::lock_guard lock(mutex_);
+  is_cancelled_ = true;
+  for (const Background& background : backgrounds_) background.walk->cancel();
 }
 
-void Walk::advance(Names& names) {
-  do {
-    names.next = names.listing->names.next();
-  } while (names.next && names.old && names.old->contains(*names.next));
-}
-
-// Returns the position of the first result.
-Walk::Position Walk::take_results(Position step) {
-  walk::PendingCall& pending = *std::get<std::shared_ptr<walk::PendingCall>>(step->what);
-  if (pending.error) std::rethrow_exception(pending.error);
-  const auto end = std::next(step);
-  Step* items = nullptr;
-  for (walk::Result& result : pending.results) {
-    if (auto* list = std::get_if<walk::ListDirectory>(&result)) {
-      const size_t bytes = list->parent.path->rest.size();
-      const auto hash = reinterpret_cast<uintptr_t>(list->parent.path.get());
-      insert(end, std::move(*list), hash, bytes);
-      items = nullptr;
-    } else if (auto* listing = std::get_if<std::unique_ptr<walk::Listing>>(&result)) {
-      add_names(end, std::move(*listing));
-    } else {
-      if (items == nullptr) {
-        items = &*steps_.insert(end, {Items(), 0});
-        std::get<Items>(items->what).items.reserve(pending.results.size());
-      }
-      auto* const file = std::get_if<File>(&result);
-      const size_t bytes = sizeof(Item) + (file != nullptr ? file->path.size() : 0);
-      std::get<Items>(items->what)
-          .items.push_back(file != nullptr ? Item(std::move(*file))
-                                           : Item(std::get<Failure>(std::move(result))));
-      items->bytes += bytes;
-      bytes_held_ += bytes;
-    }
+bool Walk::start_second_pass() {
+  if (cursor_.is_in_second_pass()) return false;
+  cursor_.start_second_pass();
+  for (size_t i = 0; i < backgrounds_.size(); ++i) {
+    if (!backgrounds_[i].was_reached) continue;
+    backgrounds_[i].walk->start_second_pass();
+    enqueue(walk::BackgroundRun{i});
   }
-  return erase(step);
-}
-
-void Walk::add_names(Position before, std::unique_ptr<walk::Listing> listing) {
-  if (listing->log_entry) {
-    pass_.has_listed_changed_directory |=
-        runner_.caller().start_time() - listing->changed < timestamp_resolution(listing->changed);
-    log_.add(*std::exchange(listing->log_entry, {}), std::exchange(listing->unsorted_names, {}));
-  }
-  Names names{std::move(listing)};
-  size_t bytes = kStepBytes + sizeof(walk::Listing) + names.listing->names.bytes_held();
-  if (names.listing->old_names) {
-    names.old = std::make_unique<OldNames>();
-    log_.read_names(*names.listing->old_names, names.old->names);
-    names.old->names.sort();
-    bytes += names.old->names.bytes_held();
-  }
-  advance(names);
-  bytes_held_ += bytes;
-  steps_.insert(before, {std::move(names), bytes});
-}
-
-bool Walk::add_second_pass_step() {
-  if (!pass_.is_second) return false;
-  constexpr size_t kPathBytesMax = 64 * kKiB;
-  const size_t count = IoWatchdog::may_time_out() ? 1 : runner_.batch_size();
-  walk::FindChanged call;
-  size_t bytes = 0;
-  while (call.directories.size() < count && bytes < kPathBytesMax) {
-    std::optional<DirectoryLog::Directory> directory = log_.next();
-    if (!directory) break;
-    bytes += sizeof *directory + directory->path.size();
-    call.directories.push_back(std::move(*directory));
-  }
-  if (call.directories.empty()) return false;
-  insert(steps_.end(), std::move(call), 0, bytes);
   return true;
 }
 
-Walk::Position Walk::insert(Position before, walk::Call call, size_t directory_hash, size_t bytes) {
-  auto pending = std::make_shared<walk::PendingCall>();
-  pending->call = std::move(call);
-  pending->directory_hash = directory_hash;
-  bytes_held_ += kStepBytes + bytes;
-  return steps_.insert(before, {std::move(pending), kStepBytes + bytes});
+bool Walk::is_on_one_device() const {
+  return operands_added_ <= 1 && listers_.empty() && !cursor_.caller().settings().follow_links;
 }
 
-Walk::Position Walk::erase(Position step) {
-  bytes_held_ -= step->bytes;
-  return steps_.erase(step);
+// The mount table is not read for a single operand that is a file.
+Walk::Lister Walk::lister_for(const std::string& operand) {
+  if (++operands_added_ == 1) first_operand_ = operand;
+  if (operands_added_ == 1 || !cursor_.caller().settings().lists_ahead) return {};
+  const StorageMounts& mounts = cursor_.caller().mounts();
+  if (const Mount* first = operands_added_ == 2 ? mounts.containing(first_operand_) : nullptr)
+    listers_.emplace(detect_device(first->device, first).key, std::nullopt);
+
+  const Mount* const mount = mounts.containing(operand);
+  if (mount == nullptr) return {};
+  const auto [entry, is_new] = operand_listers_.try_emplace(mount);
+  if (!is_new) return entry->second;
+  const DeviceInfo device = detect_device(mount->device, mount);
+  const auto known = listers_.find(device.key);
+  const Lister lister = known != listers_.end() ? known->second : start_background(device, true);
+  return entry->second = lister && backgrounds_[*lister].takes_operands ? lister : std::nullopt;
 }
 
-walk::VisitOperands* Walk::unfinished_operand_batch() const {
-  const auto* last = steps_.empty()
-                         ? nullptr
-                         : std::get_if<std::shared_ptr<walk::PendingCall>>(&steps_.back().what);
-  auto* const batch = last != nullptr && !(*last)->is_started
-                          ? std::get_if<walk::VisitOperands>(&(*last)->call)
-                          : nullptr;
-  return batch != nullptr && batch->paths.size() < runner_.batch_size() ? batch : nullptr;
+Walk::Lister Walk::hand_over(const walk::MountBeneath& beneath) {
+  const DeviceInfo device = detect_device(beneath.mount->device, beneath.mount);
+  if (listers_.contains(device.key)) return {};
+  const Lister lister = start_background(device, false);
+  if (lister) backgrounds_[*lister].walk->add_run({beneath.subtree});
+  return lister;
 }
 
-bool Walk::OldNames::contains(const std::string& name) {
-  while (least && *least < name) least = names.next();
-  return least == name;
+// Each takes at most an eighth of the threads that are left, so that a long shelf has enough.
+Walk::Lister Walk::start_background(const DeviceInfo& device, bool takes_operands) {
+  Lister& lister = listers_[device.key];
+  if (background_threads_left_ < 2) return {};
+  WalkSettings settings = cursor_.caller().settings();
+  settings.lists_ahead = false;
+  settings.memory_divisor = kBackgroundMemoryDivisor;
+  settings.threads_max = static_cast<unsigned>(
+      std::min<size_t>({settings.threads_max, std::max<size_t>(background_threads_left_ / 8, 2),
+                        device.spindles != 0 ? device.spindles * kThreadsPerSpindle : kUnlimited}));
+  background_threads_left_ -= std::max(settings.threads_max, 2U);
+
+  auto walk = std::make_unique<walk::BackgroundWalk>(cursor_.caller().root(), std::move(settings));
+  const std::lock_guard lock(mutex_);
+  if (is_cancelled_) throw Cancellation::Cancelled();
+  backgrounds_.push_back({std::move(walk), takes_operands});
+  return lister = backgrounds_.size() - 1;
+}
+
+void Walk::end_run() {
+  if (run_.empty()) return;
+  backgrounds_.at(run_lister_.value()).walk->add_run(std::exchange(run_, {}));
+  enqueue(walk::BackgroundRun{*run_lister_});
+}
+
+void Walk::enqueue(walk::Input input) {
+  if (waiting_.empty() && cursor_.wants_operands()) return cursor_.add(std::move(input));
+  const size_t bytes = walk::path_bytes_of(input);
+  waiting_.push(std::move(input), bytes);
+  ++operands_ahead_;
 }
 
 }  // namespace dragon

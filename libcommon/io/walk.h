@@ -1,14 +1,14 @@
 // Lists the files under one operand after another, in the order of `find | LC_ALL=C sort`.
 // Belongs to one thread, except for cancel().
 //
-// What is left to do is a list of steps in that order. A step that is done is replaced by what it
-// found, which may be further steps. On slow storage, the first thousand steps run in parallel.
+// A walk::Cursor does the listing. Operands on other devices than the first operand's, and mount
+// points beneath an operand, go to a BackgroundWalk for each device, so that all devices are listed
+// at once. The cursor then has a BackgroundRun in their place.
 #pragma once
 
-#include <list>
-#include <set>
-
-#include "io/walk_runner.h"
+#include "io/background_walk.h"
+#include "io/spill_queue.h"
+#include "model/device_info.h"
 
 namespace dragon {
 
@@ -16,71 +16,64 @@ class Walk {
  public:
   using Item = std::variant<File, Failure>;
 
-  Walk(const Root& root, WalkSettings settings) : runner_(root, std::move(settings)) {}
+  Walk(const Root& root, WalkSettings settings);
 
   // These append to the walk. `-` is standard input.
   void add(std::string operand);
   void add_listed(Item item);
-  // Whether it would be faster with more operands before the next call of next().
-  bool wants_operands() const;
+  // Whether it would be faster with more operands before the next call of next(). If they can be
+  // had without waiting, it takes them far ahead on slow storage, to find those on other devices.
+  bool wants_operands(bool are_at_hand) const;
 
   // Nullopt once everything that was added has been walked.
   std::optional<Item> next();
   // Makes next() throw Cancellation::Cancelled instead of waiting for a call on another thread.
-  void cancel() { runner_.cancel(); }
+  void cancel();
 
   // A file that moves from a directory that has not been listed yet into one that has is missed by
   // the walk. So after the last operand, this makes next() list again each directory that has
   // changed, and give the files in it that are older than the walk but were not there before. These
   // are out of order. Returns false if it has been called before.
-  bool start_second_pass() { return !std::exchange(pass_.is_second, true); }
+  bool start_second_pass();
+
+  // Whether all that was added is one operand with no other device beneath it, as far as is known.
+  bool is_on_one_device() const;
 
  private:
-  struct Items {
-    std::vector<Item> items;
-    size_t taken = 0;
+  // Who lists a device: the index of a background walk, or nullopt for the cursor.
+  using Lister = std::optional<size_t>;
+
+  struct Background {
+    std::unique_ptr<walk::BackgroundWalk> walk;
+    bool takes_operands;       // Otherwise it lists one mount point.
+    bool was_reached = false;  // A mount point may lie beneath a directory that cannot be listed.
   };
 
-  // In the second pass: the names that a directory had in the first.
-  struct OldNames {
-    bool contains(const std::string& name);  // Names must be asked for in order.
+  Lister lister_for(const std::string& operand);
+  Lister hand_over(const walk::MountBeneath& beneath);
+  Lister start_background(const DeviceInfo& device, bool takes_operands);
+  void end_run();
+  void enqueue(walk::Input input);
+  std::optional<walk::Output> next_output();
 
-    SpillFile spill;
-    SortedNames names{spill, limits::kSortBytesMax / 2};
-    std::optional<std::string> least{""};
-  };
+  walk::Cursor cursor_;
+  SpillQueue<walk::Input> waiting_;  // For the cursor, which takes only so many at a time.
+  u64 operands_added_ = 0;
+  u64 operands_ahead_ = 0;          // In `waiting_`, or in runs that next() has not finished.
+  size_t far_operands_wanted_ = 0;  // Before the next item.
 
-  // The names of a directory that are not yet in a call.
-  struct Names {
-    std::unique_ptr<walk::Listing> listing;
-    std::unique_ptr<OldNames> old{};
-    std::optional<std::string> next{};
-  };
+  std::string first_operand_;
+  std::map<std::string, Lister> listers_;  // By DeviceInfo::key.
+  std::map<const Mount*, Lister> operand_listers_;
+  size_t background_threads_left_;
 
-  struct Step {
-    std::variant<Items, Names, std::shared_ptr<walk::PendingCall>> what;
-    size_t bytes;  // Its estimated memory use.
-  };
-  using Position = std::list<Step>::iterator;
+  std::vector<walk::Input> run_;  // Operands that are collected for `run_lister_`.
+  Lister run_lister_;
+  Lister current_;  // Whose items next() is giving.
 
-  size_t steps_ahead() const;
-  void look_ahead();
-  void start(const std::vector<std::shared_ptr<walk::PendingCall>>& waiting,
-             std::set<size_t> busy_directories);
-  Position take_names(Position step);
-  Position take_results(Position step);
-  void add_names(Position before, std::unique_ptr<walk::Listing> listing);
-  bool add_second_pass_step();
-  Position insert(Position before, walk::Call call, size_t directory_hash, size_t bytes);
-  Position erase(Position step);
-  walk::VisitOperands* unfinished_operand_batch() const;
-  static void advance(Names& names);
-
-  walk::Runner runner_;
-  walk::Pass pass_;
-  std::list<Step> steps_;
-  size_t bytes_held_ = 0;
-  DirectoryLog log_;
+  std::mutex mutex_;  // Held to change the next two, and by cancel().
+  std::vector<Background> backgrounds_;
+  bool is_cancelled_ = false;
 };
 
 }  // namespace dragon

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <filesystem>
 
 #include "base/checksum.h"
 #include "base/text.h"
@@ -60,6 +61,10 @@ std::string DirectoryPath::text() const {
 
 bool DirectoryPath::has_identity_key(const std::string& key) const {
   return std::ranges::count(identity_keys, key) != 0 || (start && start->has_identity_key(key));
+}
+
+std::string Directory::path_of(const std::string& name) const {
+  return with_slash(path->text()) + name;
 }
 
 // One call, on one thread.
@@ -136,6 +141,7 @@ class Caller::Run {
     const bool is_process_local = root_.is_process_local(path);
     if (S_ISDIR(status.st_mode)) {
       if (settings_.files_only) throw InputError::from_errno(EISDIR);
+      if (!is_process_local) find_mounts_beneath(path, found);
       results.emplace_back(
           ListDirectory{{std::make_shared<const DirectoryPath>(DirectoryPath{nullptr, path}),
                          path.size(), status.st_dev, is_process_local}});
@@ -150,6 +156,26 @@ class Caller::Run {
     if (file.kind == FileKind::block_device)
       file.identity.size = device_size(root_.open(path, O_RDONLY | O_NONBLOCK));
     results.emplace_back(std::move(file));
+  }
+
+  // Following links needs all of a directory's ancestors, which a walk from a mount point lacks.
+  void find_mounts_beneath(const std::string& operand, const Descriptor& directory) {
+    if (!settings_.lists_ahead || settings_.one_file_system || settings_.follow_links ||
+        caller_.mounts().empty())
+      return;
+    const std::string real_path = absolute_path_of(directory);
+    if (real_path.empty()) return;
+    const std::string real_operand = with_slash(real_path);
+    for (const Mount* mount : caller_.mounts().beneath(real_operand)) {
+      std::string path = operand;
+      bool is_excluded = false;
+      for (const auto& name : std::filesystem::path(mount->point.substr(real_operand.size()))) {
+        path = with_slash(std::move(path)) + name.string();
+        is_excluded |= caller_.is_excluded(path, name);
+      }
+      if (!is_excluded)
+        results.emplace_back(MountBeneath{{std::move(path), operand.size()}, mount});
+    }
   }
 
   void visit_earlier_file(const std::string& path) {
@@ -349,18 +375,23 @@ std::vector<Result> Caller::run(const Call& call, Pass pass, Opener& opener,
   return std::move(run.results);
 }
 
+const StorageMounts& Caller::mounts() const {
+  std::call_once(mounts_read_, [&] { mounts_.emplace(MountTable::read(), root_.absolute_path()); });
+  return mounts_.value();
+}
+
 std::vector<std::string> Caller::paths_of(const Call& call) const {
   std::vector<std::string> paths;
   if (const auto* operands = std::get_if<VisitOperands>(&call)) {
     paths = operands->paths;
   } else if (const auto* files = std::get_if<StatFiles>(&call)) {
     for (const std::string& name : files->names) {
-      std::string path = with_slash(files->directory.path->text()) + name;
+      std::string path = files->directory.path_of(name);
       if (!is_excluded(path, name) && is_in_shard(path)) paths.push_back(std::move(path));
     }
   } else if (const auto* list = std::get_if<ListDirectory>(&call)) {
-    std::string path = list->parent.path->text();
-    if (!list->name.empty()) path = with_slash(std::move(path)) + list->name;
+    std::string path =
+        list->name.empty() ? list->parent.path->text() : list->parent.path_of(list->name);
     if (list->name.empty() || !is_excluded(path, list->name)) paths.push_back(std::move(path));
   } else {
     for (const DirectoryLog::Directory& old : std::get<FindChanged>(call).directories)

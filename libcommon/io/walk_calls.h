@@ -1,5 +1,5 @@
-// The system calls of a walk, in batches that any thread can run. Walk decides when they run, and
-// puts their results in order.
+// The system calls of a walk, in batches that any thread can run. A Cursor decides when they run,
+// and puts their results in order.
 #pragma once
 
 #include <map>
@@ -11,6 +11,7 @@
 #include "base/limits.h"
 #include "io/directory_log.h"
 #include "io/paths.h"
+#include "io/storage_mounts.h"
 #include "model/work_block.h"
 
 namespace dragon {
@@ -34,6 +35,10 @@ struct WalkSettings {
   bool wants_all_handles = false;
   // The calls that may wait for the storage at once.
   unsigned threads_max = limits::kWalkThreadsMax;
+  // Whether later devices are listed ahead of their turn.
+  bool lists_ahead = true;
+  // The walk takes this many times less memory than usual.
+  size_t memory_divisor = 1;
 };
 
 namespace walk {
@@ -50,6 +55,8 @@ struct DirectoryPath {
 };
 
 struct Directory {
+  std::string path_of(const std::string& name) const;
+
   std::shared_ptr<const DirectoryPath> path;
   // Of the operand that it is under.
   size_t operand_bytes = 0;
@@ -93,7 +100,18 @@ struct Listing {
   Spool unsorted_names;
 };
 
-using Result = std::variant<File, Failure, ListDirectory, std::unique_ptr<Listing>>;
+// A directory beneath an operand.
+struct Subtree {
+  std::string path;
+  size_t operand_bytes = 0;
+};
+// A mount point that the walk of an operand will come to, if nothing on the way is unreadable.
+struct MountBeneath {
+  Subtree subtree;
+  const Mount* mount;
+};
+
+using Result = std::variant<File, Failure, ListDirectory, std::unique_ptr<Listing>, MountBeneath>;
 
 struct Pass {
   bool is_second = false;
@@ -109,6 +127,8 @@ class Caller {
   const Root& root() const { return root_; }
   const WalkSettings& settings() const { return settings_; }
   const Timestamp& start_time() const { return start_time_; }
+  // Read when it is first needed.
+  const StorageMounts& mounts() const;
 
   // `on_timeout` is as for WatchedCall. Throws SystemError if $TMPDIR is needed and fails.
   std::vector<Result> run(const Call& call, Pass pass, Opener& opener,
@@ -125,6 +145,8 @@ class Caller {
   const Root root_;
   const WalkSettings settings_;
   const Timestamp start_time_ = Timestamp::of(std::chrono::system_clock::now());
+  mutable std::once_flag mounts_read_;
+  mutable std::optional<StorageMounts> mounts_;
   std::mutex mutex_;
   std::map<u64, bool> device_is_virtual_;
 };

@@ -16,13 +16,21 @@ class Fixture {
       : engine(only(kind, kMiB), algorithms_of(*recipe),
                std::make_shared<Storage>(Root(), StorageSettings{}), log_) {}
 
+  void deliver(Job& job, const std::function<void(const FileResult&)>& on_result) {
+    for (Job::News news; !news.has_ended;) {
+      notifier.wait();
+      news = job.poll(true, on_result);
+      if (news.error) job.throw_error(news.error);
+      if (news.status) status = *news.status;
+    }
+  }
+
   std::vector<FileResult> hash(const std::vector<FilePtr>& files) {
-    Job job(engine, {});
+    Job job(engine, {}, notifier);
     for (const FilePtr& file : files) job.submit(file, nullptr, recipe);
     job.close();
     std::vector<FileResult> results;
-    status = job.deliver([&](const FileResult& result) { results.push_back(result); },
-                         [](const JobStatus&) {});
+    deliver(job, [&](const FileResult& result) { results.push_back(result); });
     return results;
   }
 
@@ -32,17 +40,15 @@ class Fixture {
     const Root root;
     const File listed =
         Opener(root).examine_again({scratch.path("long"), scratch.path("long").size()});
-    Job job(engine, {.block_bytes = limits::kBlockBytesMin});
+    Job job(engine, {.block_bytes = limits::kBlockBytesMin}, notifier);
     job.submit(std::make_shared<File>(listed), nullptr,
                recipe_of({{Algorithm::blake3, CutMode::fixed_chunks, 512}}));
     job.close();
     std::optional<InputError> error;
-    status = job.deliver(
-        [&](const FileResult& result) {
-          if (!result.is_last()) act(listed);
-          if (result.error() != nullptr) error = *result.error();
-        },
-        [](const JobStatus&) {});
+    deliver(job, [&](const FileResult& result) {
+      if (!result.is_last()) act(listed);
+      if (result.error() != nullptr) error = *result.error();
+    });
     return error;
   }
 
@@ -66,6 +72,7 @@ class Fixture {
   const RecipePtr recipe = recipe_of({{Algorithm::blake3}});
   Scratch scratch;
   Engine engine;
+  Notifier notifier;
   JobStatus status;
 };
 
@@ -131,7 +138,7 @@ TEST_CASE("an engine that is destroyed with tasks running stops its workers and 
     std::weak_ptr<const Bytes> watched;
     {
       Fixture test(kind);
-      Job job(test.engine, {});
+      Job job(test.engine, {}, test.notifier);
       const auto data = std::make_shared<const Bytes>(kMiB, 7);
       watched = data;
       job.add(input::Begin{{std::make_shared<File>(), nullptr,
@@ -139,9 +146,8 @@ TEST_CASE("an engine that is destroyed with tasks running stops its workers and 
                            ReadMode::from_source});
       for (int i = 0; i < 1000; ++i) job.add(input::Data{{data, *data}});
       job.flush();
-      REQUIRE_THROWS_AS(
-          job.deliver([](const FileResult&) { throw Interrupted(); }, [](const JobStatus&) {}),
-          Interrupted);
+      REQUIRE_THROWS_AS(test.deliver(job, [](const FileResult&) { throw Interrupted(); }),
+                        Interrupted);
     }
     REQUIRE(watched.expired());
     Fixture(kind).require_that_it_still_works();

@@ -29,7 +29,7 @@ class SimulatedLoader {
       for (LoadRequest& request : load->requests) {
         DeviceQueue& queue = queues_[request.file->path.back() % queues_.size()];
         queue.add(std::move(request), {});
-        queue.stop_gathering();
+        queue.stop_gathering(load->job);
       }
     } else if (auto* cancel = std::get_if<command::CancelLoads>(&command)) {
       for (DeviceQueue& queue : queues_) queue.cancel(cancel->first, cancel->last);

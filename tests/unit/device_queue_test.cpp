@@ -23,7 +23,7 @@ TEST_CASE("a spinning disk locates files in the order of their inodes, and reads
   OneQueue disk;
   for (const u64 rank : {0, 1, 2}) disk.add(0, rank, 10 - rank);
   REQUIRE(!disk.queue.next({}));  // It waits for more files.
-  disk.queue.stop_gathering();
+  disk.queue.stop_gathering(0);
   const Operation locate = disk.queue.next({}).value();
   REQUIRE(std::get<operation::Locate>(locate).loads.front()->request.id.rank == 2);
   disk.queue.finish(locate, {.disk_positions = {500, 100, 300}}, {});
@@ -40,7 +40,7 @@ TEST_CASE("a job that is stopped while its disk hangs in any operation hears of 
   for (const bool hangs : {false, true}) {
     OneQueue disk;
     for (const u64 rank : {0, 1}) disk.add(0, rank, rank);
-    disk.queue.stop_gathering();
+    disk.queue.stop_gathering(0);
     const Operation locate = disk.queue.next({}).value();
     disk.queue.stop(0);
     REQUIRE(disk.events.size() == 1);

@@ -45,9 +45,6 @@ size_t memory_of(const std::vector<ChunkRun>& runs) {
 
 Assembler::Admission Assembler::open(Submission submission, ReadMode mode) {
   const FileId id = first_ + records_.size();
-  if (!records_.empty() &&
-      records_.back().submission.file->identity.device != submission.file->identity.device)
-    device_changes_.push_back(id);
   record_bytes_ += memory_of(submission);
   Record& record = records_.emplace_back(Record{.submission = std::move(submission)});
   const auto& [file, ranges, recipe, cookie] = record.submission;
@@ -196,7 +193,6 @@ bool Assembler::withdraw(FileId file) {
 void Assembler::take_results(std::vector<FileResult>& results) {
   for (; !records_.empty(); records_.pop_front(), ++first_) {
     Record& record = records_.front();
-    if (!device_changes_.empty() && device_changes_.front() == first_) device_changes_.pop_front();
     if (record.link == LinkCache::Part::waits && record.is_open()) copy_from_link_cache(record);
     if (record.link == LinkCache::Part::fills) copy_to_link_cache(record);
     std::vector<ChunkRun> runs = std::exchange(record.runs, {});
@@ -216,9 +212,9 @@ FileId Assembler::plan_limit(size_t bytes_max) const {
   if (result_bytes_ <= bytes_max) return first_ + records_.size();
   // The first file must be able to go on, since no other file's results can leave before its own.
   if (records_.front().result_bytes > bytes_max) return first_;
-  // Later devices wait first, since a spinning disk is slow if it may read only one file at a time.
-  if (records_.front().mode != ReadMode::loaded || result_bytes_ > 2 * bytes_max) return first_ + 1;
-  return device_changes_.empty() ? first_ + records_.size() : device_changes_.front();
+  // A spinning disk is slow if it may read only one file at a time, so loaded files get more room.
+  const bool has_room = records_.front().mode == ReadMode::loaded && result_bytes_ <= 2 * bytes_max;
+  return first_ + (has_room ? records_.size() : 1);
 }
 
 Assembler::Record* Assembler::find(FileId file) {

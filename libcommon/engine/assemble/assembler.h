@@ -75,7 +75,8 @@ class Assembler {
   }
   // For such a file: makes it use the result of an earlier link that the cache had evicted.
   void restore_link(FileId file, LinkCache::Result result);
-  std::vector<LinkCache::Evicted> take_evicted_links() { return links_.take_evicted(); }
+  LinkCache& links() { return links_; }
+  bool uses_link_cache() const { return !links_.empty(); }
 
   // Appends the results that are next in input order.
   void take_results(std::vector<FileResult>& results);
@@ -129,7 +130,6 @@ class Assembler {
   LinkCache links_;
   std::deque<Record> records_;
   FileId first_ = 0;
-  std::deque<FileId> device_changes_;  // The files with another st_dev than the file before.
   std::vector<Request> requests_;
   size_t record_bytes_ = 0;
   size_t result_bytes_ = 0;

@@ -18,6 +18,19 @@ LinkCache::Part LinkCache::admit(const File& file, const RecipePtr& recipe) {
 
   const size_t bytes = bytes_needed(file, *recipe, key);
   if (bytes > bytes_max_) return Part::none;
+  make_room(bytes);
+  constexpr size_t kSmallEntryBytes = 16 * kKiB;
+  if (bytes_ + bytes > bytes_max_ && bytes > kSmallEntryBytes) return Part::none;
+  bytes_ += bytes;
+  entries_.emplace(key, Entry{file.identity, recipe, bytes, file.links - 1, 1, {}, {}});
+  return Part::fills;
+}
+
+void LinkCache::resize(size_t bytes_max) {
+  if (bytes_max < std::exchange(bytes_max_, bytes_max)) make_room(0);
+}
+
+void LinkCache::make_room(size_t bytes) {
   for (; bytes_ + bytes > bytes_max_ && !evictable_.empty(); evictable_.pop_front()) {
     Entry& oldest = entries_.at(evictable_.front());
     if (!oldest.was_restored)
@@ -25,11 +38,6 @@ LinkCache::Part LinkCache::admit(const File& file, const RecipePtr& recipe) {
           {evictable_.front(), oldest.identity, oldest.recipe, std::move(oldest.result)});
     forget(evictable_.front());
   }
-  constexpr size_t kSmallEntryBytes = 16 * kKiB;
-  if (bytes_ + bytes > bytes_max_ && bytes > kSmallEntryBytes) return Part::none;
-  bytes_ += bytes;
-  entries_.emplace(key, Entry{file.identity, recipe, bytes, file.links - 1, 1, {}, {}});
-  return Part::fills;
 }
 
 void LinkCache::restore(const File& file, Result result) {

@@ -31,6 +31,9 @@ class LinkCache {
 
   explicit LinkCache(size_t bytes_max) : bytes_max_(bytes_max) {}
 
+  bool empty() const { return entries_.empty(); }
+  void resize(size_t bytes_max);
+
   // Paths are admitted, and later leave, in input order.
   Part admit(const File& file, const RecipePtr& recipe);
   // Valid for a path that fills or waits, until it leaves.
@@ -58,6 +61,7 @@ class LinkCache {
   };
 
   static size_t bytes_needed(const File& file, const Recipe& recipe, const Key& key);
+  void make_room(size_t bytes);
   void forget(const Key& key);
 
   size_t bytes_max_;

@@ -24,7 +24,7 @@ class DeviceQueue {
 
   void add(LoadRequest request, Clock::time_point now);
   void add(operation::Examine examination) { chores_.emplace_back(std::move(examination)); }
-  void stop_gathering() { order_.stop_gathering(); }
+  void stop_gathering(std::optional<JobId> job) { order_.stop_gathering(job); }
 
   // Ends the loads from `first` to `last` without an event.
   void cancel(const LoadId& first, const LoadId& last);

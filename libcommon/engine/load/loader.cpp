@@ -275,14 +275,15 @@ Loader::Loader(const std::shared_ptr<Storage>& storage, const Settings& settings
 
 Loader::~Loader() { shared_->shut_down(); }
 
-void Loader::load(std::vector<LoadRequest> requests, bool more_may_follow) {
+void Loader::load(std::optional<JobId> job, std::vector<LoadRequest> requests,
+                  bool more_may_follow) {
   shared_->update([&](Clock::time_point now) {
     for (LoadRequest& request : requests) {
       Device& device = devices_.device_of(*request.file);
       shared_->queue_for(device).requests.add(std::move(request), now);
     }
     if (more_may_follow) return;
-    for (auto& [device, queue] : shared_->queues()) queue.requests.stop_gathering();
+    for (auto& [device, queue] : shared_->queues()) queue.requests.stop_gathering(job);
   });
 }
 

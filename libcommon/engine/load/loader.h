@@ -27,8 +27,8 @@ class Loader {
   Loader& operator=(const Loader&) = delete;
   ~Loader();
 
-  // Unless `more_may_follow`, no queue waits to gather further loads.
-  void load(std::vector<LoadRequest> requests, bool more_may_follow);
+  // Unless `more_may_follow`, no queue with loads of that job waits to gather further ones.
+  void load(std::optional<JobId> job, std::vector<LoadRequest> requests, bool more_may_follow);
   void examine(operation::Examine examination);
   // Ends the loads from `first` to `last` without an event.
   void cancel(const LoadId& first, const LoadId& last);

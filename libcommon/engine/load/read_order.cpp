@@ -33,6 +33,11 @@ void ReadOrder::remove(const LoadState& load) {
   waiting_.erase(load.request.id);
 }
 
+void ReadOrder::stop_gathering(std::optional<JobId> job) {
+  const auto first = waiting_.lower_bound({job});
+  if (first != waiting_.end() && first->first.job == job) gathering_end_ = Clock::time_point::min();
+}
+
 LoadPtr ReadOrder::next(Clock::time_point now) {
   if (!has_slow_seeks_) return waiting_.empty() ? nullptr : waiting_.begin()->second;
   if (unlocated_ != 0) return nullptr;

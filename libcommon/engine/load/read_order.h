@@ -17,8 +17,8 @@ class ReadOrder {
   void add(LoadPtr load, Clock::time_point now);
   // For a load that begins or ends.
   void remove(const LoadState& load);
-  // No more loads will come until some have ended, so there is no point in waiting for them.
-  void stop_gathering() { gathering_end_ = Clock::time_point::min(); }
+  // The job sends no more loads until some have ended. If it has any here, they wait no longer.
+  void stop_gathering(std::optional<JobId> job);
 
   // Null if there is none, or if the next window is still being gathered or located.
   LoadPtr next(Clock::time_point now);

@@ -15,7 +15,10 @@ std::string absolute_directory(const std::optional<std::string>& directory) {
 // Inline files are read one at a time, so listing far ahead of them would only make the list stale.
 WalkSettings walk_settings_of(const SplitSettings& settings) {
   WalkSettings walk = settings.walk;
-  if (settings.inline_only) walk.threads_max = 1;
+  if (settings.inline_only) {
+    walk.threads_max = 1;
+    walk.lists_ahead = false;
+  }
   return walk;
 }
 
@@ -53,9 +56,23 @@ void FileSource::cancel() {
   if (settings_.more_operands != nullptr) settings_.more_operands->cancel();
 }
 
+bool FileSource::is_on_one_device() const {
+  if (settings_.files_from) return false;
+  if (settings_.more_operands != nullptr)
+    return settings_.operands.empty() && settings_.more_operands->is_on_one_device();
+  return settings_.operands.size() == 1 && walk_.is_on_one_device();
+}
+
+bool FileSource::has_operands_at_hand() const {
+  return operands_used_ < settings_.operands.size() ||
+         (list_ ? list_->is_regular_file()
+                : more_operands_ != nullptr && more_operands_->has_operands_at_hand());
+}
+
 // Takes one step. False when there is nothing left.
 bool FileSource::advance() {
-  if (!inline_file_ && walk_.wants_operands() && add_operand(false)) return true;
+  if (!inline_file_ && walk_.wants_operands(has_operands_at_hand()) && add_operand(false))
+    return true;
   if (inline_file_) {
     read_more_inline();
   } else if (std::optional<Walk::Item> item = walk_.next()) {

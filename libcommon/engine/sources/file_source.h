@@ -25,6 +25,9 @@ class OperandSource {
   virtual std::optional<Operand> next_operand() = 0;
   // Whether next_operand() will wait for the results of the operands so far.
   virtual bool needs_results() { return false; }
+  // Whether many more operands can be had without waiting for another process.
+  virtual bool has_operands_at_hand() { return false; }
+  virtual bool is_on_one_device() const { return false; }  // As in Source.
   // For any thread: makes next_operand() throw Cancellation::Cancelled instead of waiting.
   virtual void cancel() {}
 };
@@ -51,6 +54,7 @@ class FileSource final : public Source {
   std::optional<WorkBlock> next() override;
   void cancel() override;
   size_t bytes_in_use() const override { return pool_.bytes_in_use(); }
+  bool is_on_one_device() const override;
 
  private:
   // A file whose bytes are being read into blocks.
@@ -62,6 +66,7 @@ class FileSource final : public Source {
   };
 
   bool advance();
+  bool has_operands_at_hand() const;
   bool add_operand(bool may_wait_for_results);
   void add_listed(std::string path);
   void add(File file);

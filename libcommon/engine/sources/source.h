@@ -9,12 +9,6 @@ namespace dragon {
 
 class Source {
  public:
-  // The listed size of the files that next() has yet to begin, as far as it is known.
-  struct Forecast {
-    u64 bytes_ahead = 0;
-    bool complete = false;
-  };
-
   virtual ~Source() = default;
 
   virtual const StreamHeader& header() const = 0;
@@ -26,7 +20,8 @@ class Source {
 
   // The bytes of inline data buffers that are still referenced.
   virtual size_t bytes_in_use() const = 0;
-  virtual Forecast forecast() const { return {}; }
+  // Whether it is certain that all the files are on one storage device. For the thread that reads.
+  virtual bool is_on_one_device() const { return false; }
 };
 
 }  // namespace dragon

@@ -21,7 +21,7 @@ class Analysis {
   struct Hooks {
     std::function<void(const Progress&)> on_tick;
     FileFilter is_own_output;
-    bool shows_progress = false;  // If so, prescan the sizes and keep the ratio current.
+    bool shows_progress = false;  // If so, find the total size early and keep the ratio current.
   };
 
   Analysis(Settings settings, Hooks hooks, Log& log);

@@ -1,4 +1,3 @@
-#include "engine/sources/size_prescan.h"
 #include "io/holes.h"
 #include "tools/analyze/analysis.h"
 
@@ -99,17 +98,16 @@ Outcome Analysis::read_files(SplitSettings split, const std::vector<DigestSpec>&
   FileSink sink(*this, storage.root());
   split.walk.threads_max = workers.walk_threads();
   FileSource source(std::move(split));
-  std::optional<SizePrescan> prescan;
-  if (hooks_.shows_progress) prescan.emplace(source);
   const auto on_tick = [&](const Progress& progress) {
     if (hooks_.shows_progress) estimators_.front().index_current_file();
     hooks_.on_tick(progress);
   };
-  Outcome outcome = run_job({.source = prescan ? static_cast<Source&>(*prescan) : source,
+  Outcome outcome = run_job({.source = source,
                              .sink = std::ref(sink),
                              .recipe = std::make_shared<const Recipe>(std::move(recipe)),
                              .skip = hooks_.is_own_output,
-                             .on_tick = on_tick},
+                             .on_tick = on_tick,
+                             .wants_total = hooks_.shows_progress},
                             workers, log_);
   for (size_t i = 0; i < specs.size(); ++i)
     compressions_[i] = sink.sample(i).measure(storage, workers.threads, log_);

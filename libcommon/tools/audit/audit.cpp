@@ -113,7 +113,6 @@ class Auditor {
   void finish_reading(const File& file) {
     ReadOutcome outcome = std::exchange(outcome_, {});
     // The journal keeps the progress through a large file.
-    has_skipped_files_ |= outcome.is(InputError::Kind::cancelled);
     if (outcome.is(InputError::Kind::cancelled)) return;
     Entry entry = ledger_.at(file.path.substr(prefix_.size()));
     note_zone_shift(entry, outcome);
@@ -124,7 +123,8 @@ class Auditor {
       conclude(std::move(entry), std::move(outcome));
     }
     // Every file whose mtime changed is urgent, so only urgent files can show a time zone shift.
-    urgent_files_left_ -= urgent_files_left_ != 0 && !has_skipped_files_ ? 1 : 0;
+    // Once --for has run out, files are skipped, and this one need not have been urgent.
+    urgent_files_left_ -= urgent_files_left_ != 0 && !settings_.is_time_up() ? 1 : 0;
     if (urgent_files_left_ != 0 && undecided_.size() < limits::kUndecidedFilesMax) return;
     for (auto& [path, earlier] : std::exchange(undecided_, {}))
       conclude(ledger_.at(path), std::move(earlier));
@@ -231,7 +231,6 @@ class Auditor {
   ReadQueue queue_{prefix_};
   u64 urgent_files_left_ = 0;
   bool may_have_missing_files_ = false;  // If not, no file can have moved.
-  bool has_skipped_files_ = false;       // Because --for has run out.
   ReadOutcome outcome_;
   // Files that count as damaged if the time zone turns out to have changed, and else as edited.
   std::vector<std::pair<std::string, ReadOutcome>> undecided_;

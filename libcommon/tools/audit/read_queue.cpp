@@ -4,6 +4,7 @@
 
 #include <array>
 #include <charconv>
+#include <utility>
 
 namespace dragon::audit {
 namespace {
@@ -21,6 +22,7 @@ void ReadQueue::add(const File& file, i64 rank) {
   std::string record = fmt::format("{:0{}x}{}{}", rank, kRankDigits,
                                    std::string_view(file.path).substr(prefix_.size()), kSeparator);
   const auto& [device, inode, size, modified, changed] = file.identity;
+  has_several_devices_ |= std::exchange(device_, device).value_or(device) != device;
   // A file with several links needs its handle too, and so gets another stat.
   if (file.links == 1 && file.kind == FileKind::regular) {
     for (const u64 number :

@@ -15,6 +15,7 @@ class ReadQueue final : public OperandSource {
   void add(const File& file, i64 rank);
   void sort() { records_.sort(); }
   std::optional<Operand> next_operand() override;
+  bool is_on_one_device() const override { return !has_several_devices_; }
 
   u64 bytes() const { return bytes_; }
 
@@ -23,6 +24,8 @@ class ReadQueue final : public OperandSource {
   SpillFile spill_;
   SortedNames records_{spill_, limits::kSortBytesMax};
   u64 bytes_ = 0;
+  std::optional<u64> device_;
+  bool has_several_devices_ = false;
 };
 
 }  // namespace dragon::audit

@@ -59,7 +59,7 @@ class Checker {
     return run_job(engine,
                    {.source = source,
                     .sink = [&](const FileResult& result) { take(result, engine, manifests); },
-                    .prepare = std::bind_front(&ManifestSource::prepare, &manifests),
+                    .next_recipe = [&] { return manifests.next_recipe(); },
                     .on_tick = hooks_.on_tick,
                     .logs_failures = false,
                     .journal = hooks_.journal,
@@ -69,12 +69,11 @@ class Checker {
   void take(const FileResult& result, Engine& engine, ManifestSource& manifests) {
     const auto& [file, ranges, recipe, cookie] = result.submission;
     if (!comparison_) {
-      const auto& entry = std::any_cast<const ListedEntry&>(cookie);
+      ListedEntry entry = manifests.take_entry();
       CHECK(entry.expected.path == file->path);
       for (const ManifestEnd& end : entry.ended_before) printer_.end_manifest(end);
-      // The cookie dies with this result, so copy the expectation if more results follow.
-      if (!result.is_last()) long_expectation_ = entry.expected;
-      comparison_.emplace(result.is_last() ? entry.expected : long_expectation_, *recipe, chunks_);
+      expected_ = std::move(entry.expected);
+      comparison_.emplace(expected_, *recipe, chunks_);
     }
     (*comparison_)(result);
     if (!result.is_last()) return;
@@ -146,8 +145,9 @@ class Checker {
   ChunkStore chunks_;
   Expectations expectations_;
   ResultPrinter printer_;
-  std::optional<Comparison> comparison_;  // Of the file whose results are arriving.
-  Expectation long_expectation_;
+  // For the file whose results are arriving.
+  Expectation expected_;
+  std::optional<Comparison> comparison_;
 };
 
 }  // namespace

@@ -31,6 +31,9 @@ class Expectations {
   Item* peek();
   Item take();
 
+  // Whether the manifest that is being read is a regular file.
+  bool is_at_hand() const { return file_ && file_->is_regular_file(); }
+
   // For any thread: makes peek() throw instead of waiting for input.
   void cancel() const { cancellation_.cancel(); }
 

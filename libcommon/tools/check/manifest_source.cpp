@@ -1,8 +1,33 @@
 #include "tools/check/manifest_source.h"
 
 #include "base/check.h"
+#include "base/machine.h"
+#include "tools/check/entry_codec.h"
 
 namespace dragon::check {
+namespace {
+
+// With cached files, fewer entries than this are under way, and none goes to $TMPDIR.
+constexpr size_t kEntryMemoryBytes = 8 * kMiB;
+constexpr size_t kRecipeMemoryBytes = 1 * kMiB;
+constexpr size_t kOpenManifestsMax = 16384;
+
+size_t memory_of(const Expectation& expected) {
+  constexpr size_t kNamesBytes = 64;
+  return expected.name.size() + expected.path.size() +
+         expected.digests.size() * (sizeof(ExpectedDigest) + kNamesBytes);
+}
+
+}  // namespace
+
+ManifestSource::ManifestSource(Expectations& expectations, UnlistedFileFinder& unlisted,
+                               u64 part_bytes)
+    : expectations_(expectations),
+      unlisted_(unlisted),
+      next_recipes_(kRecipeMemoryBytes),
+      open_manifests_max_(std::min<size_t>(raise_descriptor_limit() / 8, kOpenManifestsMax)),
+      detector_(part_bytes),
+      entries_(kEntryMemoryBytes) {}
 
 const Expectation* ManifestSource::peek() {
   while (const Expectations::Item* next = expectations_.peek()) {
@@ -16,23 +41,26 @@ std::optional<OperandSource::Operand> ManifestSource::next_operand() {
   const Expectation* const next = peek();
   if (next == nullptr) return {};
 
+  std::string path = next->path;
+  unlisted_.note_listed(path);
+
   std::unique_lock lock(mutex_);
-  if (needs_results()) {
+  if (needs_results())
     changed_.wait(lock, [&] { return is_cancelled_ || files_checked_ == files_given_; });
-    if (is_cancelled_) throw Cancellation::Cancelled();
+  if (is_cancelled_) throw Cancellation::Cancelled();
+  if (has_enough_ambiguous_files()) {
     constexpr u64 kGrowth = 8;
     ambiguous_files_max_ = detector_.is_ambiguous(*next) ? ambiguous_files_max_ * kGrowth : 1;
     ambiguous_files_ = 0;
   }
   if (detector_.is_ambiguous(*next)) ++ambiguous_files_;
-  Recipe recipe{detector_.likely(*next)};
-  lock.unlock();
+  next_recipes_.push({recipes_.intern({detector_.likely(*next)})}, 0);
 
-  std::string path = next->path;
-  unlisted_.note_listed(path);
+  const size_t bytes = memory_of(*next);
+  open_manifests_ += ended_.size();
+  entries_.push({take_ended(), std::get<Expectation>(expectations_.take())}, bytes);
+  is_full_ = entries_.is_full() || open_manifests_ >= open_manifests_max_;
   ++files_given_;
-  unprepared_.emplace_back(recipes_.intern(std::move(recipe)),
-                           ListedEntry{take_ended(), std::get<Expectation>(expectations_.take())});
   return path;
 }
 
@@ -43,10 +71,17 @@ void ManifestSource::cancel() {
   changed_.notify_one();
 }
 
-void ManifestSource::prepare(Submission& submission) {
-  CHECK(!unprepared_.empty());
-  std::tie(submission.recipe, submission.cookie) = std::move(unprepared_.front());
-  unprepared_.pop_front();
+RecipePtr ManifestSource::next_recipe() {
+  CHECK(!next_recipes_.empty());
+  return next_recipes_.pop().recipe;
+}
+
+ListedEntry ManifestSource::take_entry() {
+  const std::lock_guard lock(mutex_);
+  CHECK(!entries_.empty());
+  ListedEntry entry = entries_.pop();
+  open_manifests_ -= entry.ended_before.size();
+  return entry;
 }
 
 void ManifestSource::learn(std::span<const std::string_view> matches, bool was_guess_wrong) {
