@@ -11,8 +11,10 @@ namespace {
 constexpr size_t kRunOperandsMax = 256;
 // Once there are background walks, so many operands are kept ahead, so that each of them has work.
 constexpr u64 kOperandsAheadMin = 16384;
-// To look for other devices, so many operands are taken for each item that is given. The last of a
-// hundred equal devices is then found before half of the first has been listed.
+// To look for other devices, the first operands are taken at once. On slow storage, so many more
+// are taken for each item that is given. The last of a hundred equal devices is then found before
+// half of the first has been listed.
+constexpr u64 kFirstOperands = 1024;
 constexpr size_t kFarOperandsPerItem = 256;
 // More calls than this only wait in a spinning disk's queue.
 constexpr size_t kThreadsPerSpindle = 16;
@@ -46,14 +48,17 @@ bool Walk::wants_operands(bool are_at_hand) const {
   if (backgrounds_.empty() ? waiting_.empty() && cursor_.wants_operands()
                            : operands_ahead_ < kOperandsAheadMin)
     return true;
-  return are_at_hand && far_operands_wanted_ != 0 && cursor_.caller().settings().lists_ahead &&
-         (!backgrounds_.empty() || cursor_.is_storage_slow()) &&
+  const bool looks_far =
+      operands_added_ < kFirstOperands ||
+      (far_operands_wanted_ != 0 && (!backgrounds_.empty() || cursor_.is_storage_slow()));
+  return are_at_hand && looks_far && cursor_.caller().settings().lists_ahead &&
          !cursor_.caller().mounts().empty() && !waiting_.is_full() &&
          (!run_lister_ || backgrounds_[*run_lister_].walk->has_room());
 }
 
 std::optional<Walk::Item> Walk::next() {
   far_operands_wanted_ = kFarOperandsPerItem;
+  end_run();
   while (std::optional<walk::Output> output = next_output()) {
     if (auto* file = std::get_if<File>(&*output)) return std::move(*file);
     if (auto* failure = std::get_if<Failure>(&*output)) return std::move(*failure);
@@ -75,8 +80,7 @@ std::optional<walk::Output> Walk::next_output() {
     for (; !waiting_.empty() && cursor_.wants_operands(); --operands_ahead_)
       cursor_.add(waiting_.pop());
     if (std::optional<walk::Output> output = cursor_.next()) return output;
-    end_run();
-    if (waiting_.empty() && cursor_.empty()) return {};
+    if (waiting_.empty()) return {};
   }
 }
 

@@ -81,13 +81,17 @@ def for_each_tool(
 
 FIO = "fio --name=read --filename=$DISKS/0/file --readonly --rw=read"
 RACES = [
-    *for_each_tool(
-        "8 spinning disks, large files",
-        "shelf",
-        Disks("hdd", 8),
-        "a dragon-hash for each disk",
-        "for disk in $DISKS/*; do dragon-hash --use cpu $disk & done; wait",
-        0.9,
+    *(
+        race
+        for work, data in [("large files", "shelf"), ("10,000 small files on each", "many")]
+        for race in for_each_tool(
+            f"8 spinning disks, {work}",
+            data,
+            Disks("hdd", 8),
+            "a dragon-hash for each disk",
+            "for disk in $DISKS/*; do dragon-hash --use cpu $disk & done; wait",
+            0.9,
+        )
     ),
     *for_each_tool(
         "a spinning disk, 4,000 small files",

@@ -1,16 +1,14 @@
 """Storage that hangs, or that has unreadable sectors."""
 
-import contextlib
 import re
 import signal
-import subprocess
 import urllib.error
 import urllib.request
 from pathlib import Path
 
 import pytest
 from audits import rot
-from slow_storage import hangs, mounted, requests
+from slow_storage import hangs, mounted, requests, started
 from tools import AUDIT, HASH, SPLIT, out, peer, run, wait_until, write
 
 MIB = 1 << 20
@@ -25,19 +23,6 @@ def assert_covers(reported, offset, size):
     first, last = reported
     assert offset - 32768 < first <= offset
     assert offset + size - 1 <= last < offset + size + 32768
-
-
-@contextlib.contextmanager
-def started(*command):
-    """A process whose standard error goes to the file `errors`. The storage is back at the end."""
-    with (
-        open("errors", "wb") as errors,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as process,
-    ):
-        try:
-            yield process
-        finally:
-            Path("hang").unlink(missing_ok=True)
 
 
 def errors():

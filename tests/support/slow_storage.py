@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,19 @@ def mounted(source, point, *settings):
 def hangs(what="hang"):
     """The setting that makes all requests, or with hang_reads only reads, wait for `hang` to go."""
     return f"{what}={Path('hang').resolve()}"
+
+
+@contextlib.contextmanager
+def started(*command):
+    """A process whose standard error goes to the file `errors`. The storage is back at the end."""
+    with (
+        open("errors", "wb") as errors,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as process,
+    ):
+        try:
+            yield process
+        finally:
+            Path("hang").unlink(missing_ok=True)
 
 
 def on_spinning_disk(source, script, settings):
