@@ -61,10 +61,12 @@ WorkerSettings LocalOptions::resolve(const Section& file, const Section& gpus) c
   const std::optional<Value> budget = file.pick("--memory", memory, "memory");
   const u64 usual =
       std::max(defaults.memory_bytes, defaults.memory_bytes_per_thread * settings.threads);
-  settings.memory_bytes =
+  settings.memory_bytes_max =
       budget ? budget->size(defaults.memory_bytes_min, kUnlimited)
-             : std::max(defaults.memory_bytes_min,
-                        std::min(usual, usable_memory_bytes() / kMemoryDefaultShare));
+             : std::max(defaults.memory_bytes_min, usable_memory_bytes() / kMemoryDefaultShare);
+  settings.memory_bytes =
+      budget ? settings.memory_bytes_max
+             : std::max(defaults.memory_bytes_min, std::min(usual, settings.memory_bytes_max));
   settings.descriptors_max = raise_descriptor_limit();
   settings.level = chosen_simd_level();
   settings.gpus = gpus_in(gpus);

@@ -41,7 +41,9 @@ DeviceJobs::Member& DeviceJobs::member_for(const Device& device) {
   return *member;
 }
 
-void DeviceJobs::flush() {
+// If this fails, files may be lost from the middle of the input, so the sink must not wait for
+// them.
+void DeviceJobs::flush() try {
   inline_->job.flush();
   for (Member* member : being_filled_) {
     if (member->backlog) {
@@ -50,19 +52,25 @@ void DeviceJobs::flush() {
       member->job.flush();
     }
   }
+} catch (...) {
+  fail(std::current_exception());
 }
 
 bool DeviceJobs::wait_for_room(ReadAhead read_ahead) {
-  return std::ranges::all_of(std::exchange(being_filled_, {}),
-                             [&](Member* member) { return wait_for_room(*member, read_ahead); }) &&
-         inline_->job.wait_for_room();
+  for (Member* member : std::exchange(being_filled_, {})) {
+    while (!wait_for_room(*member, read_ahead)) {
+    }
+  }
+  return inline_->job.wait_for_room();
 }
 
+// Returns false after a tick, since the device may have turned out to be slow in the meantime.
 bool DeviceJobs::wait_for_room(Member& member, ReadAhead read_ahead) {
   const bool goes_on = read_ahead == ReadAhead::always ||
                        (read_ahead == ReadAhead::on_slow_storage && !member.device->is_cached());
-  if (goes_on && !member.backlog && !member.job.has_room()) start_backlog(member);
-  return member.backlog ? member.backlog->wait_for_room(!goes_on) : member.job.wait_for_room();
+  if (goes_on && !member.backlog && !member.job.wait_for_room({})) start_backlog(member);
+  return member.backlog ? member.backlog->wait_for_room(!goes_on, kTick)
+                        : member.job.wait_for_room(kTick);
 }
 
 void DeviceJobs::start_backlog(Member& member) try {
@@ -101,13 +109,16 @@ void DeviceJobs::fail(std::exception_ptr error) {
   notifier_.notify();
 }
 
-JobStatus DeviceJobs::deliver(std::function<void(const FileResult&)> on_result,
+JobStatus DeviceJobs::deliver(const std::function<void(FileResult&)>& on_arrival,
+                              std::function<void(const FileResult&)> on_result,
                               const std::function<void(const JobStatus&)>& on_status) {
   ResultMerger merger(std::move(on_result));
   std::vector<Member*> members;
   const auto poll = [&](size_t index) {
-    Job::News news = members[index]->job.poll(
-        merger.has_room(index), [&](FileResult&& result) { merger.add(index, std::move(result)); });
+    Job::News news = members[index]->job.poll(merger.has_room(index), [&](FileResult&& result) {
+      if (on_arrival) on_arrival(result);
+      merger.add(index, std::move(result));
+    });
     if (news.has_ended) merger.end_job(index);
     if (news.status) members[index]->status = *news.status;
     return news;

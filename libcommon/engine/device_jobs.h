@@ -10,7 +10,7 @@
 
 namespace dragon {
 
-// When a producer goes on, although the job that it has been filling is full.
+// When the producer puts files into a backlog, instead of waiting for room in their job.
 enum class ReadAhead { never, on_slow_storage, always };
 
 class DeviceJobs {
@@ -29,8 +29,9 @@ class DeviceJobs {
 
   // For the sink's thread. Calls `on_result` for each result, and `on_status` about every kTick,
   // until all is done, and returns the final status. If the engine fails, throws Error after the
-  // earlier results.
-  JobStatus deliver(std::function<void(const FileResult&)> on_result,
+  // earlier results. See Run for `on_arrival`.
+  JobStatus deliver(const std::function<void(FileResult&)>& on_arrival,
+                    std::function<void(const FileResult&)> on_result,
                     const std::function<void(const JobStatus&)>& on_status);
   // `on_status` may call this. See event::JobStopped. Files in a backlog get no result.
   void stop();

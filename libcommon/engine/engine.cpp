@@ -94,8 +94,7 @@ void Engine::tell_server(bool is_tick) {
   if (has_changed || is_tick) server_->on_status(dispatcher.status(), has_changed);
 }
 
-// The oldest job is told last, since a sink with several jobs adds up their statuses at that
-// moment.
+// The oldest job is told last: DeviceJobs adds up the statuses of its jobs when its first has one.
 void Engine::tell_jobs(bool is_tick) {
   const std::lock_guard lock(mutex_);
   const std::vector<DeviceStats> devices =

@@ -11,7 +11,7 @@ namespace {
 
 JobSettings settings_for(const Engine& engine, const Job::Options& options) {
   const WorkerSettings& workers = engine.settings();
-  MemoryPlan memory(workers.memory_bytes);
+  MemoryPlan memory(workers.memory_bytes, workers.memory_bytes_max);
   if (engine.storage().settings().relocated) memory.link_cache_bytes = 0;
 
   u64 block_bytes = options.block_bytes;

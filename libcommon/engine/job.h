@@ -43,7 +43,10 @@ class Job {
   // Call before each batch: it blocks while the job is over its memory budget. Returns false once
   // any thread has called cancel_input().
   bool wait_for_room() { return channel_.wait_for_allowance(batches_sent_); }
-  bool has_room() { return channel_.allows_more_than(batches_sent_); }
+  // Returns whether wait_for_room() would no longer block.
+  bool wait_for_room(Clock::duration timeout) {
+    return channel_.wait_for_allowance(batches_sent_, timeout);
+  }
   void cancel_input() { channel_.cancel_input(); }
   // For any thread. See event::JobStopped.
   void stop() { engine_.inbox_->send(event::JobStopped{id_}); }

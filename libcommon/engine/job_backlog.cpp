@@ -27,11 +27,11 @@ void JobBacklog::add(std::vector<QueuedFile> files) {
   changed_.notify_all();
 }
 
-bool JobBacklog::wait_for_room(bool until_empty) {
+bool JobBacklog::wait_for_room(bool until_empty, Clock::duration timeout) {
   std::unique_lock lock(mutex_);
-  changed_.wait(
-      lock, [&] { return is_cancelled_ || (until_empty ? files_.empty() : !files_.is_full()); });
-  return !is_cancelled_;
+  return changed_.wait_for(lock, timeout, [&] {
+    return is_cancelled_ || (until_empty ? files_.empty() : !files_.is_full());
+  });
 }
 
 void JobBacklog::close() {
@@ -60,7 +60,7 @@ void JobBacklog::run() try {
   on_failure_(std::current_exception());
 }
 
-// Empty at the end.
+// Returns no files once the backlog is closed and empty, or cancelled.
 std::vector<QueuedFile> JobBacklog::take_batch() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return is_cancelled_ || is_closed_ || !files_.empty(); });

@@ -24,9 +24,9 @@ class JobBacklog {
   ~JobBacklog() { cancel(); }
 
   void add(std::vector<QueuedFile> files);
-  // Waits until more files may be added or, with `until_empty`, until none is left here. Returns
-  // false once it is cancelled.
-  bool wait_for_room(bool until_empty);
+  // Waits until more files may be added or, with `until_empty`, until none is left here. Cancelling
+  // ends the wait too. Returns false if the timeout comes first.
+  bool wait_for_room(bool until_empty, Clock::duration timeout);
   // The job is closed after the last file.
   void close();
 

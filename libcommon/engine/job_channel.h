@@ -45,9 +45,11 @@ class JobChannel {
     if (is_more) allowed_.notify_one();
   }
 
-  bool allows_more_than(u64 count) {
-    const std::lock_guard lock(mutex_);
-    return batches_allowed_ > count;
+  // As the next, but returns false only if the timeout comes first.
+  bool wait_for_allowance(u64 count, Clock::duration timeout) {
+    std::unique_lock lock(mutex_);
+    const auto may_go_on = [&] { return is_cancelled_ || batches_allowed_ > count; };
+    return timeout.count() == 0 ? may_go_on() : allowed_.wait_for(lock, timeout, may_go_on);
   }
 
   // Waits until more than `count` batches are allowed. False if the input is cancelled first.

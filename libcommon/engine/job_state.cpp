@@ -39,6 +39,7 @@ void JobState::add(input::Begin& begin) {
   if (std::exchange(ignores_next_file_, false)) return;
   const auto [id, needs_reading] = assembler_.open(std::move(begin.submission), begin.mode);
   if (begin.mode == ReadMode::from_source) arriving_ = id;
+  has_had_references_ |= begin.mode != ReadMode::from_source;
   take_evicted_links();
   if (!needs_reading) return;
   if (!has_evicted_links_ || !assembler_.fills_link_cache(id)) return resume_or_start(id);
@@ -218,6 +219,8 @@ void JobState::stop() {
 }
 
 void JobState::count_in(MemoryUse& use) const {
+  use.reading_jobs += has_had_references_ ? 1 : 0;
+  if (has_ended_) return;
   use.busy_jobs += assembler_.empty() ? 0 : 1;
   use.link_caches += assembler_.uses_link_cache() ? 1 : 0;
   use.record_bytes += record_bytes();
@@ -248,7 +251,7 @@ std::vector<TaskPtr> JobState::plan(TaskId& next_id, bool relies_on_servers) {
     task.job = id_;
     task.is_recheck = settings_.is_recheck;
     // The numbers of files in different jobs cannot be compared, so the older task goes first.
-    if (use_.busy_jobs > 1) task.rank = {kUnlimited, task.id};
+    if (use_.reading_jobs > 1) task.rank = {kUnlimited, task.id};
     tasks.push_back(std::make_shared<const Task>(std::move(task)));
   }
   tasks_out_ += tasks.size();
@@ -316,10 +319,14 @@ void JobState::deliver(bool may_end) {
   commands_.emplace_back(command::Deliver{id_, std::exchange(delivery_, {})});
 }
 
-// A job that began before the others may still hold more than its part, and so the sum has a limit
-// of its own.
+// A spinning disk is faster if more files can be sorted at once, so without --memory the budget
+// grows with the number of jobs. A job that filled up while it was alone holds more than an equal
+// part, so what all the jobs hold together is limited too.
 bool JobState::has_room_for_records() const {
-  const u64 budget = settings_.memory.record_bytes;
+  constexpr u64 kBytesForEachDisk = 16 * kMiB;
+  const MemoryPlan& memory = settings_.memory;
+  const u64 budget =
+      std::clamp(use_.busy_jobs * kBytesForEachDisk, memory.record_bytes, memory.record_bytes_max);
   return record_bytes() < share_of(budget) &&
          (use_.record_bytes < 2 * budget || record_bytes() == 0);
 }

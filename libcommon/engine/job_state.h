@@ -13,7 +13,8 @@ namespace dragon {
 
 // What the jobs of one engine use together.
 struct MemoryUse {
-  size_t busy_jobs = 0;  // That have unfinished files.
+  size_t busy_jobs = 0;     // That have unfinished files.
+  size_t reading_jobs = 0;  // That have had files other than inline ones.
   size_t link_caches = 0;
   u64 record_bytes = 0;
 };
@@ -83,6 +84,7 @@ class JobState {
   std::optional<FileId> arriving_;  // The inline file whose data comes next.
   bool ignores_next_file_ = false;  // It is another attempt at a file that has failed already.
   u64 batches_received_ = 0;
+  bool has_had_references_ = false;
   bool has_all_input_ = false;
   bool is_stopped_ = false;
   bool has_ended_ = false;

@@ -7,28 +7,26 @@
 namespace dragon {
 namespace {
 
-// After so many results in a row, the jobs are attended to again.
+// After this many results in a row, the sink's thread goes back to polling the jobs.
 constexpr int kResultsInARowMax = 1024;
-
-u64 position_of(const FileResult& result) { return std::any_cast<u64>(result.submission.cookie); }
 
 }  // namespace
 
 template <class Archive>
 void serialize(Archive& archive, FileResult& result) {
-  auto& [submission, runs, outcome] = result;
+  auto& [submission, runs, outcome, note] = result;
   auto& [file, ranges, recipe, cookie] = submission;
   serialize_owned(archive, file);
   serialize_shared(archive, ranges);
   serialize_shared(archive, recipe);
   if constexpr (Archive::is_loading::value) cookie = u64{0};
-  archive(std::any_cast<u64&>(cookie), runs, outcome);
+  archive(std::any_cast<u64&>(cookie), runs, outcome, note);
 }
 
 void ResultMerger::add(size_t job, FileResult&& result) {
   SpillQueue<FileResult>& early = jobs_[job].early;
   if (early.empty() && position_of(result) == next_position_) return pass_on(result);
-  const size_t bytes = memory_of(result.submission) + memory_of(result.runs);
+  const size_t bytes = memory_of(result.submission) + memory_of(result.runs) + result.note.size();
   early.push(std::move(result), bytes);
 }
 

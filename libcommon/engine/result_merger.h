@@ -10,6 +10,10 @@
 
 namespace dragon {
 
+inline u64 position_of(const FileResult& result) {
+  return std::any_cast<u64>(result.submission.cookie);
+}
+
 class ResultMerger {
  public:
   explicit ResultMerger(std::function<void(const FileResult&)> sink) : sink_(std::move(sink)) {}

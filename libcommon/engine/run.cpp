@@ -83,7 +83,7 @@ Outcome run_job(Engine& engine, const Run& run) {
                  outcome.files + outcome.failures,
                  diagnose(load.sample(status), status.pool.workers), status.pool, status.devices});
   };
-  JobStatus status = jobs.deliver(on_result, on_status);
+  JobStatus status = jobs.deliver(run.on_arrival, on_result, on_status);
   const bool has_read_all = !is_stopped;
   on_status(status);
   if (has_read_all) {

@@ -26,6 +26,9 @@ struct Run {
   FileFilter skip{};                               // Files to skip silently.
   std::function<RecipePtr()> next_recipe{};        // For files that do not all have `recipe`.
   std::function<void(const Progress&)> on_tick{};  // About every kTick, and at the end.
+  // May be empty. The sink's thread calls it as soon as a result comes, which on a later device may
+  // be hours before its turn. What it leaves in the result goes on to the sink.
+  std::function<void(FileResult&)> on_arrival{};
   bool logs_failures = true;
   // Whether the source is read as far ahead as possible, so that Progress has the total early.
   bool wants_total = false;

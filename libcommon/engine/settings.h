@@ -51,6 +51,8 @@ struct WorkerSettings {
   u64 rate = 0;
   bool is_direct = false;
   std::optional<Discovery> discovery{};
+  // Without --memory: how far `memory_bytes` may grow while several devices are being read.
+  u64 memory_bytes_max = 0;
 };
 
 }  // namespace dragon

@@ -43,7 +43,8 @@ void SourceThread::read_source() {
   jobs_.close();
 }
 
-// Listing early has a cost: more files will have changed or vanished by the time they are read.
+// The source is read ahead only if that can help, since the earlier a file is listed, the likelier
+// it is to have changed or vanished when it is read.
 ReadAhead SourceThread::read_ahead() const {
   return run_.wants_total                 ? ReadAhead::always
          : run_.source.is_on_one_device() ? ReadAhead::never

@@ -13,7 +13,7 @@ namespace {
 
 std::atomic<u64> bytes_in_queue_files = 0;
 
-// True before the file is created, since only creating it can tell.
+// True if the file has not been created yet.
 bool has_free_bytes(const Descriptor& file, u64 bytes) {
   struct statvfs system {};
   return ::fstatvfs(file.get(), &system) != 0 || u64{system.f_bavail} * system.f_frsize >= bytes;

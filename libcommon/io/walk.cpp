@@ -1,5 +1,6 @@
 #include "io/walk.h"
 
+#include "base/error.h"
 #include "base/machine.h"
 #include "io/device_detection.h"
 #include "io/walk_codec.h"
@@ -7,24 +8,30 @@
 namespace dragon {
 namespace {
 
-// The operands of one run.
 constexpr size_t kRunOperandsMax = 256;
-// Once there are background walks, so many operands are kept ahead, so that each of them has work.
-constexpr u64 kOperandsAheadMin = 16384;
-// To look for other devices, the first operands are taken at once. On slow storage, so many more
-// are taken for each item that is given. The last of a hundred equal devices is then found before
-// half of the first has been listed.
+// Once there are background walks, this many operands are kept ahead, so that each has work. From a
+// pipe fewer are taken, since nothing is hashed while the walk waits for them.
+constexpr u64 kOperandsAhead = 16384;
+constexpr u64 kPipedOperandsAhead = 1024;
+// To find the operands on other devices, this many are taken before the first file is listed.
 constexpr u64 kFirstOperands = 1024;
+// On slow storage the search goes on, with this many operands for each file that is listed.
 constexpr size_t kFarOperandsPerItem = 256;
 // More calls than this only wait in a spinning disk's queue.
 constexpr size_t kThreadsPerSpindle = 16;
-constexpr size_t kBackgroundMemoryDivisor = 8;
+constexpr size_t kBackgroundAheadBytesMax = 512 * kKiB;
+
+// A shard fails if a file has moved, which takes one cursor that has seen every directory.
+WalkSettings with_lists_ahead_checked(WalkSettings settings) {
+  settings.lists_ahead &= settings.shard_count == 1;
+  return settings;
+}
 
 }  // namespace
 
 // The background walks together may use an eighth of the process's descriptors.
 Walk::Walk(const Root& root, WalkSettings settings)
-    : cursor_(root, std::move(settings),
+    : cursor_(root, with_lists_ahead_checked(std::move(settings)),
               [this](const walk::MountBeneath& beneath) { return hand_over(beneath); }),
       background_threads_left_(std::min<size_t>(affordable_io_threads(raise_descriptor_limit() / 8),
                                                 limits::kIoThreadsMax)) {}
@@ -46,7 +53,7 @@ void Walk::add_listed(Item item) {
 
 bool Walk::wants_operands(bool are_at_hand) const {
   if (backgrounds_.empty() ? waiting_.empty() && cursor_.wants_operands()
-                           : operands_ahead_ < kOperandsAheadMin)
+                           : operands_ahead_ < (are_at_hand ? kOperandsAhead : kPipedOperandsAhead))
     return true;
   const bool looks_far =
       operands_added_ < kFirstOperands ||
@@ -132,13 +139,14 @@ Walk::Lister Walk::hand_over(const walk::MountBeneath& beneath) {
   return lister;
 }
 
-// Each takes at most an eighth of the threads that are left, so that a long shelf has enough.
-Walk::Lister Walk::start_background(const DeviceInfo& device, bool takes_operands) {
+// Each takes at most an eighth of the threads that are left, so that some remain for the last of
+// many devices. Without a thread, the cursor lists the device in its turn.
+Walk::Lister Walk::start_background(const DeviceInfo& device, bool takes_operands) try {
   Lister& lister = listers_[device.key];
   if (background_threads_left_ < 2) return {};
   WalkSettings settings = cursor_.caller().settings();
   settings.lists_ahead = false;
-  settings.memory_divisor = kBackgroundMemoryDivisor;
+  settings.ahead_bytes_max = kBackgroundAheadBytesMax;
   settings.threads_max = static_cast<unsigned>(
       std::min<size_t>({settings.threads_max, std::max<size_t>(background_threads_left_ / 8, 2),
                         device.spindles != 0 ? device.spindles * kThreadsPerSpindle : kUnlimited}));
@@ -149,6 +157,8 @@ Walk::Lister Walk::start_background(const DeviceInfo& device, bool takes_operand
   if (is_cancelled_) throw Cancellation::Cancelled();
   backgrounds_.push_back({std::move(walk), takes_operands});
   return lister = backgrounds_.size() - 1;
+} catch (const SystemError&) {
+  return {};
 }
 
 void Walk::end_run() {

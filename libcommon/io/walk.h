@@ -3,7 +3,7 @@
 //
 // A walk::Cursor does the listing. Operands on other devices than the first operand's, and mount
 // points beneath an operand, go to a BackgroundWalk for each device, so that all devices are listed
-// at once. The cursor then has a BackgroundRun in their place.
+// at once. The cursor gets a marker in their place, which tells next() to turn to that device.
 #pragma once
 
 #include "io/background_walk.h"
@@ -21,8 +21,8 @@ class Walk {
   // These append to the walk. `-` is standard input.
   void add(std::string operand);
   void add_listed(Item item);
-  // Whether it would be faster with more operands before the next call of next(). If they can be
-  // had without waiting, it takes them far ahead on slow storage, to find those on other devices.
+  // Whether the walk would be faster with more operands before the next call of next(). Operands
+  // that can be had without waiting are wanted far ahead, to find those on other devices.
   bool wants_operands(bool are_at_hand) const;
 
   // Nullopt once everything that was added has been walked.
@@ -60,7 +60,7 @@ class Walk {
   SpillQueue<walk::Input> waiting_;  // For the cursor, which takes only so many at a time.
   u64 operands_added_ = 0;
   u64 operands_ahead_ = 0;          // In `waiting_`, or in runs that next() has not finished.
-  size_t far_operands_wanted_ = 0;  // Before the next item.
+  size_t far_operands_wanted_ = 0;  // How many more to take before next() is called again.
 
   std::string first_operand_;
   std::map<std::string, Lister> listers_;  // By DeviceInfo::key.

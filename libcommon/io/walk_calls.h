@@ -37,8 +37,8 @@ struct WalkSettings {
   unsigned threads_max = limits::kWalkThreadsMax;
   // Whether later devices are listed ahead of their turn.
   bool lists_ahead = true;
-  // The walk takes this many times less memory than usual.
-  size_t memory_divisor = 1;
+  // It does not look ahead while what it has found takes more memory than this.
+  size_t ahead_bytes_max = 4 * kMiB;
 };
 
 namespace walk {

@@ -10,8 +10,6 @@ namespace {
 // How far the walk looks ahead on slow storage, and on fast storage if calls can time out.
 constexpr size_t kSlowStepsAhead = 1024;
 constexpr size_t kFastStepsAhead = 8;
-// It does not look ahead while its steps take more memory than this.
-constexpr size_t kAheadBytesMax = 4 * kMiB;
 constexpr size_t kStepBytes = 256;
 
 std::string_view directory_of(std::string_view path) { return path.substr(0, path.rfind('/') + 1); }
@@ -23,8 +21,7 @@ size_t hash_of(std::string_view directory) { return std::hash<std::string_view>(
 Cursor::Cursor(const Root& root, WalkSettings settings, HandOver hand_over)
     : runner_(root, std::move(settings)),
       hand_over_(std::move(hand_over)),
-      ahead_bytes_max_(kAheadBytesMax / caller().settings().memory_divisor),
-      sort_bytes_max_(limits::kSortBytesMax / caller().settings().memory_divisor) {}
+      ahead_bytes_max_(caller().settings().ahead_bytes_max) {}
 
 void Cursor::add(Input input) {
   if (auto* operand = std::get_if<std::string>(&input)) {
@@ -118,9 +115,10 @@ void Cursor::look_ahead() {
       auto* const list = std::get_if<ListDirectory>(&(*pending)->call);
       // The first step takes half of the remaining sort memory, so that subdirectories get some.
       if (list != nullptr && count == 0) {
-        list->sort_bytes_max = std::max(sort_bytes_max_ - std::min(bytes_held_, sort_bytes_max_),
-                                        2 * kOutputBufferBytes) /
-                               2;
+        list->sort_bytes_max =
+            std::max(limits::kSortBytesMax - std::min(bytes_held_, limits::kSortBytesMax),
+                     2 * kOutputBufferBytes) /
+            2;
       }
       if (list == nullptr || count == 0 || (may_grow && !list->is_large))
         waiting.push_back(*pending);
@@ -235,7 +233,7 @@ void Cursor::add_names(Position before, std::unique_ptr<Listing> listing) {
   Names names{std::move(listing)};
   size_t bytes = kStepBytes + sizeof(Listing) + names.listing->names.bytes_held();
   if (names.listing->old_names) {
-    names.old = std::make_unique<OldNames>(sort_bytes_max_ / 2);
+    names.old = std::make_unique<OldNames>();
     log_.read_names(*names.listing->old_names, names.old->names);
     names.old->names.sort();
     bytes += names.old->names.bytes_held();

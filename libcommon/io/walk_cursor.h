@@ -17,10 +17,10 @@ struct BackgroundRun {
   size_t walk = 0;
 };
 struct EndOfRun {
-  size_t inputs = 0;  // That the run had.
+  size_t inputs = 0;  // How many the run had.
 };
 using Output = std::variant<File, Failure, BackgroundRun, EndOfRun>;
-// An operand, a directory beneath one, or something to be given back as it is, in its turn.
+// An operand, a directory beneath one, or an Output that next() is to give in its turn.
 using Input = std::variant<std::string, Subtree, Output>;
 
 class Cursor {
@@ -53,11 +53,10 @@ class Cursor {
 
   // In the second pass: the names that a directory had in the first.
   struct OldNames {
-    explicit OldNames(size_t sort_bytes_max) : names(spill, sort_bytes_max) {}
     bool contains(const std::string& name);  // Names must be asked for in order.
 
     SpillFile spill;
-    SortedNames names;
+    SortedNames names{spill, limits::kSortBytesMax / 2};
     std::optional<std::string> least{""};
   };
 
@@ -93,7 +92,6 @@ class Cursor {
   Runner runner_;
   HandOver hand_over_;
   size_t ahead_bytes_max_;
-  size_t sort_bytes_max_;
   // The mount points that background walks have taken, by their last components.
   std::multimap<std::string, std::pair<Subtree, size_t>> handed_over_;
   Pass pass_;

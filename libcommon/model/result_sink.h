@@ -45,6 +45,7 @@ struct FileResult {
   Submission submission;  // If the file had changed and was read again, `file` is its new state.
   std::vector<ChunkRun> runs;
   std::variant<std::monostate, FileDigests, InputError> outcome{};
+  std::string note{};  // For a tool that handles a result in two steps: see Run::on_arrival.
 };
 
 class ResultSink {

@@ -8,7 +8,18 @@ from pathlib import Path
 
 import pytest
 from slow_storage import hangs, requests, started
-from tools import ANALYZE, AUDIT, HASH, out, paths_in, peer, run, shell, wait_until, write
+from tools import (
+    ANALYZE,
+    AUDIT,
+    HASH,
+    out,
+    paths_in,
+    peer,
+    run,
+    shell,
+    wait_until,
+    write,
+)
 
 # With --memory=4M, a job holds fewer files than this.
 MANY = 4000
@@ -159,6 +170,36 @@ def test_an_audit_that_runs_out_of_time_keeps_what_it_read_from_a_later_device(s
         if len(recorded) == 20:
             break
     assert [line[:64] for line in recorded] == [line[:64] for line in peer("t/b").splitlines()]
+
+
+def test_a_killed_audit_keeps_what_it_read_from_a_later_device(slow, timeouts):
+    timeouts(commit="50ms")
+    slow(fill("t/a", 5), "shelf/a", hangs("hang_reads"))
+    slow(fill("t/b", 20), "shelf/b")
+    Path("hang").touch()
+
+    def has_recorded_all_of_b():
+        time.sleep(0.05)
+        # The process has the database locked, so this looks at a copy.
+        shell("rm -rf copy; mkdir copy; cp db db-wal copy", status=None)
+        return (
+            run(AUDIT, "shelf", "--db=copy/db", "--manifest", status=None).stdout.count(b"\n") == 20
+        )
+
+    with started(AUDIT, "shelf", "--db=db") as process:
+        wait_until(has_recorded_all_of_b)
+        process.kill()
+    lines = out(AUDIT, "shelf", "--db=db", "--quick", "-v").decode().splitlines()
+    assert lines == [f"NEW\t{path}" for path in paths_in(peer("shelf/a"))]
+
+
+def test_an_audit_prints_the_lines_of_a_later_device_in_their_turn(slow):
+    slow(fill("t/a", 20), "shelf/a", hangs("hang_reads"))
+    slow(fill("t/b", 20), "shelf/b")
+    with while_storage_hangs("dragon-audit -v shelf --db db") as result:
+        wait_until(lambda: len(paths_asked_for("b.log")) == 20)
+    lines = result.result().stdout.decode().splitlines()
+    assert lines == [f"NEW\t{path}" for path in paths_in(peer_of_shelf())]
 
 
 def test_more_manifests_than_descriptors_can_be_checked(slow):

@@ -20,7 +20,7 @@ class Source {
 
   // The bytes of inline data buffers that are still referenced.
   virtual size_t bytes_in_use() const = 0;
-  // Whether it is certain that all the files are on one storage device. For the thread that reads.
+  // Whether all the files seem to be on one storage device. For the thread that calls next().
   virtual bool is_on_one_device() const { return false; }
 };
 

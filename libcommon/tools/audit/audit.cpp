@@ -8,6 +8,7 @@
 #include "base/timeouts.h"
 #include "engine/run.h"
 #include "tools/audit/ledger_reconciler.h"
+#include "tools/audit/pending_statuses.h"
 #include "tools/audit/read_queue.h"
 
 namespace dragon::audit {
@@ -62,6 +63,7 @@ class Auditor {
       if (Entry entry = ledger_.at(path); is_damaged(entry, outcome))
         conclude(std::move(entry), std::move(outcome));
     }
+    report(statuses_.take(), events_);
     ledger_.database().checkpoint();
   }
 
@@ -71,7 +73,7 @@ class Auditor {
       const bool urgent = is_urgent(entry, FileStat::of(file.identity));
       if (!urgent && settings_.is_quick) return;
       queue_.add(file, urgent ? 0 : 1 + last_verified(entry, now_));
-      urgent_files_left_ += urgent ? 1 : 0;
+      urgent_files_ += urgent ? 1 : 0;
     });
   }
 
@@ -88,12 +90,9 @@ class Auditor {
     engine_.emplace(settings_.workers, algorithms_of(*ledger_.recipe()),
                     storage_for(source.header(), settings_.workers), log_);
     Run run{.source = source,
-            .sink =
-                [this](const FileResult& result) {
-                  outcome_(result);
-                  if (result.is_last()) finish_reading(*result.submission.file);
-                },
+            .sink = [this](const FileResult& result) { report(result.note, events_); },
             .recipe = ledger_.recipe(),
+            .on_arrival = [this](FileResult& result) { take(result); },
             .logs_failures = false,
             .journal = &ledger_.journal(),
             .reads_past_errors = true,
@@ -110,8 +109,19 @@ class Auditor {
     run_job(*engine_, run);
   }
 
-  void finish_reading(const File& file) {
-    ReadOutcome outcome = std::exchange(outcome_, {});
+  // A result is recorded as soon as it comes, so that a run that is cut short keeps the work of
+  // every device. Only its lines wait for their turn.
+  void take(FileResult& result) {
+    const u64 position = position_of(result);
+    outcomes_[position](result);
+    result.runs.clear();
+    if (!result.is_last()) return;
+    ReadOutcome outcome = std::move(outcomes_.extract(position).mapped());
+    finish_reading(*result.submission.file, std::move(outcome), position < urgent_files_);
+    result.note = statuses_.take();
+  }
+
+  void finish_reading(const File& file, ReadOutcome outcome, bool was_urgent) {
     // The journal keeps the progress through a large file.
     if (outcome.is(InputError::Kind::cancelled)) return;
     Entry entry = ledger_.at(file.path.substr(prefix_.size()));
@@ -123,9 +133,9 @@ class Auditor {
       conclude(std::move(entry), std::move(outcome));
     }
     // Every file whose mtime changed is urgent, so only urgent files can show a time zone shift.
-    // Once --for has run out, files are skipped, and this one need not have been urgent.
-    urgent_files_left_ -= urgent_files_left_ != 0 && !settings_.is_time_up() ? 1 : 0;
-    if (urgent_files_left_ != 0 && undecided_.size() < limits::kUndecidedFilesMax) return;
+    urgent_files_read_ += was_urgent ? 1 : 0;
+    if (urgent_files_read_ != urgent_files_ && undecided_.size() < limits::kUndecidedFilesMax)
+      return;
     for (auto& [path, earlier] : std::exchange(undecided_, {}))
       conclude(ledger_.at(path), std::move(earlier));
   }
@@ -189,7 +199,7 @@ class Auditor {
   void conclude(Entry entry, ReadOutcome outcome) {
     // That says nothing of the file, so it keeps its record and its progress.
     if (outcome.is(InputError::Kind::timed_out))
-      return events_.on_file_status(FileStatus::unreadable, entry.path, outcome.error->text());
+      return statuses_.add(FileStatus::unreadable, entry.path, outcome.error->text());
     const std::string path = prefix_ + entry.path;
     if (outcome.error ||
         std::max(outcome.found.content.size, entry.good.size) >= kJournaledFileBytesMin)
@@ -201,7 +211,7 @@ class Auditor {
     }
     // A file that is being written keeps its old record, and is read again in the next run.
     if (outcome.is(InputError::Kind::changed))
-      return events_.on_file_status(FileStatus::modified, entry.path, outcome.error->text());
+      return statuses_.add(FileStatus::modified, entry.path, outcome.error->text());
 
     FileStatus seen = note(entry, outcome);
     may_have_missing_files_ |= entry.finding == FileStatus::missing;
@@ -217,7 +227,7 @@ class Auditor {
       entry.detail = entry.finding == seen ? detail : "";
     }
     ledger_.put(entry);
-    if (entry.finding == FileStatus::ok) events_.on_file_status(seen, entry.path, detail);
+    if (entry.finding == FileStatus::ok) statuses_.add(seen, entry.path, detail);
   }
 
   Ledger& ledger_;
@@ -229,9 +239,11 @@ class Auditor {
   std::optional<Engine> engine_;  // Started after the listing.
 
   ReadQueue queue_{prefix_};
-  u64 urgent_files_left_ = 0;
+  u64 urgent_files_ = 0;  // They are the first in the queue.
+  u64 urgent_files_read_ = 0;
   bool may_have_missing_files_ = false;  // If not, no file can have moved.
-  ReadOutcome outcome_;
+  std::map<u64, ReadOutcome> outcomes_;  // Of the files whose results are arriving, by position.
+  PendingStatuses statuses_;
   // Files that count as damaged if the time zone turns out to have changed, and else as edited.
   std::vector<std::pair<std::string, ReadOutcome>> undecided_;
 };
