@@ -1,6 +1,8 @@
 // Starting threads. A failure throws a SystemError that says what was being done.
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <future>
 #include <thread>
@@ -27,6 +29,9 @@ auto start_async(Work work) try {
 } catch (const std::system_error& error) {
   throw thread_failure(error);
 }
+
+// For `top -H`, perf and debuggers. At most 15 bytes. The threads that this one starts inherit it.
+inline void name_this_thread(const char* name) { ::pthread_setname_np(::pthread_self(), name); }
 
 // Once this is set, the process must end without running destructors or exit handlers.
 inline std::atomic<bool> has_abandoned_threads = false;

@@ -62,7 +62,8 @@ void saved_index(Input input) {
   const analyze::SavedIndex saved(put_on_standard_input(bytes));
   analyze::Findings findings;
   for (const DigestSpec& spec : saved.specs()) {
-    analyze::DedupEstimator estimator(spec, limits::kIndexBytesMin, kernels::SimdLevel::portable);
+    analyze::DedupEstimator estimator(spec, limits::kIndexBytesMin, kernels::SimdLevel::portable,
+                                      1);
     for (size_t at = 0; at + 16 <= std::min<size_t>(input.size(), 256); at += 4)
       estimator.add(analyze::Key::of(input.subspan(at, 16)), 512, 512);
     estimator.keep_file("f");

@@ -1,4 +1,5 @@
 #include <random>
+#include <set>
 
 #include "base/limits.h"
 #include "support/catch.h"
@@ -15,7 +16,7 @@ struct Trial {
 // Chunks of very unequal lengths, a third of which are copies, most of them of the first few.
 Trial estimate_unique_bytes(u64 seed, u64 chunks, u64 index_bytes) {
   analyze::DedupEstimator estimator({Algorithm::xxh128, CutMode::content_defined_chunks, 16 * kKiB},
-                                    index_bytes, kernels::SimdLevel::portable);
+                                    index_bytes, kernels::SimdLevel::portable, 1);
   std::mt19937_64 random(seed);
   Trial trial;
   for (u64 i = 0, distinct = 0; i < chunks; ++i) {
@@ -43,6 +44,28 @@ TEST_CASE("the index is exact while it fits") {
   const Trial trial = estimate_unique_bytes(1, 40000, kMiB);
   REQUIRE(trial.estimate.is_exact);
   REQUIRE(trial.estimate.value == trial.truth);
+}
+
+TEST_CASE("threads find the same duplicates as a set does, and their work can be rolled back") {
+  std::mt19937_64 random(1);
+  analyze::Index index(16 * kMiB, 4);
+  std::set<u64> seen;
+  for (int round = 0; round < 6; ++round) {
+    const bool is_kept = round != 3;
+    std::set<u64> with_round = seen;
+    std::vector<analyze::Index::Chunk> chunks;
+    double duplicate_bytes = 0;
+    while (chunks.size() < 20000) {
+      const u64 name = random() % 100000;
+      chunks.push_back({analyze::Key::of({reinterpret_cast<const u8*>(&name), sizeof name}), 10});
+      duplicate_bytes += with_round.insert(name).second ? 0 : 10;
+    }
+    index.begin_transaction();
+    REQUIRE(index.add_all(chunks) == duplicate_bytes);
+    is_kept ? index.commit_transaction() : index.roll_back_transaction();
+    if (is_kept) seen = with_round;
+    REQUIRE(index.size() == seen.size());
+  }
 }
 
 TEST_CASE("rolling back a transaction undoes what it added to a chunk with holes") {

@@ -10,9 +10,12 @@ Analysis::Analysis(Settings settings, Hooks hooks, Log& log)
 }
 
 void Analysis::begin(const std::vector<DigestSpec>& specs) {
+  // Indexing a small chunk takes about half as long as hashing it.
+  const unsigned index_threads = settings_.workers.threads / 2;
   for (const DigestSpec& spec : specs) {
     for (const SavedIndex& saved : settings_.against) saved.require(spec);
-    estimators_.emplace_back(spec, settings_.index_bytes / specs.size(), settings_.workers.level);
+    estimators_.emplace_back(spec, settings_.index_bytes / specs.size(), settings_.workers.level,
+                             index_threads);
   }
   compressions_.resize(specs.size());
 }

@@ -70,24 +70,27 @@ std::vector<Repeats> repeats_in(const Index& index) {
 
 }  // namespace
 
-DedupEstimator::DedupEstimator(const DigestSpec& spec, u64 index_bytes, kernels::SimdLevel level)
+DedupEstimator::DedupEstimator(const DigestSpec& spec, u64 index_bytes, kernels::SimdLevel level,
+                               unsigned threads)
     : spec_(spec),
-      index_(index_bytes),
+      index_(index_bytes, threads),
       zeros_(spec, level),
       full_length_(spec.piece_bytes(0)),
       full_of_zeros_(zeros_.key_of(full_length_)) {}
 
-void DedupEstimator::add(const Key& key, u32 length, u32 bytes) {
-  last_ = {key == full_of_zeros_ ? kZeroChunk : key, bytes};
+void DedupEstimator::add(Key key, u32 length, u32 bytes) {
+  const bool is_zeros = key == full_of_zeros_;
+  const Index::Chunk chunk{is_zeros ? kZeroChunk : key, bytes};
+  last_ = chunk;
   last_length_ = length;
   if (bytes == 0) return;
   sums_.bytes += bytes;
   ++sums_.chunks;
-  if (last_.key == kZeroChunk) {
+  if (is_zeros) {
     sums_.zero_bytes += bytes;
     ++sums_.zero_chunks;
   }
-  if (last_.key.high <= index_.threshold()) waiting_.push_back(last_);
+  if (chunk.key.high <= index_.threshold()) waiting_.push_back(chunk);
   if (waiting_.size() >= kProvisionalChunksMax) index_current_file();
 }
 
@@ -120,14 +123,7 @@ void DedupEstimator::drop_file() {
 }
 
 void DedupEstimator::index_waiting() {
-  constexpr size_t kLookAhead = 16;
-  for (size_t i = 0; i < waiting_.size(); ++i) {
-    if (i + kLookAhead < waiting_.size()) index_.prefetch(waiting_[i + kLookAhead].key);
-    const auto& [key, bytes] = waiting_[i];
-    if (key.high > index_.threshold()) continue;
-    const u32 spare = index_.add(key, bytes);
-    sums_.duplicate_bytes += key == kZeroChunk ? spare : spare / share_under(index_.threshold());
-  }
+  sums_.duplicate_bytes += index_.add_all(waiting_);
   waiting_.clear();
   sums_.bytes_indexed = sums_.bytes;
 }

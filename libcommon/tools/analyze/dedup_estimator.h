@@ -8,13 +8,14 @@ namespace dragon::analyze {
 
 class DedupEstimator {
  public:
-  DedupEstimator(const DigestSpec& spec, u64 index_bytes, kernels::SimdLevel level);
+  DedupEstimator(const DigestSpec& spec, u64 index_bytes, kernels::SimdLevel level,
+                 unsigned threads);
 
   const DigestSpec& spec() const { return spec_; }
   Index& index() { return index_; }
 
   // Adds the current file's next chunk. `bytes` is its length without holes.
-  void add(const Key& key, u32 length, u32 bytes);
+  void add(Key key, u32 length, u32 bytes);
   // End each file with one of these: keep_file() counts its chunks, and drop_file() discards them.
   void keep_file(const std::string& path);
   void drop_file();
@@ -27,10 +28,6 @@ class DedupEstimator {
   Result conclude(std::optional<u64> known_threshold);
 
  private:
-  struct Chunk {
-    Key key;
-    u32 bytes;
-  };
   struct Sums {
     u64 bytes = 0;
     u64 chunks = 0;
@@ -53,9 +50,9 @@ class DedupEstimator {
 
   Sums before_file_;
   // The current file's chunks that are not indexed yet. Most files fit, and cost nothing to drop.
-  std::vector<Chunk> waiting_;
+  std::vector<Index::Chunk> waiting_;
   bool is_in_transaction_ = false;
-  Chunk last_{};
+  Index::Chunk last_{};
   u32 last_length_ = 0;
 };
 

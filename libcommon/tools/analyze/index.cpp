@@ -4,7 +4,9 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
+#include <numeric>
 #include <utility>
 
 namespace dragon::analyze {
@@ -14,6 +16,10 @@ constexpr u64 kShardsMax = 256;
 // With this many slots each, shards fill evenly enough that the total limit is reached first.
 constexpr u64 kShardSlotsMin = 2048;
 constexpr size_t kFirstSlots = 64;
+// A slot is fetched into the processor's cache this many chunks before it is needed.
+constexpr size_t kPrefetchDistance = 16;
+// Fewer chunks than this do not repay sorting them by shard and waking threads.
+constexpr size_t kChunksByShardMin = 2048;
 
 constexpr u64 total_entries_max(u64 slots) { return slots * 4 / 5; }
 constexpr u64 shard_entries_max(u64 slots) { return slots * 19 / 20; }
@@ -36,7 +42,13 @@ Index::Entry& Index::Shard::slot_for(const Key& key) {
   return slots[at];
 }
 
-Index::Index(u64 memory_bytes) {
+void Index::Shard::prefetch(const Key& key) const {
+  const size_t home = home_of(key);
+  __builtin_prefetch(&slots[home]);
+  __builtin_prefetch(&slots[std::min(home + 2, slots.size() - 1)]);
+}
+
+Index::Index(u64 memory_bytes, unsigned threads) : parallel_for_(threads, "index") {
   const u64 slots = std::max<u64>(memory_bytes / sizeof(Entry), kFirstSlots);
   shards_.resize(std::bit_floor(std::clamp<u64>(slots / kShardSlotsMin, 1, kShardsMax)));
   shard_slots_max_ = std::min<u64>(slots / shards_.size(), ~u32{0});
@@ -46,21 +58,77 @@ Index::Index(u64 memory_bytes) {
   }
 }
 
-void Index::prefetch(const Key& key) const {
-  const Shard& shard = shards_[shard_of(key)];
-  const size_t home = shard.home_of(key);
-  __builtin_prefetch(&shard.slots[home]);
-  __builtin_prefetch(&shard.slots[std::min(home + 2, shard.slots.size() - 1)]);
-}
-
+// The threshold falls in fixed steps of 3/4, and only while the keys under it do not fit. So its
+// final value does not depend on the order of the keys.
 u32 Index::add(const Key& key, u32 bytes) {
   Shard& shard = shards_[shard_of(key)];
+  size_ -= shard.size;
+  const u32 duplicate_bytes = add_to(shard, key, bytes);
+  size_ += shard.size;
+  while (size_ > total_entries_max(shards_.size() * shard_slots_max_) ||
+         shard.size > shard_entries_max(shard_slots_max_)) {
+    threshold_ = threshold_ / 4 * 3;
+    rebuild_all();
+  }
+  return duplicate_bytes;
+}
+
+double Index::add_all(std::span<const Chunk> chunks) {
+  if (const std::optional<u64> exact = add_by_shard(chunks)) return static_cast<double>(*exact);
+  double duplicate_bytes = 0;
+  for (size_t i = 0; i < chunks.size(); ++i) {
+    if (i + kPrefetchDistance < chunks.size()) {
+      const Key& later = chunks[i + kPrefetchDistance].key;
+      shards_[shard_of(later)].prefetch(later);
+    }
+    const auto& [key, bytes] = chunks[i];
+    if (key.high > threshold_) continue;
+    const u32 spare = add(key, bytes);
+    duplicate_bytes += key == kZeroChunk ? spare : spare / share_under(threshold_);
+  }
+  return duplicate_bytes;
+}
+
+// Adds nothing and returns nullopt, unless the index is sure to stay exact. Once it is a sample,
+// ever fewer chunks reach it, so one thread is enough.
+std::optional<u64> Index::add_by_shard(std::span<const Chunk> chunks) {
+  if (chunks.size() < kChunksByShardMin || threshold_ != kUnlimited ||
+      size_ + chunks.size() > total_entries_max(shards_.size() * shard_slots_max_))
+    return {};
+  std::vector<size_t> counts(shards_.size());
+  for (const Chunk& chunk : chunks) ++counts[shard_of(chunk.key)];
+  for (size_t i = 0; i < shards_.size(); ++i) {
+    if (shards_[i].size + counts[i] > shard_entries_max(shard_slots_max_)) return {};
+  }
+  std::vector<size_t> ends(shards_.size());
+  std::exclusive_scan(counts.begin(), counts.end(), ends.begin(), size_t{0});
+  by_shard_.resize(chunks.size());
+  for (const Chunk& chunk : chunks) by_shard_[ends[shard_of(chunk.key)]++] = chunk;
+
+  std::atomic<u64> duplicate_bytes = 0;
+  parallel_for_.run(shards_.size(), [&](size_t index) {
+    Shard& shard = shards_[index];
+    const auto own = std::span(by_shard_).subspan(ends[index] - counts[index], counts[index]);
+    u64 sum = 0;
+    for (size_t i = 0; i < own.size() + kPrefetchDistance; ++i) {
+      if (i < own.size()) shard.prefetch(own[i].key);
+      if (i < kPrefetchDistance) continue;
+      sum += add_to(shard, own[i - kPrefetchDistance].key, own[i - kPrefetchDistance].bytes);
+    }
+    duplicate_bytes += sum;
+  });
+  size_ = 0;
+  for (const Shard& shard : shards_) size_ += shard.size;
+  return duplicate_bytes;
+}
+
+u32 Index::add_to(Shard& shard, const Key& key, u32 bytes) const {
   Entry& entry = shard.slot_for(key);
   const u32 bytes_there = entry.bytes;
   if (bytes_there == 0) {
     entry = {key.high, key.low, bytes};
   } else if (bytes > bytes_there) {
-    if (transaction_ != 0) undo_log_.push_back(entry);
+    if (transaction_ != 0) shard.undo_log.push_back(entry);
     entry.bytes = bytes;
   }
   if (entry.transaction != transaction_) {
@@ -69,9 +137,10 @@ u32 Index::add(const Key& key, u32 bytes) {
   }
   if (entry.copies != kCopiesMax) ++entry.copies;
   if (bytes_there != 0) return std::min(bytes, bytes_there);
-  ++shard.size;
-  ++size_;
-  make_room(shard);
+  if (++shard.size > shard.slots.size() / 2 && shard.growths_left != 0) {
+    --shard.growths_left;
+    rebuild(shard);
+  }
   return 0;
 }
 
@@ -79,44 +148,41 @@ void Index::mark_known(const Key& key) {
   if (Entry& entry = shards_[shard_of(key)].slot_for(key); entry.bytes != 0) entry.is_known = 1;
 }
 
+void Index::commit_transaction() {
+  transaction_ = 0;
+  for (Shard& shard : shards_) shard.undo_log.clear();
+}
+
 void Index::roll_back_transaction() {
-  for (; !undo_log_.empty(); undo_log_.pop_back()) {
-    const Entry& before = undo_log_.back();
-    Entry& entry = shards_[shard_of(before.key())].slot_for(before.key());
-    entry.bytes = std::min(entry.bytes, before.bytes);
-  }
   for (Shard& shard : shards_) {
+    for (const Entry& before : std::exchange(shard.undo_log, {})) {
+      Entry& entry = shard.slot_for(before.key());
+      entry.bytes = std::min(entry.bytes, before.bytes);
+    }
     for (Entry& entry : shard.slots) {
       if (entry.transaction == transaction_) entry.copies = entry.copies_before;
     }
-    rebuild(shard);
   }
+  rebuild_all();
   transaction_ = 0;
 }
 
-void Index::rebuild(Shard& shard) {
+void Index::rebuild(Shard& shard) const {
   const std::vector<Entry> old =
       std::exchange(shard.slots, std::vector<Entry>(shard_slots_max_ >> shard.growths_left));
-  size_ -= std::exchange(shard.size, 0);
+  shard.size = 0;
   for (const Entry& entry : old) {
     if (entry.copies == 0 || entry.high > threshold_) continue;
     shard.slot_for(entry.key()) = entry;
     ++shard.size;
   }
-  size_ += shard.size;
 }
 
-// The threshold falls in fixed steps of 3/4, and only while the keys under it do not fit. So its
-// final value does not depend on the order of the keys.
-void Index::make_room(Shard& shard) {
-  if (shard.growths_left != 0 && shard.size > shard.slots.size() / 2) {
-    --shard.growths_left;
+void Index::rebuild_all() {
+  size_ = 0;
+  for (Shard& shard : shards_) {
     rebuild(shard);
-  }
-  while (size_ > total_entries_max(shards_.size() * shard_slots_max_) ||
-         shard.size > shard_entries_max(shard_slots_max_)) {
-    threshold_ = threshold_ / 4 * 3;
-    for (Shard& each : shards_) rebuild(each);
+    size_ += shard.size;
   }
 }
 

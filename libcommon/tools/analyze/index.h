@@ -3,10 +3,12 @@
 // depend on the input order. It belongs to one thread.
 #pragma once
 
+#include <array>
 #include <compare>
 #include <span>
 #include <vector>
 
+#include "base/parallel_for.h"
 #include "model/recipe.h"
 
 namespace dragon::analyze {
@@ -44,32 +46,46 @@ class Index {
     u32 is_known : 1 = 0;
   };
 
-  explicit Index(u64 memory_bytes);
+  struct Chunk {
+    Key key;
+    u32 bytes;
+  };
+
+  // add_all() may use this many threads.
+  explicit Index(u64 memory_bytes, unsigned threads = 1);
 
   // No key with a higher `high` is kept. kUnlimited while the index is exact.
   u64 threshold() const { return threshold_; }
   u64 size() const { return size_; }
 
-  void prefetch(const Key& key) const;
   // The key must be under the threshold, and `bytes` above 0. Returns the number of duplicate
   // bytes: all or none, unless the copies have different holes. An entry keeps the largest `bytes`.
   u32 add(const Key& key, u32 bytes);
+  // Adds those of the chunks that are under the threshold. Returns an estimate of the duplicate
+  // bytes among all of them, which does not depend on the number of threads.
+  double add_all(std::span<const Chunk> chunks);
   // Marks the chunk, if it is in this index, as also being in an --against index.
   void mark_known(const Key& key);
 
   // Later additions can be rolled back, at the cost of a pass over the whole index.
   void begin_transaction() { transaction_ = ++transaction_count_; }
-  void commit_transaction() {
-    transaction_ = 0;
-    undo_log_.clear();
-  }
+  void commit_transaction();
   void roll_back_transaction();
 
   template <class Visit>
   void for_each(Visit visit) const {
+    // Half the slots may be free. Gathering the others first avoids a mispredicted branch for each.
+    std::array<const Entry*, 256> used{};
     for (const Shard& shard : shards_) {
-      for (const Entry& entry : shard.slots) {
-        if (entry.bytes != 0) visit(entry);
+      for (std::span<const Entry> left = shard.slots; !left.empty();) {
+        const std::span<const Entry> group = left.first(std::min(left.size(), used.size()));
+        size_t count = 0;
+        for (const Entry& entry : group) {
+          used[count] = &entry;
+          count += entry.bytes != 0 ? 1 : 0;
+        }
+        for (const Entry* entry : std::span(used).first(count)) visit(*entry);
+        left = left.subspan(group.size());
       }
     }
   }
@@ -80,16 +96,21 @@ class Index {
     size_t home_of(const Key& key) const;
     // The key's slot, or the free one where it belongs.
     Entry& slot_for(const Key& key);
+    void prefetch(const Key& key) const;
 
     std::vector<Entry> slots;
     size_t size = 0;
     unsigned growths_left = 0;
+    std::vector<Entry> undo_log;  // Entries as they were before this transaction raised `bytes`.
   };
 
   size_t shard_of(const Key& key) const { return key.low & (shards_.size() - 1); }
+  // These two touch only the one shard, so different shards may be on different threads.
+  u32 add_to(Shard& shard, const Key& key, u32 bytes) const;
   // Drops the entries that are over the threshold or have no copies.
-  void rebuild(Shard& shard);
-  void make_room(Shard& shard);
+  void rebuild(Shard& shard) const;
+  void rebuild_all();
+  std::optional<u64> add_by_shard(std::span<const Chunk> chunks);
 
   std::vector<Shard> shards_;
   size_t shard_slots_max_;
@@ -97,7 +118,8 @@ class Index {
   u64 threshold_ = kUnlimited;
   u32 transaction_ = 0;
   u32 transaction_count_ = 0;
-  std::vector<Entry> undo_log_;  // Entries as they were before this transaction raised `bytes`.
+  std::vector<Chunk> by_shard_;
+  ParallelFor parallel_for_;
 };
 
 }  // namespace dragon::analyze
