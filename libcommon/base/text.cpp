@@ -52,11 +52,15 @@ std::string to_base64(std::span<const u8> bytes) {
 }
 
 std::optional<std::string> from_hex(std::string_view text) {
-  const auto value_of = [](char c) {
-    return c >= '0' && c <= '9'                     ? c - '0'
-           : (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10
-                                                    : -1;
-  };
+  // Comparisons would be mispredicted for every other digit of a digest. -1 is for any other byte.
+  static constexpr auto kValues = [] {
+    std::array<int, 256> values{};
+    values.fill(-1);
+    for (int i = 0; i < 10; ++i) values['0' + i] = i;
+    for (int i = 0; i < 6; ++i) values['a' + i] = values['A' + i] = 10 + i;
+    return values;
+  }();
+  const auto value_of = [](char c) { return kValues[static_cast<u8>(c)]; };
   if (text.size() % 2 != 0) return {};
   std::string bytes(text.size() / 2, '\0');
   for (size_t i = 0; i < bytes.size(); ++i) {

@@ -20,7 +20,9 @@ bool take_prefix(std::string_view& text, std::string_view prefix) {
 
 // Removes and returns the text before the first of `separators`, and removes that separator too.
 std::string_view take_field(std::string_view& text, std::string_view separators) {
-  const std::string_view field = text.substr(0, text.find_first_of(separators));
+  // find_first_of() would call memchr() for each byte of the text.
+  std::string_view field = text;
+  for (const char separator : separators) field = field.substr(0, field.find(separator));
   text.remove_prefix(std::min(text.size(), field.size() + 1));
   return field;
 }

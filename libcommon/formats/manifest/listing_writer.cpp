@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "formats/json.h"
 
@@ -38,31 +39,45 @@ std::string listing_end(const Style& style, u64 files) {
              : fmt::format("#end {}{}", files, style.line_end());
 }
 
-// With small chunks this runs millions of times a second, so each line is built in place.
+// With small chunks this runs millions of times a second, so the lines are built in place, several
+// at a time. What follows the offset is made again only when the length changes.
 void ListingWriter::chunks(const File& file, const ChunkRun& run) {
   constexpr size_t kDigitsMax = 20;
+  constexpr size_t kBytesAtOnce = 8 * kKiB;
   begin_once();
   const LineParts parts = line_parts(style_, spec_, file.path);
   const size_t digest_bytes = spec_.info().digest_bytes;
-  line_ = parts.before_digest;
-  line_.resize(line_.size() + 2 * digest_bytes + parts.before_offset.size() +
-               parts.before_length.size() + 2 * kDigitsMax + parts.after_length.size());
+  const size_t line_bytes_max = parts.before_digest.size() + 2 * digest_bytes +
+                                parts.before_offset.size() + parts.before_length.size() +
+                                2 * kDigitsMax + parts.after_length.size();
+  lines_.resize(std::max(lines_.size(), kBytesAtOnce + line_bytes_max));
   const auto put = [](char* at, std::string_view text) {
-    return std::copy(text.begin(), text.end(), at);
+    if (text.size() != 1) return std::copy(text.begin(), text.end(), at);
+    *at = text.front();
+    return at + 1;
   };
   const auto put_number = [](char* at, u64 number) {
     return std::to_chars(at, at + kDigitsMax, number).ptr;
   };
 
+  char* at = lines_.data();
+  std::string_view last_ending;
   u64 offset = run.offset;
   for (size_t i = 0; i < run.lengths.size(); offset += run.lengths[i++]) {
     const auto digest = std::span(run.digests).subspan(i * digest_bytes, digest_bytes);
-    char* at = line_.data() + parts.before_digest.size();
+    at = put(at, parts.before_digest);
     at = style_.base64 ? put(at, to_base64(digest)) : write_hex(digest, at);
-    at = put_number(put(at, parts.before_offset), offset);
-    at = put_number(put(at, parts.before_length), run.lengths[i]);
-    output_.write({line_.data(), put(at, parts.after_length)});
+    char* const ending = put_number(put(at, parts.before_offset), offset);
+    at =
+        !last_ending.empty() && run.lengths[i] == run.lengths[i - 1]
+            ? put(ending, last_ending)
+            : put(put_number(put(ending, parts.before_length), run.lengths[i]), parts.after_length);
+    last_ending = {ending, at};
+    if (at < lines_.data() + kBytesAtOnce) continue;
+    output_.write({lines_.data(), std::exchange(at, lines_.data())});
+    last_ending = {};
   }
+  output_.write({lines_.data(), at});
 }
 
 void ListingWriter::file_done(const File& file, const FileDigests& digests) {

@@ -30,7 +30,7 @@ class ListingWriter final : public ResultSink {
   Output& output_;
   bool begun_ = false;
   u64 file_count_ = 0;
-  std::string line_;
+  std::string lines_;
 };
 
 }  // namespace dragon

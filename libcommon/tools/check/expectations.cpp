@@ -29,6 +29,17 @@ const std::vector<std::string_view>& known_names() {
   return known;
 }
 
+// Those of known_names() whose digests have this length.
+const std::vector<std::string_view>& names_with_length(size_t digest_bytes) {
+  static const auto by_length = [] {
+    std::array<std::vector<std::string_view>, kernels::kDigestBytesMax + 1> names;
+    for (const std::string_view name : known_names())
+      names.at(digest_bytes_of(name).value()).push_back(name);
+    return names;
+  }();
+  return by_length.at(digest_bytes);
+}
+
 std::string hint_in(const std::string& file_name) {
   const std::string name = to_lower(file_name);
   if (name.starts_with("b3") || name.find(".b3") != std::string::npos) return "blake3";
@@ -159,8 +170,10 @@ void Expectations::note_bad_line(const ManifestReader::BadLine& bad_line) {
 }
 
 std::vector<std::string_view> Expectations::names_for(const ListedDigest& listed) const {
+  const std::vector<std::string_view>& possible = names_with_length(listed.digest.size);
   std::vector<std::string_view> names;
-  for (const std::string_view name : known_names()) {
+  names.reserve(possible.size());
+  for (const std::string_view name : possible) {
     const bool is_s3 = name.starts_with("s3");
     const bool was_chosen =
         std::ranges::count(settings_.algorithms, name,
@@ -169,8 +182,7 @@ std::vector<std::string_view> Expectations::names_for(const ListedDigest& listed
     const bool is_wanted = !listed.name.empty()            ? name == listed.name
                            : !settings_.algorithms.empty() ? was_chosen
                                                            : is_s3 == (listed.digest.s3_parts != 0);
-    if (is_wanted && digest_bytes_of(name) == listed.digest.size)
-      names.insert(name == hint_ ? names.begin() : names.end(), name);
+    if (is_wanted) names.insert(name == hint_ ? names.begin() : names.end(), name);
   }
   return names;
 }
