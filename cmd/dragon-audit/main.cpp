@@ -104,7 +104,7 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
   audit.workers = workers.resolve();
   audit.workers.is_direct = true;
   audit.workers.ignore_shares();
-  audit.walk.threads_max = audit.workers.walk_threads();
+  audit.walk.threads = audit.workers.walk_threads();
   if (duration) audit.deadline = Clock::now() + ticks(Value{"--for", *duration}.duration());
   if (audit.deadline) IoWatchdog::set_deadline(*audit.deadline);
   if (overdue) request.overdue = Value{"--overdue", *overdue}.duration();

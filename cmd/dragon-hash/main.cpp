@@ -98,7 +98,7 @@ class HashRun {
 
   std::unique_ptr<Source> open_source() const {
     if (std::optional<SplitSettings> split = settings_.split) {
-      split->walk.threads_max = settings_.workers.walk_threads();
+      split->walk.threads = settings_.workers.walk_threads();
       return std::make_unique<FileSource>(std::move(*split));
     }
     if (::isatty(STDIN_FILENO) == 1)

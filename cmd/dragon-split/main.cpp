@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/machine.h"
 #include "cli/config/values.h"
 #include "cli/io_timeout.h"
 #include "cli/split_options.h"
@@ -106,6 +107,7 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
   Output output("-");
   SplitSettings settings = split.resolve(*operands);
   settings.skip = std::bind_front(&Output::is, &output);
+  settings.walk.threads.cached = WalkThreads::needed_for(usable_processors());
   FileSource source(std::move(settings));
   return list ? write_list(source, output, log) : write_stream(source, lz4, output, log);
 }

@@ -48,6 +48,7 @@ void Engine::close_job(JobId job) {
 }
 
 void Engine::run() {
+  name_this_thread("engine");
   try {
     for (Clock::time_point next_tick = Clock::now() + kTick; !inbox_->is_closed();) step(next_tick);
   } catch (...) {

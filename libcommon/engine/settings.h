@@ -5,6 +5,7 @@
 
 #include "engine/schedule/strategy.h"
 #include "engine/workers/remote/remote.h"
+#include "io/walk_calls.h"
 
 namespace dragon {
 
@@ -18,8 +19,9 @@ struct WorkerSettings {
   bool allows(WorkerKind kind) const { return use.empty() || use.contains(kind); }
   bool has_servers() const { return (!servers.empty() || discovery) && allows(WorkerKind::remote); }
   // With --readers, the walk too makes no more calls at once than that.
-  unsigned walk_threads() const {
-    return readers != 0 ? std::min(readers, limits::kWalkThreadsMax) : limits::kWalkThreadsMax;
+  WalkThreads walk_threads() const {
+    return {readers != 0 ? std::min(readers, limits::kWalkThreadsMax) : limits::kWalkThreadsMax,
+            WalkThreads::needed_for(threads)};
   }
   // Stops servers from reading shared storage themselves. Use it when a verification must read the
   // disk, since a server might read its own page cache instead.

@@ -29,6 +29,7 @@ SourceThread::Summary SourceThread::finish() {
 }
 
 void SourceThread::read_source() {
+  name_this_thread("source");
   try {
     while (jobs_.wait_for_room(read_ahead())) {
       std::optional<WorkBlock> block = run_.source.next();

@@ -27,6 +27,7 @@ struct IoThreads::State {
   explicit State(Root directory) : root(std::move(directory)) {}
 
   void work_until_stopped() {
+    name_this_thread("io");
     Opener opener(root);
     std::unique_lock lock(mutex);
     while (true) {

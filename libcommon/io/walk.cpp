@@ -147,10 +147,10 @@ Walk::Lister Walk::start_background(const DeviceInfo& device, bool takes_operand
   WalkSettings settings = cursor_.caller().settings();
   settings.lists_ahead = false;
   settings.ahead_bytes_max = kBackgroundAheadBytesMax;
-  settings.threads_max = static_cast<unsigned>(
-      std::min<size_t>({settings.threads_max, std::max<size_t>(background_threads_left_ / 8, 2),
+  settings.threads.max = static_cast<unsigned>(
+      std::min<size_t>({settings.threads.max, std::max<size_t>(background_threads_left_ / 8, 2),
                         device.spindles != 0 ? device.spindles * kThreadsPerSpindle : kUnlimited}));
-  background_threads_left_ -= std::max(settings.threads_max, 2U);
+  background_threads_left_ -= std::max(settings.threads.max, 2U);
 
   auto walk = std::make_unique<walk::BackgroundWalk>(cursor_.caller().root(), std::move(settings));
   const std::lock_guard lock(mutex_);

@@ -16,6 +16,18 @@
 
 namespace dragon {
 
+struct WalkThreads {
+  // To keep up with this many hashing threads. A cached stat takes up to a quarter as long as
+  // opening, reading and hashing a small file.
+  static unsigned needed_for(unsigned hashing_threads) { return hashing_threads / 4; }
+
+  // The calls that may wait for the storage at once.
+  unsigned max = limits::kWalkThreadsMax;
+  // The calls that run at once while they do not wait. With fewer than two, the walk's own thread
+  // makes them.
+  unsigned cached = 1;
+};
+
 struct WalkSettings {
   std::vector<std::string> excludes;
   bool one_file_system = false;
@@ -33,8 +45,7 @@ struct WalkSettings {
   std::optional<size_t> earlier_operand_bytes{};
   // Whether files with one link get a File::handle too.
   bool wants_all_handles = false;
-  // The calls that may wait for the storage at once.
-  unsigned threads_max = limits::kWalkThreadsMax;
+  WalkThreads threads{};
   // Whether later devices are listed ahead of their turn.
   bool lists_ahead = true;
   // It does not look ahead while what it has found takes more memory than this.

@@ -7,7 +7,7 @@
 namespace dragon::walk {
 namespace {
 
-// How far the walk looks ahead on slow storage, and on fast storage if calls can time out.
+// How far the walk looks ahead on slow storage, and on fast storage if it uses threads.
 constexpr size_t kSlowStepsAhead = 1024;
 constexpr size_t kFastStepsAhead = 8;
 constexpr size_t kStepBytes = 256;
@@ -87,7 +87,8 @@ std::optional<Output> Cursor::next() {
 }
 
 size_t Cursor::steps_ahead() const {
-  return runner_.is_storage_slow() ? kSlowStepsAhead : runner_.uses_threads() ? kFastStepsAhead : 1;
+  if (runner_.is_storage_slow()) return kSlowStepsAhead;
+  return runner_.uses_threads() ? std::max(kFastStepsAhead, 2 * runner_.cached_threads()) : 1;
 }
 
 // Replaces the steps that are done by their results, and starts calls.

@@ -21,6 +21,8 @@ constexpr size_t kSlowBatchSize = 8;
 constexpr size_t kFastBatchSize = 64;
 // For fast storage, when threads are used only so that calls can time out.
 constexpr size_t kFastThreads = 2;
+// A walk of a small tree is over before threads would have started.
+constexpr u64 kCallsBeforeThreads = 32;
 
 size_t files_in(const Call& call) {
   constexpr size_t kListingInFiles = 4;
@@ -111,24 +113,32 @@ Runner::Runner(const Root& root, WalkSettings settings)
     : shared_(std::make_shared<Shared>(root, std::move(settings))),
       opener_(shared_->caller.root()),
       threads_max_(std::min<size_t>(affordable_io_threads(raise_descriptor_limit() / 8),
-                                    shared_->caller.settings().threads_max)),
+                                    shared_->caller.settings().threads.max)),
       threads_(root) {}
 
 const Caller& Runner::caller() const { return shared_->caller; }
 
 bool Runner::is_storage_slow() const { return shared_->fast_calls_needed != 0 && threads_max_ > 1; }
 
+size_t Runner::cached_threads() const {
+  if (calls_started_ < kCallsBeforeThreads) return 1;
+  return std::min<size_t>(caller().settings().threads.cached, threads_max_);
+}
+
 size_t Runner::batch_size() const {
   return is_storage_slow() ? kSlowBatchSize : shared_->fast_batch_size.load();
 }
 
 size_t Runner::free_threads() const {
-  const size_t threads = is_storage_slow() ? threads_max_ : std::min(threads_max_, kFastThreads);
+  const size_t threads = is_storage_slow()
+                             ? threads_max_
+                             : std::max(cached_threads(), std::min(threads_max_, kFastThreads));
   return threads - std::min(threads, shared_->running.load());
 }
 
 void Runner::start(const std::shared_ptr<PendingCall>& pending, Pass pass) {
   pending->is_started = true;
+  ++calls_started_;
   std::unique_lock lock(shared_->mutex);
   ++shared_->running;
   const HangDetector detector =

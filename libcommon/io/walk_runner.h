@@ -1,5 +1,6 @@
-// Runs a walk's calls: on the walk's own thread while they return at once, and on many threads
-// once they wait for the storage. Belongs to the walk's thread, except for cancel().
+// Runs a walk's calls: on many threads once they wait for the storage, and otherwise on the walk's
+// own thread, or on a few if it could not keep up alone. Belongs to the walk's thread, except for
+// cancel().
 #pragma once
 
 #include "io/io_threads.h"
@@ -26,7 +27,11 @@ class Runner {
   // Whether one of the recent calls had to wait for the storage.
   bool is_storage_slow() const;
   // If this is false, start() runs the call before it returns.
-  bool uses_threads() const { return is_storage_slow() || IoWatchdog::may_time_out(); }
+  bool uses_threads() const {
+    return is_storage_slow() || IoWatchdog::may_time_out() || cached_threads() > 1;
+  }
+  // How many threads the walk should keep busy while the storage is fast.
+  size_t cached_threads() const;
   // How many files a call should be about.
   size_t batch_size() const;
   // How many more calls may be started now.
@@ -43,6 +48,7 @@ class Runner {
   std::shared_ptr<Shared> shared_;
   Opener opener_;
   size_t threads_max_;
+  u64 calls_started_ = 0;
   IoThreads threads_;
 };
 

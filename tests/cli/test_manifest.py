@@ -191,3 +191,13 @@ while True:
     assert shell(
         f"dragon-split --inline file | {sys.executable} relay.py | dragon-hash"
     ).stdout == out("b3sum", "file")
+
+
+def test_a_large_tree_keeps_its_order_when_several_threads_list_it():
+    for index in range(3000):
+        write(f"wide/{index % 7}/{index % 40 if index % 3 else 'big'}/{index}", index % 5)
+    expected = peer("wide")
+    assert out(HASH, "-j", "16", "wide") == expected
+    Path("wide.b3").write_bytes(expected)
+    names = [line.split(b"  ")[1] for line in expected.splitlines()]
+    assert out(HASH, "-j", "16", "-c", "wide.b3") == b"".join(n + b": OK\n" for n in names)

@@ -16,7 +16,7 @@ std::string absolute_directory(const std::optional<std::string>& directory) {
 WalkSettings walk_settings_of(const SplitSettings& settings) {
   WalkSettings walk = settings.walk;
   if (settings.inline_only) {
-    walk.threads_max = 1;
+    walk.threads.max = 1;
     walk.lists_ahead = false;
   }
   return walk;

@@ -96,7 +96,7 @@ Outcome Analysis::read_files(SplitSettings split, const std::vector<DigestSpec>&
       split.directory ? Root(*split.directory, Root::Absolute::as_they_are) : Root(),
       {.readers = workers.readers, .rate = workers.rate, .is_direct = workers.is_direct});
   FileSink sink(*this, storage.root());
-  split.walk.threads_max = workers.walk_threads();
+  split.walk.threads = workers.walk_threads();
   FileSource source(std::move(split));
   const auto on_tick = [&](const Progress& progress) {
     if (hooks_.shows_progress) estimators_.front().index_current_file();

@@ -79,7 +79,7 @@ class Auditor {
 
   // A symbolic link that has replaced a file or a directory since the listing is not followed.
   WalkSettings listed_files() const {
-    return {.earlier_operand_bytes = prefix_.size(), .threads_max = settings_.walk.threads_max};
+    return {.earlier_operand_bytes = prefix_.size(), .threads = settings_.walk.threads};
   }
 
   void read() {

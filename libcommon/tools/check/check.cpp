@@ -52,7 +52,7 @@ class Checker {
     FileSource source({.directory = settings_.directory,
                        .walk = {.files_only = true,
                                 .refuses_special_files = !settings_.complete.empty(),
-                                .threads_max = settings_.workers.walk_threads()},
+                                .threads = settings_.workers.walk_threads()},
                        .more_operands = &manifests});
     Engine engine(settings_.workers, AlgorithmSet().set(),
                   storage_for(source.header(), settings_.workers), log_);

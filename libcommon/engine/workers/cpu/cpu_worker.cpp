@@ -102,6 +102,7 @@ class CpuWorker final : public Worker, public WorkerGroup {
 
  private:
   void run() {
+    name_this_thread("hash");
     try {
       process_queue(queue_, *storage_, settings_, [&](TaskResult result) {
         events_->post(event::Finished{this, std::move(result)});
