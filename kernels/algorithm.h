@@ -2,10 +2,10 @@
 // The descriptions are constant. A Hasher belongs to one thread.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "kernels/algorithm_table.h"
 #include "kernels/lanes/simd_level.h"
@@ -48,16 +48,16 @@ class Hasher {
   virtual void hash(std::span<const Segment> segments) = 0;
 };
 
-// For a mergeable algorithm on a GPU, when a segment is only part of its message.
+// For a mergeable algorithm on a GPU, when a segment is only part of its message. The segment's
+// bytes are in the device's memory, so neither function may read them.
 struct DeviceSteps {
   static constexpr size_t kOutputBytes = 32;
-  using AddMessage = std::function<void(std::span<const u8> bytes, u64 offset)>;
 
-  // Cuts the segment into the messages that the device is to hash, if any.
-  void (*split)(const Segment& segment, const AddMessage& add) = nullptr;
-  // Extends the segment's partial by the outputs of those messages, and returns their number.
-  size_t (*absorb)(const Segment& segment, const u8* outputs) = nullptr;
-  bool needs_scratch = false;  // See cuda::Batch.
+  // Cuts the segment into the adjacent ranges that the device is to hash, if any. The host hashes
+  // the few bytes that are left before and after them.
+  std::vector<std::span<const u8>> (*split)(const Segment& segment) = nullptr;
+  // Extends `partial` by the next of those ranges, given the device's output for it.
+  void (*absorb)(Partial& partial, u64 bytes, const u8* output) = nullptr;
 };
 
 // The defaults suit an algorithm whose state is a library's.

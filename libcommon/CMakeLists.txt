@@ -47,9 +47,8 @@ foreach(source ${sources})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
 
-set(gpu engine/workers/gpu/device_worker.cpp engine/workers/gpu/worker_group.cpp engine/workers/gpu/self_test.cpp
-    engine/workers/gpu/slot.cpp engine/workers/gpu/benchmark.cpp)
-list(TRANSFORM gpu PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+file(GLOB gpu CONFIGURE_DEPENDS engine/workers/gpu/*.cpp)
+list(FILTER gpu EXCLUDE REGEX without_cuda)
 set(DRAGON_GPU_WORKER_SOURCES ${gpu} PARENT_SCOPE)
 if(DRAGON_HAS_CUDA)
   add_library(dragon_gpu OBJECT ${gpu})

@@ -68,6 +68,12 @@ foreach(tool dragon-hash dragon-serve dragon-probe dragon-bench)
   target_link_libraries(${tool}-stand-in PRIVATE ${tool}-objects gpu_stand_in)
   set_target_properties(${tool}-stand-in PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
+# The sanitizers have their own versions of the system calls that the model replaces.
+if(NOT DRAGON_SANITIZE)
+  add_executable(dragon-hash-model support/cuda_stand_in/cost_model.cpp support/cuda_stand_in/virtual_clock.cpp)
+  target_link_libraries(dragon-hash-model PRIVATE dragon-hash-objects gpu_stand_in)
+  set_target_properties(dragon-hash-model PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()
 add_library(nvidia-ml SHARED support/cuda_stand_in/nvml.cpp)
 # Like the real one, it is called through types of the caller's own making.
 target_compile_options(nvidia-ml PRIVATE -fno-sanitize=undefined)

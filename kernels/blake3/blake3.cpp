@@ -119,17 +119,18 @@ class LaneHasher final : public Hasher {
   std::vector<NodeJob> short_jobs_;
 };
 
-void split_for_device(const Segment& segment, const DeviceSteps::AddMessage& add) {
+std::vector<std::span<const u8>> split_for_device(const Segment& segment) {
+  std::vector<std::span<const u8>> ranges;
   for (const auto& [offset, bytes] : subtrees_within(segment.offset, segment.bytes.size()))
-    add(segment.bytes.subspan(offset - segment.offset, bytes), offset);
+    ranges.push_back(segment.bytes.subspan(offset - segment.offset, bytes));
+  return ranges;
 }
 
-size_t absorb_from_device(const Segment& segment, const u8* outputs) {
-  std::vector<ChainingValue> cvs(subtrees_within(segment.offset, segment.bytes.size()).size());
-  for (size_t i = 0; i < cvs.size(); ++i)
-    std::copy_n(outputs + i * DeviceSteps::kOutputBytes, cvs[i].size(), cvs[i].begin());
-  std::get<Fragment>(*segment.partial).append(segment.bytes, cvs.data());
-  return cvs.size();
+void absorb_from_device(Partial& partial, u64 bytes, const u8* output) {
+  auto& fragment = std::get<Fragment>(partial);
+  Fragment::Node node{{fragment.end(), bytes}, {}};
+  std::copy_n(output, node.cv.size(), node.cv.begin());
+  fragment.append_node(node);
 }
 
 }  // namespace
@@ -152,5 +153,5 @@ dragon::kernels::AlgorithmInfo dragon::kernels::describe_blake3() {
               },
           .finish = [](const Partial& partial,
                        u8* digest) { std::get<Fragment>(partial).finish(digest); },
-          .device = {blake3::split_for_device, blake3::absorb_from_device, true}};
+          .device = {blake3::split_for_device, blake3::absorb_from_device}};
 }

@@ -117,12 +117,9 @@ namespace {
 
 template <Variant V>
 AlgorithmInfo describe(Algorithm id, std::string_view name, std::string_view tag) {
-  const auto split = [](const Segment& segment, const DeviceSteps::AddMessage& add) {
-    add(segment.bytes, 0);
-  };
-  const auto absorb = [](const Segment& segment, const u8* output) -> size_t {
-    merge(V, std::get<Fragment>(*segment.partial), {read_digest(V, output), segment.bytes.size()});
-    return 1;
+  const auto split = [](const Segment& segment) { return std::vector{segment.bytes}; };
+  const auto absorb = [](Partial& partial, u64 bytes, const u8* output) {
+    merge(V, std::get<Fragment>(partial), {read_digest(V, output), bytes});
   };
   return {.id = id,
           .name = name,

@@ -51,15 +51,38 @@ struct Batch {
   u32 leaves_max;  // In one message.
 };
 
+// The FastCDC kernels keep a byte of flags for each cell of this size.
+constexpr u32 kCellBytes = 64;
+// Added to a chunk's length if all its bytes are zero.
+constexpr u32 kChunkIsBlank = 1U << 31;
+
+// Asks for the content-defined chunks that follow one another from `start`, until one ends at
+// `stop` or later. The three positions are in ChunkBatch::data.
+struct ChunkSearch {
+  u32 start;
+  u32 stop;
+  u32 end;          // Of the file, or at least a longest chunk past `stop`.
+  u32 first_chunk;  // Where in ChunkBatch::chunks their lengths go. A zero follows them.
+};
+
+struct ChunkBatch {
+  const u8* data;  // Aligned to 16 bytes.
+  u8* cells;       // Aligned and padded to 8 bytes.
+  const ChunkSearch* searches;
+  u32* chunks;
+  const Constants* constants;
+  fastcdc::Parameters parameters;
+  u32 cell_count;
+  u32 search_count;
+};
+
 // Each of these queues kernels on `stream` and returns without waiting.
+void launch_fastcdc_cells(const ChunkBatch& batch, cudaStream_t stream);
+void launch_fastcdc_chunks(const ChunkBatch& batch, cudaStream_t stream);  // After the cells.
 #define DRAGON_ROW(name) void launch_##name(const Batch& batch, cudaStream_t stream);
 #define DRAGON_NO_ROW(name)
 DRAGON_ALGORITHMS(DRAGON_ROW, DRAGON_NO_ROW)
 #undef DRAGON_NO_ROW
 #undef DRAGON_ROW
-
-// Writes a byte of fastcdc::Hints for each cell of `data`.
-void launch_fastcdc_scan(const u8* data, u32 cell_count, const fastcdc::Parameters& parameters,
-                         const Constants* constants, u8* cells, cudaStream_t stream);
 
 }  // namespace dragon::kernels::cuda

@@ -4,7 +4,6 @@
 
 #include <cuda_runtime.h>
 
-#include <algorithm>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -51,65 +50,81 @@ inline Stream make_stream() {
   return Stream(stream);
 }
 
-inline Event make_event() {
+// Waiting for it sleeps instead of spinning. Recording a timed one takes the device longer.
+inline Event make_event(bool is_timed = false) {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync),
+  check(cudaEventCreateWithFlags(&event,
+                                 cudaEventBlockingSync | (is_timed ? 0U : cudaEventDisableTiming)),
         "creating an event");
   return Event(event);
 }
 
+inline void record(const Event& event, cudaStream_t stream) {
+  check(cudaEventRecord(event.get(), stream), "recording an event");
+}
+
+// Both events must be timed, and complete.
+inline double seconds_between(const Event& first, const Event& last) {
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, first.get(), last.get()), "timing the device");
+  return milliseconds / 1e3;
+}
+
+inline void copy_to_device(void* to, const void* from, size_t bytes, cudaStream_t stream) {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream), "copying to the device");
+}
+
+inline void copy_from_device(void* to, const void* from, size_t bytes, cudaStream_t stream) {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream),
+        "copying from the device");
+}
+
 enum class Memory { device, pinned };
 
+// Making or destroying one is slow, and can stall the whole device.
 template <class T, Memory Kind>
 class Array {
  public:
-  // Makes room for `count` elements. If the array has to grow its contents are lost, and no stream
-  // may be using it. Allocation is slow and stalls the device, so it grows in large steps.
-  void reserve(size_t count) {
-    if (count <= capacity_) return;
-    count = std::max(count, 2 * capacity_);
-    memory_.reset();
-    capacity_ = 0;
+  explicit Array(size_t size) : size_(size) {
     void* memory = nullptr;
     if constexpr (Kind == Memory::device) {
-      check(cudaMalloc(&memory, count * sizeof(T)), "allocating device memory");
+      check(cudaMalloc(&memory, size * sizeof(T)), "allocating device memory");
     } else {
-      check(cudaHostAlloc(&memory, count * sizeof(T), cudaHostAllocDefault), "pinning host memory");
+      check(cudaHostAlloc(&memory, size * sizeof(T), cudaHostAllocDefault), "pinning host memory");
     }
     memory_.reset(memory);
-    capacity_ = count;
   }
 
   T* data() const { return static_cast<T*>(memory_.get()); }
+  size_t size() const { return size_; }
 
  private:
   using Release =
       std::conditional_t<Kind == Memory::device, Releaser<cudaFree>, Releaser<cudaFreeHost>>;
 
   std::unique_ptr<void, Release> memory_;
-  size_t capacity_ = 0;
+  size_t size_;
 };
+
+template <class T>
+using DeviceArray = Array<T, Memory::device>;
+template <class T>
+using PinnedArray = Array<T, Memory::pinned>;
 
 // A pinned array and its copy on the device.
 template <class T>
 struct Mirrored {
-  void reserve(size_t count) {
-    device.reserve(count);
-    host.reserve(count);
-  }
+  explicit Mirrored(size_t size) : device(size), host(size) {}
+
   void upload(size_t count, cudaStream_t stream) const {
-    check(cudaMemcpyAsync(device.data(), host.data(), count * sizeof(T), cudaMemcpyHostToDevice,
-                          stream),
-          "copying to the device");
+    copy_to_device(device.data(), host.data(), count * sizeof(T), stream);
   }
   void download(size_t count, cudaStream_t stream) const {
-    check(cudaMemcpyAsync(host.data(), device.data(), count * sizeof(T), cudaMemcpyDeviceToHost,
-                          stream),
-          "copying from the device");
+    copy_from_device(host.data(), device.data(), count * sizeof(T), stream);
   }
 
-  Array<T, Memory::pinned> host;
-  Array<T, Memory::device> device;
+  DeviceArray<T> device;
+  PinnedArray<T> host;
 };
 
 }  // namespace dragon::kernels::cuda

@@ -11,11 +11,6 @@ constexpr u32 kAverageMax = 1U << 22;
 // No mask has a bit above 47, so a cut depends on this many bytes and no more.
 constexpr u32 kWindowBytes = 48;
 
-// A device reports, for each cell of this many bytes, the masks that some position in it matches.
-constexpr u32 kCellBytes = 64;
-constexpr u8 kMatchesStrict = 1;
-constexpr u8 kMatchesLoose = 2;
-
 struct Parameters {
   u32 minimum;
   u32 average;

@@ -73,14 +73,6 @@ const u8* scan(const u8* at, const u8* to, u64 mask, u64& state) {
   return to;
 }
 
-// Where the first cell with `flag` begins, from the cell that holds `from`; `to` at the latest.
-const u8* next_flagged(const Hints& hints, const u8* from, const u8* to, u8 flag) {
-  const auto end = static_cast<size_t>(to - hints.buffer);
-  size_t cell = static_cast<size_t>(from - hints.buffer) / kCellBytes;
-  while (cell * kCellBytes < end && (hints.cells[cell] & flag) == 0) ++cell;
-  return hints.buffer + std::min(cell * kCellBytes, end);
-}
-
 }  // namespace
 
 Parameters parameters_for(u32 average) {
@@ -90,7 +82,7 @@ Parameters parameters_for(u32 average) {
 
 const u64* gear_table() { return gears()[0].data(); }
 
-Scanner::Step Scanner::advance(std::span<const u8> bytes, bool ends_input, const Hints& hints) {
+Scanner::Step Scanner::advance(std::span<const u8> bytes, bool ends_input) {
   const size_t first = length_;
   const size_t end = std::min<size_t>(first + bytes.size(), parameters_.maximum);
   // The reference takes two bytes at a time, and so never examines an unpaired last byte.
@@ -100,10 +92,8 @@ Scanner::Step Scanner::advance(std::span<const u8> bytes, bool ends_input, const
   };
 
   const u8* const average = at(parameters_.average);
-  const u8* cut =
-      search(at(parameters_.minimum), average, parameters_.strict_mask, kMatchesStrict, hints);
-  if (cut == average)
-    cut = search(average, at(examined), parameters_.loose_mask, kMatchesLoose, hints);
+  const u8* cut = scan(at(parameters_.minimum), average, parameters_.strict_mask, hash_);
+  if (cut == average) cut = scan(average, at(examined), parameters_.loose_mask, hash_);
 
   if (cut == at(examined) && end < parameters_.maximum) {
     length_ = end;
@@ -112,24 +102,6 @@ Scanner::Step Scanner::advance(std::span<const u8> bytes, bool ends_input, const
   hash_ = 0;
   length_ = 0;
   return {static_cast<size_t>(cut - bytes.data()), true};
-}
-
-const u8* Scanner::search(const u8* from, const u8* to, u64 mask, u8 flag, const Hints& hints) {
-  if (hints.cells == nullptr) return scan(from, to, mask, hash_);
-
-  // Hints are valid only where the hash window is full and lies within these bytes. That is true
-  // once kCellBytes have been scanned.
-  static_assert(kCellBytes >= kWindowBytes);
-  while (from != to) {
-    const u8* const stop = from + std::min<std::ptrdiff_t>(to - from, kCellBytes);
-    if (const u8* cut = scan(from, stop, mask, hash_); cut != stop) return cut;
-    from = stop;
-    if (const u8* next = next_flagged(hints, from, to, flag); next - from > kWindowBytes) {
-      const u64* gear = gear_table();
-      for (from = next - kWindowBytes; from != next; ++from) hash_ = 2 * hash_ + gear[*from];
-    }
-  }
-  return to;
 }
 
 }  // namespace dragon::kernels::fastcdc

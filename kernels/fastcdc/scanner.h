@@ -7,13 +7,6 @@
 
 namespace dragon::kernels::fastcdc {
 
-// The cells that a GPU flagged in a buffer that contains the bytes being scanned. They only save
-// time: the scanner still decides every cut, but skips the cells that are not flagged.
-struct Hints {
-  const u8* buffer = nullptr;
-  const u8* cells = nullptr;
-};
-
 class Scanner {
  public:
   struct Step {
@@ -24,11 +17,9 @@ class Scanner {
   explicit Scanner(u32 average) : parameters_(parameters_for(average)) {}
 
   // `ends_input` says that nothing follows `bytes`. The end of the input is not reported as a cut.
-  Step advance(std::span<const u8> bytes, bool ends_input, const Hints& hints = {});
+  Step advance(std::span<const u8> bytes, bool ends_input);
 
  private:
-  const u8* search(const u8* from, const u8* to, u64 mask, u8 flag, const Hints& hints);
-
   Parameters parameters_;
   u64 hash_ = 0;
   size_t length_ = 0;  // Of the current chunk, so far.

@@ -21,6 +21,15 @@ namespace dragon::limits {
 
 constexpr u64 kBlockBytesMin = 64 * kKiB;
 constexpr u64 kBlockBytesMax = 256 * kMiB;
+
+// A GPU's buffers. The smallest batch holds the known-answer test, and kernels address a batch with
+// 31 bits. A device has 8 work queues, and further streams would wait for each other.
+constexpr u64 kGpuStagingBytesMin = 64 * kKiB;
+constexpr u64 kGpuStagingBytesMax = 64 * kMiB;
+constexpr u64 kGpuBatchBytesMin = 256 * kKiB;
+constexpr u64 kGpuBatchBytesMax = 1 * kGiB;
+constexpr unsigned kGpuStreamsMax = 8;
+constexpr unsigned kGpuReadersMax = 128;
 constexpr u64 kChunkBytesMin = 512;
 constexpr u64 kChunkBytesMax = 64 * kMiB;
 // S3 takes parts of 5 MiB to 5 GiB; other stores that imitate it take smaller ones.

@@ -15,7 +15,7 @@ Timeouts read_timeouts() {
       {"lease", &values.lease},
       {"hung_storage", &values.hung_storage},
       {"io_grace", &values.io_grace},
-      {"gpu_start_delay", &values.gpu_start_delay},
+      {"gpu_payback", &values.gpu_payback},
       {"gpu_start", &values.gpu_start},
       {"other_gpus", &values.other_gpus},
       {"gpu_silence", &values.gpu_silence},

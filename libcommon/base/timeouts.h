@@ -22,9 +22,9 @@ struct Timeouts {
   // For such a call, once --for has run out or the tool is ending.
   Duration io_grace = std::chrono::seconds(2);
 
-  // A job runs this long before it starts GPUs that were not explicitly requested. Starting CUDA
-  // can take seconds, which is more than it would save a shorter job.
-  Duration gpu_start_delay = std::chrono::milliseconds(250);
+  // GPUs that were not explicitly requested are started if the other workers are expected to be the
+  // limit for this long. Starting CUDA takes from 0.1 to 3 s.
+  Duration gpu_payback = std::chrono::milliseconds(1500);
   // For the driver to start, and then each GPU. This may include compiling PTX.
   Duration gpu_start = std::chrono::seconds(90);
   // For the other GPUs, once the first is ready.

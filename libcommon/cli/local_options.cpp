@@ -23,6 +23,15 @@ GpuChoice gpus_in(const Section& section) {
     gpus.memory_percent_max = static_cast<unsigned>(std::lround(100 * percent->percentage()));
     if (gpus.memory_percent_max == 0) percent->refuse("must be at least 1");
   }
+  GpuTuning& tuning = gpus.tuning;
+  if (const auto size = section.value("staging_size"))
+    tuning.staging_bytes = size->size(limits::kGpuStagingBytesMin, limits::kGpuStagingBytesMax);
+  if (const auto size = section.value("batch_size"))
+    tuning.batch_bytes = size->size(limits::kGpuBatchBytesMin, limits::kGpuBatchBytesMax);
+  if (const auto count = section.value("streams"))
+    tuning.streams = static_cast<unsigned>(count->count(1, limits::kGpuStreamsMax));
+  if (const auto count = section.value("readers"))
+    tuning.readers = static_cast<unsigned>(count->count(1, limits::kGpuReadersMax));
   return gpus;
 }
 

@@ -25,7 +25,9 @@ struct LocalOptions {
   // This also sets the process's timeout for storage and raises its limit on descriptors.
   WorkerSettings resolve(const Section& file, const Section& gpus) const;
 
-  static inline const Section::Keys kGpuKeys{"enabled", "device_ids", "memory_limit_percent"};
+  static inline const Section::Keys kGpuKeys{"enabled",      "device_ids", "memory_limit_percent",
+                                             "staging_size", "batch_size", "streams",
+                                             "readers"};
 
   Defaults defaults;
   std::vector<std::string> use;

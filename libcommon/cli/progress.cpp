@@ -32,7 +32,7 @@ WorkerRow row_for(const WorkerStats& worker) {
           .bytes_done = worker.bytes,
           .queued = worker.queued,
           .memory_bytes = kind == WorkerKind::cpu   ? resident_bytes()
-                          : kind == WorkerKind::gpu ? worker.info.ring_bytes
+                          : kind == WorkerKind::gpu ? worker.info.pinned_bytes
                                                     : worker.queued_bytes,
           .errors = worker.errors,
           .last_error = worker.last_error};

@@ -3,6 +3,23 @@
 #include "formats/device_view.h"
 
 namespace dragon {
+namespace {
+
+Json gpu_json(const GpuStats& stats) {
+  return Json::object()
+      .add("staging_bytes", stats.tuning.staging_bytes)
+      .add("batch_bytes", stats.tuning.batch_bytes)
+      .add("streams", stats.tuning.streams)
+      .add("readers", stats.tuning.readers)
+      .add("batches", stats.batches)
+      .add("reading_seconds", stats.times.reading.count())
+      .add("upload_seconds", stats.times.upload.count())
+      .add("kernel_seconds", stats.times.kernels.count())
+      .add("download_seconds", stats.times.download.count())
+      .add("waiting_seconds", stats.times.waiting.count());
+}
+
+}  // namespace
 
 std::string stats_json(const Outcome& outcome, const WorkerSettings& settings) {
   std::vector<Json> workers;
@@ -14,6 +31,7 @@ std::string stats_json(const Outcome& outcome, const WorkerSettings& settings) {
                           .add("bytes", worker.bytes)
                           .add("bytes_sent", worker.bytes_sent)
                           .add("errors", worker.errors));
+    if (worker.gpu) workers.back().add("gpu", gpu_json(*worker.gpu));
   }
   Json stats = Json::object();
   stats.add("files", outcome.files).add("bytes", outcome.bytes).add("failures", outcome.failures);

@@ -26,6 +26,7 @@ void Coordinator::advance(Clock::time_point now) {
   do {
     plan();
   } while (dispatcher_.dispatch(now, bytes_left()));
+  consider_starting_gpus();
   fail_abandoned_tasks();
   for (auto& [id, job] : jobs_)
     job.deliver(is_ready && (job.is_recheck() || !waits_for_absent_workers()));
@@ -156,19 +157,21 @@ void Coordinator::plan() {
     last_planned_job_ = job->first;
     const std::vector<TaskPtr> tasks = job->second.plan(next_task_, relies_on_servers);
     idle_jobs = tasks.empty() ? idle_jobs + 1 : 0;
-    run(tasks);
+    for (const TaskPtr& task : tasks) dispatcher_.add_task(task);
   }
 }
 
-void Coordinator::run(const std::vector<TaskPtr>& tasks) {
-  for (const TaskPtr& task : tasks) {
-    if (!first_planned_) first_planned_ = now_;
-    const bool suits_a_gpu = !task->requirements.long_messages && !task->is_recheck;
-    if (suits_a_gpu && now_ - *first_planned_ >= timeouts().gpu_start_delay &&
-        !std::exchange(has_started_gpus_, true))
-      commands_.emplace_back(command::StartGpus{});
-    dispatcher_.add_task(task);
-  }
+void Coordinator::consider_starting_gpus() {
+  if (!gpu_start_ || next_task_ == 0) return;
+  const Scheduler& scheduler = dispatcher_.scheduler();
+  const bool has_all_input =
+      std::ranges::all_of(jobs_, [](const auto& job) { return job.second.has_all_input(); });
+  if (!gpu_start_->should_start(
+          {scheduler.has_work_for_a_gpu(), scheduler.total_speed(), bytes_left(), has_all_input},
+          now_))
+    return;
+  gpu_start_.reset();
+  commands_.emplace_back(command::StartGpus{});
 }
 
 void Coordinator::fail_abandoned_tasks() {

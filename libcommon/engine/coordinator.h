@@ -7,6 +7,7 @@
 
 #include "engine/dispatcher.h"
 #include "engine/job_state.h"
+#include "engine/schedule/gpu_start_policy.h"
 #include "engine/task_loads.h"
 
 namespace dragon {
@@ -53,7 +54,7 @@ class Coordinator {
   JobState* find(JobId job);
   void share_memory();
   void plan();
-  void run(const std::vector<TaskPtr>& tasks);
+  void consider_starting_gpus();
   void run_submitted(Task task, Submitted submitted);
   void fail_abandoned_tasks();
   void answer(TaskId task, std::variant<TaskSuccess, TaskFailure> outcome);
@@ -70,8 +71,7 @@ class Coordinator {
   TaskId next_task_ = 0;
   Clock::time_point now_;
   Clock::time_point earliest_end_;
-  std::optional<Clock::time_point> first_planned_;
-  bool has_started_gpus_ = false;
+  std::optional<GpuStartPolicy> gpu_start_{std::in_place};  // Until they have been started.
 };
 
 }  // namespace dragon

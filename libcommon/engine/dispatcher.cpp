@@ -77,6 +77,7 @@ PoolStatus Dispatcher::status() const {
     WorkerStats& stats = status.workers.emplace_back(members_[id].stats);
     const WorkerState& state = scheduler_.state_of(id);
     stats.bytes_sent = members_[id].worker->bytes_sent();
+    stats.gpu = members_[id].worker->gpu_stats();
     stats.is_late = state.is_overdue();
     stats.queued = state.held();
     stats.queued_bytes = state.held_bytes();
@@ -93,6 +94,8 @@ std::optional<TaskSuccess> Dispatcher::receive(event::Finished& event, Clock::ti
 
   if (cross_check_.is_check(task->id)) {
     CrossCheck::Verdict verdict = cross_check_.judge(std::move(event.result));
+    if (cross_check_.is_verified(verdict.suspect))
+      scheduler_.set_unverified(verdict.suspect, false);
     if (verdict.wrong_about) ban_worker(verdict.suspect, *verdict.wrong_about);
     if (verdict.unread) {
       count_error(verdict.suspect, verdict.unread->error.text(),
@@ -138,7 +141,7 @@ void Dispatcher::ban_worker(WorkerId id, const File& file) {
         members_[id].stats.info.name,
         cause + ", and others of its results have been used; discard the output");
   }
-  if (!std::exchange(members_[id].is_banned, true)) withdraw(id, cause);
+  if (!std::exchange(members_[id].stats.is_banned, true)) withdraw(id, cause);
 }
 
 void Dispatcher::withdraw(WorkerId id, const std::string& cause) {
@@ -157,7 +160,7 @@ void Dispatcher::note(const event::Joined& event, Clock::time_point now) {
   const auto [entry, is_new] = ids_.emplace(event.worker, members_.size());
   const WorkerId id = entry->second;
   if (is_new) members_.push_back({event.worker, {}});
-  if (members_[id].is_banned) return;
+  if (members_[id].stats.is_banned) return;
 
   const WorkerKind kind = event.info.kind;
   WorkerStats& stats = members_[id].stats;
@@ -167,6 +170,7 @@ void Dispatcher::note(const event::Joined& event, Clock::time_point now) {
   ++changes_;
   scheduler_.add_worker(id, event.info, stats.role);
   cross_check_.check_until_verified(id);
+  scheduler_.set_unverified(id, kind == WorkerKind::gpu);
   std::erase_if(absent_,
                 [&](const auto& server) { return is_beneath(stats.info.name, server.first); });
   if (kind == WorkerKind::cpu) cpu_ = id;
@@ -216,8 +220,8 @@ void Dispatcher::note(const event::SearchEnded& event, Clock::time_point /*now*/
   const bool may_come = is_server_ && event.kind == WorkerKind::remote;
   if (awaited_.erase(event.kind) != 0 && !found && !may_come)
     throw WorkerError("--use " + std::string(name_of(event.kind)), event.absence);
-  if (is_server_ && event.kind == WorkerKind::gpu && !found)
-    log({"No GPU", event.absence, /*is_warning=*/false});
+  if (event.kind == WorkerKind::gpu && !found && (is_server_ || event.needs_warning))
+    log({"No GPU", event.absence, event.needs_warning});
 }
 
 }  // namespace dragon

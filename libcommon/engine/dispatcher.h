@@ -31,6 +31,7 @@ class Dispatcher {
   bool expects_workers() const { return !expected_.empty(); }
   bool relies_on_servers() const { return !ready() || scheduler_.relies_on_servers(); }
   bool wants_tasks() const { return scheduler_.wants_tasks(); }
+  const Scheduler& scheduler() const { return scheduler_; }
   // Why the worker that a client chose cannot run this task, or nullopt if it can.
   std::optional<TaskFailure> refusal(WorkerId id, const Task& task) const;
 
@@ -59,7 +60,6 @@ class Dispatcher {
   struct Member {
     Worker* worker;
     WorkerStats stats;
-    bool is_banned = false;
   };
 
   std::optional<TaskSuccess> receive(event::Finished& event, Clock::time_point now);

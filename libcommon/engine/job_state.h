@@ -52,6 +52,7 @@ class JobState {
   // own data out of the processor's cache.
   bool has_enough_input() const;
   u64 bytes_left() const { return assembler_.bytes_total() - assembler_.bytes_done(); }
+  bool has_all_input() const { return has_all_input_; }
   bool is_recheck() const { return settings_.is_recheck; }
   JobStatus status(size_t inline_bytes_in_use) const;
 

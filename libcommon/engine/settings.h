@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/schedule/strategy.h"
+#include "engine/workers/gpu/gpu.h"
 #include "engine/workers/remote/remote.h"
 #include "io/walk_calls.h"
 
@@ -13,6 +14,7 @@ struct GpuChoice {
   bool enabled = true;
   std::vector<int> device_ids;  // Empty for all.
   unsigned memory_percent_max = 100;
+  GpuTuning tuning{};
 };
 
 struct WorkerSettings {
@@ -22,6 +24,11 @@ struct WorkerSettings {
   WalkThreads walk_threads() const {
     return {readers != 0 ? std::min(readers, limits::kWalkThreadsMax) : limits::kWalkThreadsMax,
             WalkThreads::needed_for(threads)};
+  }
+  GpuSettings gpu_settings(const AlgorithmSet& algorithms) const {
+    return {algorithms,  threads,         memory_bytes,
+            gpus.tuning, gpus.device_ids, gpus.memory_percent_max,
+            level};
   }
   // Stops servers from reading shared storage themselves. Use it when a verification must read the
   // disk, since a server might read its own page cache instead.

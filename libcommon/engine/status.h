@@ -5,6 +5,7 @@
 
 #include "engine/schedule/worker_state.h"
 #include "model/device_info.h"
+#include "model/gpu_info.h"
 
 namespace dragon {
 
@@ -21,6 +22,8 @@ struct WorkerStats {
   u64 errors = 0;
   Seconds processor_time{};  // Local CPU time.
   std::string last_error{};
+  bool is_banned = false;  // It has returned a wrong digest.
+  std::optional<GpuStats> gpu{};
 };
 
 struct PoolStatus {

@@ -54,12 +54,8 @@ WorkerPool::WorkerPool(const WorkerSettings& settings, const AlgorithmSet& algor
   const bool asked_for = settings.use.contains(WorkerKind::gpu);
   if (asked_for ||
       (settings.use.empty() && settings.gpus.enabled && descriptors >= kDescriptorsForGpus)) {
-    gpus_to_start_ = {.algorithms = algorithms,
-                      .readers = std::clamp(cpu_.threads / 2, kGpuReadersMin, kGpuReadersMax),
-                      .ring_bytes = settings.memory_bytes,
-                      .device_ids = settings.gpus.device_ids,
-                      .memory_percent_max = settings.gpus.memory_percent_max,
-                      .level = settings.level};
+    gpus_to_start_ = settings.gpu_settings(algorithms);
+    gpus_to_start_->readers_max = cpu_.threads;
   }
   if (asked_for || !settings.gpus.device_ids.empty()) start_gpus_once();
 }

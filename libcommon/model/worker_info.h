@@ -38,13 +38,14 @@ struct WorkerInfo {
   WorkerKind kind = WorkerKind::cpu;
   Abilities abilities;
   Seconds latency{};  // Round-trip time.
-  // For a GPU: its total memory, its UUID in hex, and the size of its ring of buffers.
+  // For a GPU: its total memory, its UUID in hex, and the host memory that is pinned for it.
   u64 memory_bytes = 0;
   std::string uuid{};
-  u64 ring_bytes = 0;
+  u64 pinned_bytes = 0;
   // For a server's device: its kind on that server, and the servers on its route, nearest first.
   WorkerKind remote_kind = WorkerKind::remote;
   std::vector<u64> route{};
+  unsigned threads = 0;  // For the CPU.
 };
 
 // Why a task came back without a result. Each reason has its own retry limit.

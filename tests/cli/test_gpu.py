@@ -1,16 +1,18 @@
 """The real GPU worker and kernels on the stand-in runtime, with faults."""
 
 import os
+import random
 import subprocess
 from pathlib import Path
 
 import pytest
 from tools import HASH, HASH_ON_STAND_IN, data, out, peer, run, stats, sweep, wait_until, write
 
-# Small slots make for many calls to the runtime.
+# Small blocks make for many calls to the runtime.
 OPTIONS = ["--block-size", "64K", "--memory", "4M", "--stats", "stats.json"]
 # With this, a device's share of the work does not depend on how fast it is.
 IN_TURN = ["--use", "gpu", "--strategy", "round-robin"]
+IN_MID_RUN = 2 << 20
 
 
 def on_gpus(*arguments, devices=2, status=0, **settings):
@@ -26,9 +28,15 @@ def share(kind, field="bytes"):
     return [worker[field] for worker in stats()["workers"] if worker["kind"] == kind]
 
 
+def tuned(**keys):
+    lines = [f"  {key}: {value}\n" for key, value in keys.items()]
+    Path("tuned.yaml").write_text("local_gpus:\n" + "".join(lines))
+    return ["--config", "tuned.yaml"]
+
+
 @pytest.fixture
 def long_tree(tree):
-    """Enough work to pass a device's 90th call, however the blocks fall into batches."""
+    """Enough work to send each device more than IN_MID_RUN."""
     write("tree/large", 16 << 20)
     return tree
 
@@ -78,7 +86,7 @@ def test_a_long_job_starts_gpus_unasked_and_never_waits_for_them(timeouts, start
         fed.append(content)
         return start_ms != 0 or b"gpu0" in Path("log").read_bytes()
 
-    timeouts(gpu_start_delay="0", progress_log="0")
+    timeouts(gpu_payback="0", progress_log="0")
     content, fed = data(4 << 20), []
     with (
         open("log", "wb") as log,
@@ -108,7 +116,7 @@ def test_a_device_that_fails_its_known_answer_test_gets_no_work(tree):
 
 
 def test_the_work_of_a_lost_device_goes_elsewhere_with_a_warning(long_tree):
-    result = on_gpus(*IN_TURN, long_tree, fault="lost:0:90")
+    result = on_gpus(*IN_TURN, long_tree, fault="lost:0:1", after=IN_MID_RUN)
     assert result.stdout == peer(long_tree)
     assert b"gpu0 (stand-in): " in result.stderr
     assert b"unspecified launch failure; its work goes to the others" in result.stderr
@@ -117,21 +125,21 @@ def test_the_work_of_a_lost_device_goes_elsewhere_with_a_warning(long_tree):
 
 
 def test_losing_the_only_device_ends_the_run(long_tree):
-    result = on_gpus(*IN_TURN, long_tree, devices=1, fault="lost:0:90", status=2)
+    result = on_gpus(*IN_TURN, long_tree, devices=1, fault="lost:0:1", after=IN_MID_RUN, status=2)
     assert b"none is left" in result.stderr
     assert peer(long_tree).startswith(result.stdout)
 
 
 def test_a_hung_device_holds_up_neither_the_work_nor_the_exit(timeouts, long_tree):
     timeouts(gpu_stop="100ms")
-    result = on_gpus(*IN_TURN, long_tree, fault="hang:0:90")
+    result = on_gpus(*IN_TURN, long_tree, fault="hang:0:1", after=IN_MID_RUN)
     assert result.stdout == peer(long_tree)
     assert stats()["retries"] > 0
 
 
 def test_a_hung_device_is_given_up(timeouts, long_tree):
     timeouts(gpu_silence="500ms", gpu_stop="100ms")
-    result = on_gpus(*IN_TURN, long_tree, devices=1, fault="hang:0:90", status=2)
+    result = on_gpus(*IN_TURN, long_tree, devices=1, fault="hang:0:1", after=IN_MID_RUN, status=2)
     assert b"has not answered" in result.stderr
 
 
@@ -140,13 +148,59 @@ def test_a_device_short_of_memory_gets_smaller_buffers(tree):
     assert (result.stdout, result.stderr) == (peer(tree), b"")
 
 
+def test_a_driver_that_is_too_old_is_named_once(timeouts, tree):
+    timeouts(gpu_payback="0", absent_workers="60s")
+    cause = b"the NVIDIA driver supports CUDA 11.4, and this build needs 12.0; update the driver\n"
+    result = on_gpus(tree, driver=11040)
+    assert (result.stdout, result.stderr) == (peer(tree), b"dragon-hash: No GPU: " + cause)
+    result = on_gpus("--use", "gpu", tree, driver=11040, status=2)
+    assert result.stderr == b"dragon-hash: --use gpu: " + cause
+    assert on_gpus(tree, devices=0).stderr == b""
+
+
+def test_the_buffers_can_be_configured_and_the_statistics_time_each_stage(long_tree):
+    options = tuned(staging_size="64K", batch_size="1M", streams=3, readers=12)
+    assert on_gpus("--use", "gpu", *options, long_tree, devices=1).stdout == peer(long_tree)
+    [gpu] = share("gpu", "gpu")
+    sizes = [gpu[name] for name in ["staging_bytes", "batch_bytes", "streams", "readers"]]
+    assert sizes == [64 << 10, 1 << 20, 3, 12]
+    assert gpu["batches"] > 16
+    assert all(gpu[f"{stage}_seconds"] > 0 for stage in ["reading", "upload", "kernel", "download"])
+
+
+def test_a_block_that_is_larger_than_a_batch_stays_on_the_cpu():
+    write("f", 16 << 20)
+    options = ["--use", "gpu", *tuned(batch_size="256K"), "--stats", "stats.json", "f"]
+    assert out(HASH_ON_STAND_IN, *options) == out("b3sum", "f")
+    assert (share("cpu"), share("gpu")) == ([16 << 20], [0])
+
+
+def test_more_messages_than_one_launch_takes_are_all_hashed():
+    write("f", 32 << 20)
+    arguments = ["-j1", "--chunks", "512", "f"]
+    result = run(HASH_ON_STAND_IN, "--use", "gpu", "--memory", "4M", *arguments)
+    assert (result.stdout, result.stderr) == (out(HASH, *arguments), b"")
+
+
+@pytest.mark.parametrize("average", ["1K", "8K"])
+def test_chunks_are_right_in_data_with_many_runs_of_one_byte(average):
+    chance = random.Random(1)
+    with open("f", "wb") as file:
+        for seed in range(40):
+            file.write(data(chance.randrange(60000), seed))
+            file.write(bytes([chance.choice([0, 0, 255])]) * chance.randrange(200000))
+    arguments = ["-a", "xxh128", "--chunks", f"cdc:{average}", "f"]
+    result = run(HASH_ON_STAND_IN, "--use", "gpu", *arguments)
+    assert (result.stdout, result.stderr) == (out(HASH, *arguments), b"")
+
+
 @sweep
 def test_whichever_call_fails_the_answer_is_the_same():
     write("f", 400000)
-    arguments = ["--chunks", "cdc:1K", "--inline", "f"]
+    arguments = [*tuned(streams=1, readers=1), "--chunks", "cdc:1K", "--inline", "f"]
     expected = out(HASH, *arguments)
     warned = 0
-    for call in range(1, 90):
+    for call in range(1, 130):
         result = on_gpus("--use", "gpu", *arguments, fault=f"once:0:{call}")
         assert result.stdout == expected, call
         warned += result.stderr != b""

@@ -300,9 +300,9 @@ def test_a_request_for_an_absent_device_is_refused(client):
 
 
 def test_a_request_for_a_withdrawn_device_is_refused_with_the_reason(serve_with_bad_gpu):
-    server = serve_with_bad_gpu("lost", "--use", "gpu")
+    server = serve_with_bad_gpu("lost")
     with drgn.Client(drgn.connect(server.address)) as client:
-        [gpu] = client.greet().capabilities.devices
+        [_cpu, gpu] = client.greet().capabilities.devices
         for _ in ["the request that meets the fault", "a later one"]:
             client.send(*asking(device=gpu.id))
             answer = client.receive()

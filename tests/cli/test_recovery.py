@@ -10,7 +10,6 @@ import pytest
 from servers import Proxy, closed_port, flip_at, key_file, lie_from, rewrite_responses, slow_down
 from tools import (
     HASH,
-    HASH_ON_STAND_IN,
     data,
     out,
     peer,
@@ -211,28 +210,14 @@ class TestWrongAnswers:
 
 
 class TestGpus:
-    # Slots that the known-answer test has not used allocate their lists when they get work.
-    OPTIONS = ("--chunks", "512", "f")
-
-    def test_one_that_runs_out_of_memory_goes_on_in_smaller_pieces(self):
-        write("f", 12 << 20)
-        result = run(
-            HASH_ON_STAND_IN,
-            "--use",
-            "gpu",
-            *STATS,
-            *self.OPTIONS,
-            env={"STAND_IN_FAULT": "full:0:45"},
-        )
-        assert result.stdout == out(HASH, *self.OPTIONS)
-        assert b"out of memory; the block is tried again" in result.stderr
-        assert total("bytes") == 12 << 20
-
-    def test_so_does_one_behind_a_server(self, serve_with_bad_gpu):
-        write("f", 12 << 20)
-        server = serve_with_bad_gpu("full", "--use", "gpu")
-        assert out(HASH, *server.only, *self.OPTIONS) == out(HASH, *self.OPTIONS)
-        assert "out of memory; the block is tried again" in server.log()
+    def test_a_server_that_was_told_to_use_one_exits_without_it(self, serve_with_bad_gpu):
+        write("f", 1 << 20)
+        server = serve_with_bad_gpu("lost", "--use", "cpu,gpu")
+        options = ["--block-size", "64K", "--strategy", "round-robin", "f"]
+        result = run(HASH, "--remote", server.address, "--use", "cpu,remote", *options)
+        assert result.stdout == out("b3sum", "f")
+        assert server.process.wait(60) == 2
+        assert "--use gpu: no GPU works any more" in server.log()
 
     def test_a_server_withdraws_one_that_fails_and_serves_on(self, serve_with_bad_gpu):
         write("f", 12 << 20)

@@ -8,13 +8,14 @@ import random
 import select
 import signal
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import drgn
 import pytest
 from drgn import PART, frame, measure, message, request, span
-from tools import HASH, data, out, peer, run, unsanitized, wait_until, write
+from tools import HASH, SERVE_ON_STAND_IN, data, out, peer, run, unsanitized, wait_until, write
 
 SHA256 = [measure("sha256")]
 
@@ -320,3 +321,21 @@ def test_a_stopping_server_answers_the_requests_that_it_has(one_thread, connect)
     assert all(is_sha256_of(content, response) for response in responses)
     assert [answer.code for answer in answers if answer.kind == drgn.ERROR] == [6]
     assert one_thread.process.wait(60) == 0
+
+
+def test_a_read_that_hangs_does_not_hold_up_the_rest_of_a_gpus_batch(serve, tree):
+    barrier = Barrier("leased")
+    export = Path("export").resolve()
+    server = serve(
+        "--use", "gpu", "-j4", "--unix", "socket", "--export", export, program=SERVE_ON_STAND_IN
+    )
+    assert out(HASH, *server.only, tree) == peer(tree)  # The GPU is now trusted.
+    command = [HASH, *server.only, f"--shared={export}", "export"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as held_up:
+        try:
+            barrier.wait_for_server()
+            assert out(HASH, *server.only, tree) == peer(tree)
+            assert held_up.poll() is None
+        finally:
+            barrier.release()
+        assert held_up.stdout.read() == peer("export")

@@ -88,14 +88,13 @@ class Simulation final : Worker {
   TaskResult execute(const TaskPtr& given) {
     const auto task = std::make_shared<Task>(*given);
     for (Span& span : task->spans) span.mode = ReadMode::blocking;
-    const BatchShape shape{between(random_, 4096, 200000), between(random_, 1, 4),
-                           random_() % 2 == 0};
+    const BatchShape shape{between(random_, 4096, 200000), between(random_, 1, 4)};
     TaskQueue queue(1);
     queue.push(task);
     BatchBuilder builder(queue, storage_, [&](const Task&) { return shape; });
     BatchBuilder::ReadBatch batch;
     Bytes buffer(shape.bytes * between(random_, 1, 2));
-    while (builder.admit(true)) {
+    while (builder.admit()) {
       builder.fill(batch, buffer);
       builder.cut(batch);
       for (size_t i = 0; i < task->recipe->specs.size(); ++i) {

@@ -28,6 +28,7 @@ class CrossCheck {
 
   // Every result of the worker is checked, until one has been found right.
   void check_until_verified(WorkerId worker) { records_[worker].is_unverified = true; }
+  bool is_verified(WorkerId worker) const { return !records_.at(worker).is_unverified; }
   // Whether any result of the worker was used without a check.
   bool was_trusted(WorkerId worker) const { return records_.at(worker).was_trusted; }
 

@@ -85,6 +85,20 @@ bool Scheduler::wants_tasks() const {
   return waiting_.size() < (workers_.size() == 1 ? kWaitingTasksForOneWorker : kWaitingTasksMax);
 }
 
+bool Scheduler::has_work_for_a_gpu() const {
+  return std::ranges::any_of(waiting_, [&](const auto& entry) {
+    const TaskState& state = tasks_.at(entry.second);
+    return !state.only && !state.task->requirements.long_messages;
+  });
+}
+
+double Scheduler::total_speed() const {
+  double speed = 0;
+  for (const WorkerState& worker_state : workers_)
+    speed += worker_state.is_alive() ? worker_state.speed() : 0;
+  return speed;
+}
+
 void Scheduler::add_task(TaskPtr task, std::optional<WorkerId> only) {
   const TaskId id = task->id;
   const auto [entry, is_new] = tasks_.emplace(id, TaskState{std::move(task), only});
@@ -232,6 +246,11 @@ std::span<const Candidate> Scheduler::find_candidates(const TaskState& state,
   } else {
     consider(workers_, false);
     if (!any_able && cpu_ && has_regular_worker()) consider({&workers_[*cpu_], 1}, true);
+  }
+  // While the CPU has a thread to spare, the input is the limit, and a GPU could only add latency.
+  if (!state.only && regular_cpu() && workers_[*cpu_].has_idle_thread()) {
+    for (Candidate& worker : std::span(candidates_.begin(), end))
+      worker.costs_too_much |= workers_[worker.id].kind() == WorkerKind::gpu && worker.is_timed();
   }
   // Keep only the workers on which the task has failed least often, however slow or busy they are.
   // Otherwise a fast server that keeps dropping its connection would use up all the retries.

@@ -31,6 +31,9 @@ class Scheduler {
   // Ids count up from 0. The id of a worker that was removed may be used for it again.
   void add_worker(WorkerId id, const WorkerInfo& info, Role role);
   void remove_worker(WorkerId id);
+  // Until its first result has been checked, a worker gets one task at a time, so that little is
+  // computed twice.
+  void set_unverified(WorkerId id, bool value) { workers_.at(id).set_unverified(value); }
   bool has_regular_worker() const;
   bool is_able(WorkerId id, const Task& task) const { return workers_.at(id).is_able(task); }
   const WorkerState& state_of(WorkerId id) const { return workers_.at(id); }
@@ -38,6 +41,10 @@ class Scheduler {
   // Whether servers do, or may be about to do, a significant share of the work.
   bool relies_on_servers() const;
   bool wants_tasks() const;
+  // Whether a task that would suit a GPU is waiting for a worker.
+  bool has_work_for_a_gpu() const;
+  // Of all the workers together, in bytes per second. 0 until one has been timed.
+  double total_speed() const;
   // With `only`, no other worker may have it.
   void add_task(TaskPtr task, std::optional<WorkerId> only = {});
 

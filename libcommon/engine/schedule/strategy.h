@@ -10,8 +10,9 @@
 
 namespace dragon {
 
-// Sending data to a server is worthwhile if it takes less than this share of the CPU time of
-// hashing it locally. It is below 1 because waking threads costs more than their CPU clocks show.
+// Sending data to a server or a GPU is worthwhile if it takes less than this share of the CPU time
+// of hashing it locally. It is below 1 because waking threads costs more than their CPU clocks
+// show.
 constexpr double kWorthwhileCost = 0.8;
 
 using WorkerId = size_t;
@@ -48,7 +49,8 @@ struct Candidate {
   bool is_local = true;
   bool has_room = false;  // In its window, and in its memory.
   bool had_error = false;
-  // Sending it a byte takes more local CPU time than is worthwhile. See kWorthwhileCost.
+  // Sending it a byte takes more local CPU time than is worthwhile (see kWorthwhileCost), or it is
+  // a GPU and the CPU can keep up with the input.
   bool costs_too_much = false;
   // `speed` is in bytes per second, including the transfer. `chain_time` is the seconds per byte of
   // a single long message. Each is 0 until it has been measured.

@@ -17,7 +17,8 @@ WorkerState::WorkerState(WorkerId id, const WorkerInfo& info, Role role)
       kind_(info.kind),
       role_(role),
       abilities_(info.abilities),
-      latency_(info.latency.count()) {}
+      latency_(info.latency.count()),
+      threads_(info.threads) {}
 
 void WorkerState::take(const Task& task, bool is_spare_copy, Clock::time_point now,
                        Clock::time_point deadline) {

@@ -13,6 +13,8 @@ namespace dragon {
 
 // A worker that costs more processor time than it saves is tried again this often.
 constexpr std::chrono::seconds kCostRetryInterval{2};
+// The work that a GPU may hold until its speed and cost are known.
+constexpr u64 kGpuSampleBytes = 16 * kMiB;
 
 enum class Role {
   regular,
@@ -32,6 +34,7 @@ class WorkerState {
   bool is_overdue() const { return overdue_; }
   // It holds no tasks, or only duplicates of other workers' tasks.
   bool is_idle() const { return alive_ && !overdue_ && held_.size() == spare_copies_; }
+  bool has_idle_thread() const { return held_.size() < threads_; }
   bool holds(TaskId task) const { return held_.contains(task); }
   size_t held() const { return held_.size(); }
   u64 held_bytes() const { return held_bytes_; }
@@ -51,6 +54,7 @@ class WorkerState {
   void give_back(TaskId task, Clock::time_point now);
   // Returns the tasks whose deadlines have passed since the last call.
   std::vector<TaskId> pass_deadlines(Clock::time_point now);
+  void set_unverified(bool value) { unverified_ = value; }
   void set_turn(double turn) { turn_ = turn; }
   // Returns the tasks that it held.
   std::vector<TaskId> close();
@@ -71,7 +75,9 @@ class WorkerState {
   Role role_;
   Abilities abilities_;
   double latency_;
+  unsigned threads_;
   bool alive_ = true;
+  bool unverified_ = false;
   bool overdue_ = false;
 
   std::unordered_map<TaskId, HeldTask> held_;
@@ -98,17 +104,22 @@ inline Candidate WorkerState::as_candidate(const Task& task, double cost_max,
   const bool is_local = kind_ != WorkerKind::remote;
   const size_t queued = is_long ? held_long_ : held_.size() - held_long_;
   size_t window = is_long ? abilities_.long_window : abilities_.window;
-  // A network link may be very slow, or cost too much CPU time, so give a server only one or two
+  // A link may be very slow, or cost too much CPU time, so give a server or a GPU only one or two
   // tasks until both have been measured and the cost is acceptable.
+  const bool has_link = kind_ != WorkerKind::cpu;
   const bool is_untested = speed_ == 0 || (cost_max > 0 && (cost_ == 0 || cost_ > cost_max));
-  if (!is_local && is_untested)
+  if (has_link && is_untested)
     window = std::min<size_t>(window, task.bytes > kRemoteLinkBytes ? 1 : 2);
+  // A launch costs the same however few tasks it has, so a GPU is measured on a small batch.
+  if (kind_ == WorkerKind::gpu && is_untested && held_bytes_ < kGpuSampleBytes)
+    window = is_long ? abilities_.long_window : abilities_.window;
+  if (unverified_) window = std::min<size_t>(window, 1);
   const bool has_memory = held_.empty() || held_bytes_ + task.bytes <= abilities_.window_bytes;
   return {.id = id_,
           .is_local = is_local,
           .has_room = queued < window && has_memory,
           .had_error = now < error_forgotten_,
-          .costs_too_much = !is_local && cost_max > 0 && cost() > cost_max &&
+          .costs_too_much = has_link && cost_max > 0 && cost() > cost_max &&
                             now - last_taken_ < kCostRetryInterval,
           .speed = speed_,
           .chain_time = chain_time_,

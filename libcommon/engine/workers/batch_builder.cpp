@@ -46,11 +46,11 @@ BatchBuilder::BatchBuilder(TaskQueue& queue, Storage& storage, ShapeFor shape_fo
 
 BatchBuilder::~BatchBuilder() = default;
 
-bool BatchBuilder::admit(bool wait) {
+bool BatchBuilder::admit() {
   if (queue_.closed()) return false;
   if (cursors_.empty()) {
-    if (wait) reader_.rest();
-    const TaskPtr task = wait ? queue_.take() : queue_.take_another(recipe_, 0);
+    reader_.rest();
+    const TaskPtr task = queue_.take();
     if (!task) return false;
     add(task);
   }
@@ -130,11 +130,6 @@ void BatchBuilder::read_slice(Cursor& cursor, size_t bytes_max, std::span<u8> bu
       cursor.file.reset();
       bytes = room = {};
     }
-  } else if (shape_.copies_inline_data) {
-    for (auto to = room.begin(); to != room.end();) {
-      const std::span<const u8> piece = next_inline(static_cast<size_t>(room.end() - to));
-      to = std::copy(piece.begin(), piece.end(), to);
-    }
   } else if (!room.empty()) {
     bytes = next_inline(std::exchange(room, {}).size());
   }
@@ -166,7 +161,7 @@ void BatchBuilder::close_file(Cursor& cursor) {
   }
 }
 
-void BatchBuilder::cut(ReadBatch& batch, const HintsFor& hints_for) {
+void BatchBuilder::cut(ReadBatch& batch) {
   const std::vector<DigestSpec>& specs = batch.recipe_->specs;
   for (const ReadBatch::Slice& slice : batch.slices_) {
     Cursor& cursor = *slice.cursor;
@@ -180,13 +175,9 @@ void BatchBuilder::cut(ReadBatch& batch, const HintsFor& hints_for) {
 
   batch.segment_lists_.resize(specs.size());
   for (size_t i = 0; i < specs.size(); ++i) {
-    const bool has_hints = hints_for && specs[i].is_content_defined();
-    const kernels::fastcdc::Hints hints =
-        has_hints ? hints_for(specs[i]) : kernels::fastcdc::Hints{};
-    batch.segment_lists_[i].reset(specs[i]);
+    batch.segment_lists_[i].reset(specs[i].algorithm);
     for (const auto& [cursor, bytes] : batch.slices_) {
-      if (!cursor->result.input_error)
-        cursor->segmenters[i].cut(bytes, hints, batch.segment_lists_[i]);
+      if (!cursor->result.input_error) cursor->segmenters[i].cut(bytes, batch.segment_lists_[i]);
     }
     batch.segment_lists_[i].seal();
   }
@@ -203,16 +194,6 @@ void BatchBuilder::cut(ReadBatch& batch, const HintsFor& hints_for) {
     if (!(*cursor)->reading) batch.finished_.push_back(std::move(*cursor));
   }
   cursors_.erase(std::remove(cursors_.begin(), sliced, nullptr), sliced);
-}
-
-std::vector<TaskId> BatchBuilder::abandon() {
-  std::vector<TaskId> ids;
-  for (const OpenTask& open : tasks_) ids.push_back(open.task->id);
-  for (; tasks_unread_ != 0; --tasks_unread_) queue_.note_read();
-  cursors_.clear();
-  tasks_.clear();
-  bytes_unread_ = 0;
-  return ids;
 }
 
 std::vector<TaskResult> BatchBuilder::finalize(ReadBatch& batch) {

@@ -1,9 +1,9 @@
 // Reads the tasks of a queue into batches: one buffer's worth of slices, from as many spans as it
-// takes to fill the SIMD lanes. The CPU and the GPU differ only in how they hash a batch.
+// takes to fill the SIMD lanes.
 //
 //   fill -> cut -> (hash each spec's segments) -> finalize
 //
-// A batch may be filled and cut while the one before is being hashed. Belongs to one thread.
+// Belongs to one thread.
 #pragma once
 
 #include <deque>
@@ -23,10 +23,7 @@ struct BatchShape {
   size_t bytes = 0;
   // How many spans advance together, and so how many files are open at once.
   size_t breadth = 1;
-  // Whether inline data must be copied into the buffer, rather than hashed in place.
-  bool copies_inline_data = false;
-  // How much of each cached file may be mapped at once. If it is not 0, each batch must be
-  // finalized before the next is filled.
+  // How much of each cached file may be mapped at once.
   size_t mapped_bytes = 0;
 };
 
@@ -41,7 +38,6 @@ class BatchBuilder {
     ~ReadBatch();
 
     const Recipe& recipe() const { return *recipe_; }
-    size_t buffer_bytes_used() const { return buffer_bytes_used_; }
     std::span<const kernels::Segment> segments(size_t spec) const {
       return segment_lists_[spec].segments();
     }
@@ -62,22 +58,18 @@ class BatchBuilder {
   };
 
   using ShapeFor = std::function<BatchShape(const Task&)>;
-  using HintsFor = std::function<kernels::fastcdc::Hints(const DigestSpec&)>;
 
   BatchBuilder(TaskQueue& queue, Storage& storage, ShapeFor shape_for);
   ~BatchBuilder();
 
-  // Takes from the queue as many tasks as it can use. Returns false if it has nothing to read,
-  // which with `wait` means that the queue is closed.
-  bool admit(bool wait);
+  // Takes from the queue as many tasks as it can use, and waits if it has none. Returns false once
+  // the queue is closed.
+  bool admit();
   const BatchShape& shape() const { return shape_; }
 
   void fill(ReadBatch& batch, std::span<u8> buffer);
-  void cut(ReadBatch& batch, const HintsFor& hints_for = {});
-  // Batches must be finalized in the order in which they were filled.
+  void cut(ReadBatch& batch);
   std::vector<TaskResult> finalize(ReadBatch& batch);
-  // Drops all unfinished tasks and returns their ids. Destroy every ReadBatch first.
-  std::vector<TaskId> abandon();
 
  private:
   void add(const TaskPtr& task);

@@ -14,8 +14,8 @@ bool is_blank(std::span<const u8> bytes) {
 
 }  // namespace
 
-void SegmentList::reset(const DigestSpec& spec) {
-  algorithm_ = &spec.info();
+void SegmentList::reset(Algorithm algorithm) {
+  algorithm_ = &kernels::info(algorithm);
   segments_.clear();
   endings_.clear();
 }
@@ -70,22 +70,28 @@ Segmenter::Segmenter(const Span& span, const DigestSpec& spec, size_t index, Pie
   }
 }
 
-void Segmenter::cut(std::span<const u8> bytes, const kernels::fastcdc::Hints& hints,
-                    SegmentList& list) {
+void Segmenter::cut(std::span<const u8> bytes, SegmentList& list) {
   if (done_) return;
   bytes = bytes.first(std::min<u64>(bytes.size(), end_ - position_));
   const bool file_ends = ends_file_ && position_ + bytes.size() == end_;
   do {
     const u64 piece_left = piece_bytes_ - (position_ - piece_start_);
     const auto [length, at_cut] =
-        scanner_ ? scanner_->advance(bytes, file_ends, hints)
+        scanner_ ? scanner_->advance(bytes, file_ends)
                  : kernels::fastcdc::Scanner::Step{std::min<u64>(bytes.size(), piece_left),
                                                    piece_left <= bytes.size()};
     const bool ends_piece = at_cut || (file_ends && length == bytes.size());
+    if (scanner_) blank_ = blank_ && is_blank(bytes.first(length));
     add_segment(bytes.first(length), ends_piece, list);
     bytes = bytes.subspan(length);
     done_ = position_ == end_ || (ends_piece && position_ >= stop_);
   } while (!done_ && !bytes.empty());
+}
+
+void Segmenter::add_chunk(std::span<const u8> bytes, bool is_blank, SegmentList& list) {
+  blank_ = is_blank;
+  add_segment(bytes, true, list);
+  done_ = position_ >= stop_;
 }
 
 void Segmenter::add_segment(std::span<const u8> bytes, bool ends_piece, SegmentList& list) {
@@ -93,7 +99,6 @@ void Segmenter::add_segment(std::span<const u8> bytes, bool ends_piece, SegmentL
   list.segments_.push_back(
       {.bytes = bytes, .partial = partial_.get(), .offset = position_ - piece_start_});
   position_ += bytes.size();
-  if (scanner_) blank_ = blank_ && is_blank(bytes);
   if (!ends_piece) return;
 
   list.endings_.push_back({into_, std::move(partial_), std::exchange(is_head_, false)});

@@ -11,12 +11,12 @@
 
 namespace dragon {
 
-// One digest spec's work in one batch: hash the segments on the CPU or a GPU, then finalize().
+// One algorithm's work in one batch: hash the segments on the CPU or a GPU, then finalize().
 class SegmentList {
  public:
   std::span<const kernels::Segment> segments() const { return segments_; }
 
-  void reset(const DigestSpec& spec);
+  void reset(Algorithm algorithm);
   // Call after the last segment is added. Gives each whole message a buffer for its digest.
   void seal();
   // Finishes the pieces that ended, and adds them to their spans' results.
@@ -42,9 +42,13 @@ class Segmenter {
   // `into` must stay where it is until the last batch is finalized.
   Segmenter(const Span& span, const DigestSpec& spec, size_t index, Pieces& into);
 
-  // The span's next bytes.
-  void cut(std::span<const u8> bytes, const kernels::fastcdc::Hints& hints, SegmentList& list);
+  // The span's next bytes. They are read only to find content-defined chunks.
+  void cut(std::span<const u8> bytes, SegmentList& list);
+  // Instead of cut(): the next content-defined chunk, which a GPU has found. It is not read.
+  void add_chunk(std::span<const u8> bytes, bool is_blank, SegmentList& list);
   bool done() const { return done_; }
+  // The offset in the file from which no further piece is begun.
+  u64 stop() const { return stop_; }
 
   // Call once every batch is finalized. Stores the unfinished last piece, if any, as the tail.
   void finish();

@@ -6,6 +6,7 @@
 #include <string>
 #include <variant>
 
+#include "model/gpu_info.h"
 #include "model/worker_info.h"
 
 namespace dragon {
@@ -20,6 +21,7 @@ class Worker {
 
   // Over a bus or a network, so far.
   virtual u64 bytes_sent() const { return 0; }
+  virtual std::optional<GpuStats> gpu_stats() const { return {}; }
 };
 
 namespace event {
@@ -69,6 +71,8 @@ struct SearchBegan {
 struct SearchEnded {
   WorkerKind kind;
   std::string absence{};
+  bool needs_warning =
+      false;  // The absence comes from a fault, even if nobody asked for this kind.
 };
 
 }  // namespace event

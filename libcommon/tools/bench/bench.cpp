@@ -103,7 +103,7 @@ class Benchmarks {
     }
     std::vector<int> devices;
     figures_.gpu_absence =
-        benchmark_gpus(plan_.workers.gpus.device_ids, recipe_, log_, [&](const GpuBenchmark& gpu) {
+        benchmark_gpus(plan_.workers.gpu_settings({}), recipe_, log_, [&](const GpuBenchmark& gpu) {
           announce_(gpu.name);
           const auto time = [&](GpuBenchmark::Stage stage) {
             if (stage != GpuBenchmark::Stage::copy && !gpu.takes_recipe)

@@ -29,6 +29,11 @@ struct NvmlMemory {
   unsigned long long used;
 };
 constexpr int kTemperatureOfGpu = 0;
+struct NvmlTemperature {
+  unsigned version = sizeof(NvmlTemperature) | 1U << 24;
+  int sensor = kTemperatureOfGpu;
+  int celsius = 0;
+};
 
 // The library stays loaded, and initialised, until the process ends.
 template <class... Arguments>
@@ -51,9 +56,13 @@ NvmlDevice find_device(std::string uuid) {
 GpuSensors::SensorValues read(NvmlDevice device) {
   const auto narrow = [](unsigned value) { return static_cast<u8>(std::min(value, 254U)); };
   GpuSensors::SensorValues values;
-  if (unsigned celsius = 0;
-      call_nvml("nvmlDeviceGetTemperature", device, kTemperatureOfGpu, &celsius))
+  // The second call is deprecated, but older drivers have only that one.
+  if (NvmlTemperature reading; call_nvml("nvmlDeviceGetTemperatureV", device, &reading)) {
+    values.celsius = narrow(std::max(reading.celsius, 0));
+  } else if (unsigned celsius = 0;
+             call_nvml("nvmlDeviceGetTemperature", device, kTemperatureOfGpu, &celsius)) {
     values.celsius = narrow(celsius);
+  }
   if (NvmlUtilization rates{}; call_nvml("nvmlDeviceGetUtilizationRates", device, &rates))
     values.utilisation_percent = narrow(rates.gpu);
   if (NvmlMemory memory{}; call_nvml("nvmlDeviceGetMemoryInfo", device, &memory))

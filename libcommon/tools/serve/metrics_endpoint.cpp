@@ -43,6 +43,7 @@ Page health_of(ServerState& state) {
     return {MHD_HTTP_SERVICE_UNAVAILABLE, "the storage of an export does not answer\n"};
   if (std::ranges::none_of(devices, &std::string::empty, &protocol::DeviceStatus::fault))
     return {MHD_HTTP_SERVICE_UNAVAILABLE, "no device works\n"};
+  if (state.metrics().lacks_required_gpu) return {MHD_HTTP_SERVICE_UNAVAILABLE, "no GPU works\n"};
   return {MHD_HTTP_OK, "ok\n"};
 }
 

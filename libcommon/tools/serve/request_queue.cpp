@@ -8,7 +8,7 @@
 namespace dragon::serve {
 
 RequestQueue::RequestQueue(net::Loop& loop, const WorkerSettings& settings, ServerState& state,
-                           Log& log, std::function<void()> on_change)
+                           Log& log, OnChange on_change)
     : loop_(loop),
       state_(state),
       on_change_(std::move(on_change)),
@@ -102,7 +102,7 @@ void RequestQueue::publish(const PoolStatus& status, bool has_changed) {
       warnings.emplace_back(Error(name, cause).what());
   }
   state_.publish(std::move(devices), std::move(warnings));
-  if (has_changed) loop_.post(on_change_);
+  if (has_changed) loop_.post([on_change = on_change_, status] { on_change(status); });
 }
 
 }  // namespace dragon::serve

@@ -18,11 +18,12 @@ class RequestQueue {
   };
   using Outcome = std::variant<Success, protocol::ErrorMessage>;
   using Reply = std::function<void(Outcome)>;
+  using OnChange = std::function<void(const PoolStatus&)>;
 
   // `on_change` runs on `loop` when the workers have started, and whenever a device comes or goes
   // after that. If the engine fails, its error is thrown on `loop`.
   RequestQueue(net::Loop& loop, const WorkerSettings& settings, ServerState& state, Log& log,
-               std::function<void()> on_change);
+               OnChange on_change);
 
   // `reply` is called once, on any thread.
   void submit(protocol::Request request, Client& client, Reply reply);
@@ -40,7 +41,7 @@ class RequestQueue {
 
   net::Loop& loop_;
   ServerState& state_;
-  std::function<void()> on_change_;
+  OnChange on_change_;
   std::map<WorkerId, GpuSensors> sensors_;  // Only the engine's thread uses them.
 
   std::mutex mutex_;  // Guards the next two, and Client::finish_tag.

@@ -18,8 +18,8 @@
 namespace dragon::serve {
 namespace {
 
-// The GPUs' pinned rings get a quarter of --memory, and requests the rest.
-WorkerSettings with_ring_share(WorkerSettings settings) {
+// The GPUs' pinned buffers get a quarter of --memory, and requests the rest.
+WorkerSettings with_pinned_share(WorkerSettings settings) {
   settings.memory_bytes /= 4;
   return settings;
 }
@@ -46,8 +46,8 @@ class Server {
     for (const net::Address& address : settings.addresses) listeners_.emplace_back(loop_, address);
     if (settings.metrics) metrics_endpoint_.emplace(*settings.metrics, state_);
     if (settings.announcement_port) announce(*settings.announcement_port);
-    request_queue_.emplace(loop_, with_ring_share(settings.workers), state_, log,
-                           [this] { devices_changed(); });
+    request_queue_.emplace(loop_, with_pinned_share(settings.workers), state_, log,
+                           [this](const PoolStatus& status) { devices_changed(status); });
 
     const size_t count = group_count_for(settings);
     // Unadmitted peers must not use up the descriptors that clients and files need.
@@ -85,6 +85,7 @@ class Server {
   void run() {
     if (settings_.is_on_stdio) groups_[0]->adopt_standard_streams([this] { loop_.stop(); });
     loop_.run();
+    if (has_lost_gpus_) throw WorkerError("--use gpu", "no GPU works any more");
   }
 
  private:
@@ -99,10 +100,26 @@ class Server {
       loop_of(i).post([this, i, action] { groups_[i]->for_each(action); });
   }
 
-  void devices_changed() {
+  // Only a new process can use a GPU that has failed, so the server exits, and its service manager
+  // can start it again. After wrong digests it stays up but unhealthy, or the ban would be lost.
+  void check_required_gpus(const PoolStatus& status) {
+    bool is_any_banned = false;
+    for (const WorkerStats& worker : status.workers) {
+      if (worker.info.kind != WorkerKind::gpu) continue;
+      if (worker.is_alive) return;
+      is_any_banned |= worker.is_banned;
+    }
+    state_.metrics().lacks_required_gpu = true;
+    if (is_any_banned || is_stopping_) return;
+    has_lost_gpus_ = true;
+    stop();
+  }
+
+  void devices_changed(const PoolStatus& status) {
     const bool was_ready = state_.is_ready();
     state_.become_ready();
     for_each_connection(&Connection::send_capabilities);
+    if (settings_.workers.use.contains(WorkerKind::gpu)) check_required_gpus(status);
     if (was_ready || is_stopping_) return;
     state_.metrics().last_heartbeat = Clock::now();
     for (const protocol::DeviceStatus& device : state_.capabilities().devices)
@@ -210,6 +227,7 @@ class Server {
   size_t next_group_ = 0;
   size_t groups_drained_ = 0;
   bool is_stopping_ = false;
+  bool has_lost_gpus_ = false;
   bool was_idle_ = false;
 };
 

@@ -37,6 +37,7 @@ class ServerMetrics {
   std::atomic<u64> requests_failed = 0;
   std::atomic<u64> peers_dropped = 0;
   std::atomic<u64> requests_unanswered = 0;
+  std::atomic<bool> lacks_required_gpu = false;
   // The main loop sets it every second, and clears it when the server begins to stop.
   std::atomic<Clock::time_point> last_heartbeat = Clock::time_point::min();
 

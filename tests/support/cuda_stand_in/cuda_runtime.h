@@ -6,12 +6,13 @@
 //
 //   STAND_IN_DEVICES   how many devices there are (1)
 //   STAND_IN_START_MS  how long counting them takes (0)
+//   STAND_IN_DRIVER    the CUDA version that the driver supports (12000, which is just enough)
 //   STAND_IN_MEMORY    bytes on each device (no limit)
 //   STAND_IN_FAULT     KIND:DEVICE:N, from that device's Nth call on, where KIND is
 //                        lost  every call fails        hang  no wait ends
 //                        flip  downloads are damaged   once  only that call fails
-//                        full  the first allocation fails
 //   STAND_IN_TRIGGER   a file: calls are not counted, and no fault is injected, until it exists
+//   STAND_IN_AFTER     the same, until a device has been sent this many bytes
 #pragma once
 
 #include <cstddef>
@@ -34,7 +35,14 @@ struct dim3 {
 inline thread_local dim3 blockIdx, blockDim, threadIdx;
 
 inline unsigned min(unsigned a, unsigned b) { return a < b ? a : b; }
-inline uint4 __ldg(const uint4* at) { return *at; }
+// What the current kernel thread has loaded through __ldg(), for the cost model.
+inline thread_local std::size_t standInLoadedBytes;
+template <class T>
+T __ldg(const T* at) {
+  standInLoadedBytes += sizeof(T);
+  return *at;
+}
+inline int __ffsll(long long bits) { return __builtin_ffsll(bits); }
 inline void atomicXor(unsigned* at, unsigned value) { *at ^= value; }
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned bits) {
   return static_cast<unsigned>((std::uint64_t{high} << 32 | low) >> (bits % 32));
@@ -88,6 +96,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
 cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t stream);

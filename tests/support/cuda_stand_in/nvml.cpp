@@ -19,7 +19,16 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, unsigned** device) {
   return 0;
 }
 
+// Even devices answer only the current call, and odd ones only the old.
+int nvmlDeviceGetTemperatureV(const unsigned* device, std::array<unsigned, 3>* reading) {
+  auto& [version, sensor, celsius] = *reading;
+  if (*device % 2 != 0 || version != 0x100000c || sensor != 0) return 2;
+  celsius = *device;
+  return 0;
+}
+
 int nvmlDeviceGetTemperature(const unsigned* device, int /*sensor*/, unsigned* celsius) {
+  if (*device % 2 == 0) return 3;
   *celsius = *device;
   return 0;
 }

@@ -14,27 +14,40 @@
 #include <thread>
 #include <utility>
 
+#include "cost_model.h"
 #include "cuda_runtime.h"
 
 // NOLINTBEGIN(readability-identifier-naming,concurrency-mt-unsafe): CUDA's names; no one sets
 // variables
 struct StandInStream {
   int device;
-  std::deque<std::function<void()>> queued{};
-  std::size_t done = 0;
+  std::size_t number;
+  std::mutex mutex{};
+  std::deque<std::function<stand_in::Cost()>> queued{};
+  std::atomic<std::size_t> done = 0;
+  stand_in::Time end{};  // Under a cost model, when its last operation will be complete.
 };
 
 struct StandInEvent {
+  bool is_timed;
   StandInStream* stream = nullptr;
   std::size_t after = 0;
+  stand_in::Time time{};
 };
 
 namespace {
 
+using stand_in::Cost;
+using stand_in::cost_model;
+
 constexpr int kPinned = -1;
+// Filling all of a large allocation with garbage would take too long. The rest of it is zeros.
+constexpr std::size_t kGarbageBytesMax = 256 << 10;
 constexpr std::align_val_t kAlignment{256};
 
 thread_local int current_device = 0;
+std::array<std::atomic<long>, 16> uploaded_bytes;
+std::array<std::atomic<std::size_t>, 16> open_streams;
 
 long setting(const char* name, long otherwise) {
   const char* value = std::getenv(name);
@@ -52,6 +65,7 @@ std::string fault_for_call() {
   static std::array<std::atomic<long>, 16> calls;
   const char* trigger = std::getenv("STAND_IN_TRIGGER");
   if (trigger != nullptr && ::access(trigger, F_OK) != 0) return "";
+  if (uploaded_bytes.at(current_device) < setting("STAND_IN_AFTER", 0)) return "";
   const long call = ++calls.at(current_device);
   const char* value = std::getenv("STAND_IN_FAULT");
   const std::string fault = value != nullptr ? value : "";
@@ -71,10 +85,9 @@ class Allocations {
     std::size_t used = bytes;
     for (const auto& [start, block] : blocks_) used += block.place == place ? block.bytes : 0;
     const auto capacity = static_cast<std::size_t>(setting("STAND_IN_MEMORY", -1));
-    const bool is_full = fault == "full" && !std::exchange(was_full_, true);
-    if (is_full || fault == "once" || (place != kPinned && used > capacity))
-      return cudaErrorMemoryAllocation;
-    *memory = std::memset(::operator new(bytes, kAlignment), 0xa5, bytes);
+    if (fault == "once" || (place != kPinned && used > capacity)) return cudaErrorMemoryAllocation;
+    *memory =
+        std::memset(::operator new(bytes, kAlignment), 0xa5, std::min(bytes, kGarbageBytesMax));
     blocks_[static_cast<char*>(*memory)] = {bytes, place};
     return cudaSuccess;
   }
@@ -104,7 +117,6 @@ class Allocations {
 
   std::mutex mutex_;
   std::map<const char*, Block> blocks_;
-  bool was_full_ = false;
 };
 
 Allocations& allocations() {
@@ -112,19 +124,32 @@ Allocations& allocations() {
   return all;
 }
 
-cudaError_t enqueue(cudaStream_t stream, const std::string& fault,
-                    std::function<void()> operation) {
+// If `event` is given, it is recorded after the operation.
+cudaError_t enqueue(cudaStream_t stream, const std::string& fault, std::function<Cost()> operation,
+                    cudaEvent_t event = nullptr) {
   insist(stream->device == current_device, "a stream is used with another device current");
   if (fails(fault)) return cudaErrorLaunchFailure;
-  stream->queued.push_back(std::move(operation));
+  const std::lock_guard lock(stream->mutex);
+  if (cost_model != nullptr) {
+    stream->end = cost_model->enqueue(stream->device, stream->number, operation());
+  } else {
+    stream->queued.push_back(std::move(operation));
+  }
+  if (event != nullptr)
+    *event = {event->is_timed, stream, stream->done + stream->queued.size(), stream->end};
   return cudaSuccess;
 }
 
-cudaError_t run_until(cudaStream_t stream, std::size_t count) {
+cudaError_t wait_for(const StandInEvent& event) {
   const std::string fault = fault_for_call();
   while (fault == "hang") std::this_thread::sleep_for(std::chrono::hours(1));
   if (fails(fault)) return cudaErrorLaunchFailure;
-  for (; stream->done < count; ++stream->done, stream->queued.pop_front()) stream->queued.front()();
+  if (cost_model != nullptr) cost_model->wait_until(event.time);
+  StandInStream& stream = *event.stream;
+  if (stream.done >= event.after) return cudaSuccess;
+  const std::lock_guard lock(stream.mutex);
+  for (; stream.done < event.after; ++stream.done, stream.queued.pop_front())
+    stream.queued.front()();
   return cudaSuccess;
 }
 
@@ -138,12 +163,14 @@ const char* cudaGetErrorString(cudaError_t error) {
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 
 cudaError_t cudaDriverGetVersion(int* version) {
-  *version = CUDART_VERSION;
+  *version = static_cast<int>(setting("STAND_IN_DRIVER", CUDART_VERSION));
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
   std::this_thread::sleep_for(std::chrono::milliseconds(setting("STAND_IN_START_MS", 0)));
+  if (setting("STAND_IN_DRIVER", CUDART_VERSION) < CUDART_VERSION)
+    return cudaErrorInsufficientDriver;
   *count = static_cast<int>(setting("STAND_IN_DEVICES", 1));
   return *count == 0 ? cudaErrorNoDevice : cudaSuccess;
 }
@@ -154,7 +181,9 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  *properties = {"stand-in", {{static_cast<char>(device)}}, std::size_t{1} << 30};
+  *properties = {"stand-in",
+                 {{static_cast<char>(device)}},
+                 std::size_t{cost_model != nullptr ? 80U : 1U} << 30};
   return fails(fault_for_call()) ? cudaErrorLaunchFailure : cudaSuccess;
 }
 
@@ -169,22 +198,27 @@ cudaError_t cudaFreeHost(void* memory) { return allocations().release(memory, kP
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   if (fails(fault_for_call())) return cudaErrorLaunchFailure;
-  *stream = new StandInStream{current_device};
+  *stream = new StandInStream{current_device, open_streams.at(current_device)++};
+  insist((*stream)->number < 8, "there are more streams than the device has queues");
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  --open_streams.at(stream->device);
   delete stream;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return run_until(stream, stream->done + stream->queued.size());
+  std::unique_lock lock(stream->mutex);
+  const StandInEvent end{false, stream, stream->done + stream->queued.size(), stream->end};
+  lock.unlock();
+  return wait_for(end);
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   if (fails(fault_for_call())) return cudaErrorLaunchFailure;
-  *event = new StandInEvent;
+  *event = new StandInEvent{(flags & cudaEventDisableTiming) == 0};
   return cudaSuccess;
 }
 
@@ -194,12 +228,22 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  *event = {stream, stream->done + stream->queued.size()};
-  return enqueue(stream, fault_for_call(), [] {});
+  const auto note_time = [timed = event->is_timed ? event : nullptr] {
+    if (timed != nullptr) timed->time = std::chrono::steady_clock::now();
+    return Cost{};
+  };
+  return enqueue(stream, fault_for_call(), note_time, event);
 }
 
-cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  return run_until(event->stream, event->after);
+cudaError_t cudaEventSynchronize(cudaEvent_t event) { return wait_for(*event); }
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  for (cudaEvent_t event : {start, end}) {
+    insist(event->is_timed && event->stream->done >= event->after,
+           "the time is asked of an event that is not timed, or not complete");
+  }
+  *milliseconds = std::chrono::duration<float, std::milli>(end->time - start->time).count();
+  return fails(fault_for_call()) ? cudaErrorLaunchFailure : cudaSuccess;
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
@@ -210,15 +254,20 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
   insist(allocations().holds(download ? from : to, bytes, current_device),
          "a copy is not within device memory");
   const std::string fault = fault_for_call();
+  if (!download) uploaded_bytes.at(current_device) += static_cast<long>(bytes);
   return enqueue(stream, fault, [=, flip = download && fault == "flip"] {
     std::memcpy(to, from, bytes);
     if (flip) *static_cast<unsigned char*>(to) ^= 1;
+    return Cost{download ? Cost::Kind::download : Cost::Kind::upload, bytes};
   });
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t stream) {
   insist(allocations().holds(to, bytes, current_device), "a fill is not within device memory");
-  return enqueue(stream, fault_for_call(), [=] { std::memset(to, value, bytes); });
+  return enqueue(stream, fault_for_call(), [=] {
+    std::memset(to, value, bytes);
+    return Cost{Cost::Kind::kernel, bytes};
+  });
 }
 
 cudaError_t standInLaunch(const cudaLaunchConfig_t& config, std::function<void()> thread) {
@@ -226,10 +275,17 @@ cudaError_t standInLaunch(const cudaLaunchConfig_t& config, std::function<void()
          "a launch has an illegal shape");
   // Run the threads in reverse, so that no kernel can depend on their order.
   return enqueue(config.stream, fault_for_call(), [config, thread = std::move(thread)] {
+    Cost cost{Cost::Kind::kernel};
     blockDim = config.blockDim;
     for (blockIdx = config.gridDim; blockIdx.x-- != 0;) {
-      for (threadIdx = blockDim; threadIdx.x-- != 0;) thread();
+      for (threadIdx = blockDim; threadIdx.x-- != 0;) {
+        standInLoadedBytes = 0;
+        thread();
+        cost.bytes += standInLoadedBytes;
+        cost.thread_bytes_max = std::max(cost.thread_bytes_max, standInLoadedBytes);
+      }
     }
+    return cost;
   });
 }
 // NOLINTEND(readability-identifier-naming,concurrency-mt-unsafe)

@@ -56,7 +56,7 @@ void process_queue(TaskQueue& queue, Storage& storage, const CpuSettings& settin
   BatchBuilder::ReadBatch batch;
   Hashers hashers(settings.level);
   Buffer buffer;
-  while (builder.admit(true)) {
+  while (builder.admit()) {
     if (buffer.bytes().size() < 2 * builder.shape().bytes)
       buffer = Buffer(2 * builder.shape().bytes);
     builder.fill(batch, buffer.bytes());
@@ -81,7 +81,11 @@ class CpuWorker final : public Worker, public WorkerGroup {
         .library_state = true,
         .window = size_t{4} * settings.threads,
         .long_window = (kernels::kBlockKernelLanesMax + 8) * settings.threads};
-    events_->post(event::Joined{this, {"cpu", WorkerKind::cpu, abilities}});
+    events_->post(event::Joined{this,
+                                {.name = "cpu",
+                                 .kind = WorkerKind::cpu,
+                                 .abilities = abilities,
+                                 .threads = settings.threads}});
     events_->post(event::SearchEnded{WorkerKind::cpu});
   }
 

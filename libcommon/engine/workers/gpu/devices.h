@@ -3,8 +3,6 @@
 
 #include <fmt/core.h>
 
-#include <variant>
-
 #include "kernels/cuda/resources.h"
 
 namespace dragon::gpu {
@@ -13,21 +11,30 @@ inline std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
-// The number of devices, or why there are none.
-using DeviceCount = std::variant<int, std::string>;
+struct DeviceCount {
+  int count = 0;
+  std::string absence{};  // Why there are none.
+  // A driver is installed but does not work, which its administrator will want to know.
+  bool is_driver_faulty = false;
+};
 
 inline DeviceCount count_devices() {
   int count = 0;
   const cudaError_t error = cudaGetDeviceCount(&count);
-  if (error == cudaSuccess && count > 0) return count;
+  if (error == cudaSuccess && count > 0) return {count};
   int driver = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
-    return "no NVIDIA driver is installed";
+    return {0, "no NVIDIA driver is installed"};
   if (error == cudaErrorInsufficientDriver) {
-    return fmt::format("the NVIDIA driver supports CUDA {}, and this build needs {}",
-                       version_text(driver), version_text(CUDART_VERSION));
+    return {0,
+            fmt::format(
+                "the NVIDIA driver supports CUDA {}, and this build needs {}; update the driver",
+                version_text(driver), version_text(CUDART_VERSION)),
+            true};
   }
-  return cudaGetErrorString(error == cudaSuccess ? cudaErrorNoDevice : error);
+  if (error == cudaSuccess || error == cudaErrorNoDevice)
+    return {0, cudaGetErrorString(cudaErrorNoDevice)};
+  return {0, cudaGetErrorString(error), true};
 }
 
 // For the calling thread. Returns `device`.

@@ -11,22 +11,19 @@
 
 namespace dragon {
 
-// Reader threads per device. One fills pinned memory at 7 GB/s or more; PCIe 5 moves 56 GB/s.
-constexpr unsigned kGpuReadersMin = 2;
-constexpr unsigned kGpuReadersMax = 8;
-
 struct GpuSettings {
   // What the devices will be asked for, and so what they are tested on.
   AlgorithmSet algorithms;
-  // For each device.
-  unsigned readers = kGpuReadersMin;
-  // Pinned memory for all the devices' rings together.
-  u64 ring_bytes = 0;
+  // The most threads that may read for one device, unless `tuning` gives their number.
+  unsigned readers_max = 1;
+  // For all the devices together.
+  u64 pinned_bytes = 0;
+  GpuTuning tuning{};
   // The devices to use, each of which should be there. Empty for all.
   std::vector<int> device_ids;
   // Of each device's own memory.
   unsigned memory_percent_max = 100;
-  // For the partial pieces that the host hashes itself.
+  // For the few bytes that the host hashes itself.
   kernels::SimdLevel level = kernels::SimdLevel::portable;
 };
 
@@ -46,10 +43,9 @@ struct GpuBenchmark {
   std::function<u64(Stage stage, u64 bytes)> run;
 };
 
-// Calls `use` for each device in `device_ids`, or for all if that is empty. Returns the reason to
-// show if `use` was never called. Warns of a device that cannot be set up, and throws WorkerError
-// if one fails later.
-std::string benchmark_gpus(const std::vector<int>& device_ids, const Recipe& recipe, Log& log,
+// Calls `use` for each device that the settings name. Returns the reason to show if `use` was never
+// called. Warns of a device that cannot be set up, and throws WorkerError if one fails later.
+std::string benchmark_gpus(const GpuSettings& settings, const Recipe& recipe, Log& log,
                            const std::function<void(const GpuBenchmark&)>& use);
 
 }  // namespace dragon

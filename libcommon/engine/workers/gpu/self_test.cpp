@@ -4,70 +4,75 @@
 #include <array>
 #include <random>
 
-#include "base/limits.h"
-#include "engine/workers/gpu/slot.h"
-
 namespace dragon::gpu {
 namespace {
-
-using kernels::Segment;
 
 // These lengths cover each XXH3 code path, the block, padding and BLAKE3 leaf boundaries, and a
 // tree that takes several launches. Laid end to end, the messages also start at many alignments.
 constexpr std::array<size_t, 17> kLengths{0,   3,   8,    16,   55,   56,   64,    65,   128,
                                           240, 241, 1023, 1024, 1025, 3072, 16384, 70001};
-constexpr size_t kDataBytes = 96 * kKiB;
-static_assert(kDataBytes <= kGpuSlotBytesMin);
-
-using Digests = std::array<std::array<u8, kernels::kDigestBytesMax>, kLengths.size()>;
-
-std::vector<Segment> messages_in(std::span<const u8> data, Digests& digests) {
-  std::vector<Segment> segments;
-  for (const size_t length : kLengths) {
-    segments.push_back({.bytes = data.first(length), .digest = digests.at(segments.size()).data()});
-    data = data.subspan(length);
-  }
-  return segments;
-}
-
-bool hashes_correctly(Slot& slot, std::span<const u8> data, Algorithm algorithm, Hashers& host) {
-  Digests expected{};
-  host.hash(algorithm, messages_in(data, expected));
-  Digests found{};
-  const std::vector<Segment> segments = messages_in(data, found);
-  slot.launch(0, algorithm, segments);
-  slot.submit();
-  slot.wait();
-  slot.collect(0, algorithm, segments, host);
-  return found == expected;
-}
-
-std::vector<size_t> cuts_in(std::span<const u8> data, const kernels::fastcdc::Hints& hints) {
-  kernels::fastcdc::Scanner scanner(kernels::fastcdc::kAverageMin);
-  std::vector<size_t> lengths;
-  for (; !data.empty(); data = data.subspan(lengths.back())) {
-    lengths.push_back(scanner.advance(data, true, hints).bytes);
-  }
-  return lengths;
-}
 
 }  // namespace
 
-std::optional<std::string> find_wrong_answer(Slot& slot, const AlgorithmSet& algorithms,
-                                             Hashers& host) {
-  const std::span<u8> data = slot.buffer().first(kDataBytes);
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same test every time
-  std::generate(data.begin(), data.end(), [&] { return static_cast<u8>(random()); });
-  slot.upload(data.size());
+TaskPtr task_for(const std::vector<SharedBytes>& files, Recipe recipe) {
+  Task task{.recipe = std::make_shared<const Recipe>(std::move(recipe))};
+  for (const SharedBytes& file : files) {
+    const u64 size = file.bytes.size();
+    task.spans.push_back({.file = std::make_shared<const File>(File{.identity = {.size = size}}),
+                          .length = size,
+                          .reaches_file_end = true,
+                          .inline_data = std::vector{file}});
+    task.bytes += size;
+  }
+  return std::make_shared<const Task>(std::move(task));
+}
 
-  for (const kernels::AlgorithmInfo& algorithm : kernels::all_algorithms()) {
-    if (algorithms.test(static_cast<size_t>(algorithm.id)) &&
-        !hashes_correctly(slot, data, algorithm.id, host)) {
-      return std::string(algorithm.name);
+bool is_right(const PlacedTask& placed, kernels::SimdLevel level) {
+  Hashers hashers(level);
+  SegmentList list;
+  const std::vector<DigestSpec>& specs = placed.task->recipe->specs;
+  for (size_t i = 0; i < placed.task->spans.size(); ++i) {
+    const Span& span = placed.task->spans[i];
+    for (size_t j = 0; j < specs.size(); ++j) {
+      Pieces expected;
+      list.reset(specs[j].algorithm);
+      Segmenter(span, specs[j], j, expected).cut(span.inline_data.value().front().bytes, list);
+      list.seal();
+      hashers.hash(specs[j].algorithm, list.segments());
+      list.finalize();
+      if (placed.result.spans[i].by_spec[j] != expected) return false;
     }
   }
-  if (cuts_in(data, slot.scan(kernels::fastcdc::kAverageMin)) != cuts_in(data, {}))
+  return true;
+}
+
+std::optional<std::string> find_wrong_answer(Uploader& uploader, DeviceBuffer& buffer,
+                                             Reader& reader, const AlgorithmSet& algorithms,
+                                             kernels::SimdLevel level) {
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same test every time
+  std::vector<SharedBytes> files;
+  for (const size_t length : kLengths) {
+    std::vector<u8> bytes(length);
+    std::ranges::generate(bytes, [&] { return static_cast<u8>(random()); });
+    files.push_back(share(std::move(bytes)));
+  }
+  BatchHasher hasher(buffer, level);
+  const auto passes = [&](const DigestSpec& spec) {
+    std::list<PlacedTask> tasks{{task_for(files, {{spec}}), 0}};
+    uploader.upload(tasks.front(), buffer, reader);
+    hasher.hash(tasks);
+    return is_right(tasks.front(), level);
+  };
+
+  std::optional<Algorithm> tested;
+  for (const kernels::AlgorithmInfo& algorithm : kernels::all_algorithms()) {
+    if (!algorithms.test(static_cast<size_t>(algorithm.id))) continue;
+    if (!passes({algorithm.id})) return std::string(algorithm.name);
+    tested = algorithm.id;
+  }
+  if (tested && !passes({*tested, CutMode::content_defined_chunks, kernels::fastcdc::kAverageMin}))
     return "FastCDC";
+  buffer.take_times();
   return {};
 }
 

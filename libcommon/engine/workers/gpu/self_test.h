@@ -1,16 +1,18 @@
-// The known-answer test that a device must pass before it gets work.
+// The known-answer test that a GPU must pass before it is given work.
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "engine/workers/gpu/slot.h"
+#include "engine/workers/gpu/uploader.h"
 
 namespace dragon::gpu {
 
-// Runs fixed data through `slot` like real work, and compares the results with the CPU's kernels.
-// Returns the name of the first algorithm that differs, or nullopt if all agree.
-std::optional<std::string> find_wrong_answer(Slot& slot, const AlgorithmSet& algorithms,
-                                             Hashers& host);
+// Runs each of `algorithms` and FastCDC. Returns the name of the first that differs from the CPU.
+std::optional<std::string> find_wrong_answer(Uploader& uploader, DeviceBuffer& buffer,
+                                             Reader& reader, const AlgorithmSet& algorithms,
+                                             kernels::SimdLevel level);
+
+// A task with each of `files` as one inline span.
+TaskPtr task_for(const std::vector<SharedBytes>& files, Recipe recipe);
+// Whether the CPU gets the same result for a task that task_for() has made.
+bool is_right(const PlacedTask& placed, kernels::SimdLevel level);
 
 }  // namespace dragon::gpu

@@ -19,8 +19,8 @@ std::unique_ptr<WorkerGroup> start_gpus(const GpuSettings& settings,
 }
 // NOLINTEND(performance-unnecessary-value-param)
 
-std::string benchmark_gpus(const std::vector<int>& /*device_ids*/, const Recipe& /*recipe*/,
-                           Log& /*log*/, const std::function<void(const GpuBenchmark&)>& /*use*/) {
+std::string benchmark_gpus(const GpuSettings& /*settings*/, const Recipe& /*recipe*/, Log& /*log*/,
+                           const std::function<void(const GpuBenchmark&)>& /*use*/) {
   return kAbsence;
 }
 

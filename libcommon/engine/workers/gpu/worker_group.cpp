@@ -24,8 +24,7 @@ class DeviceSupervisor {
 
   void run() {
     const gpu::DeviceCount counted = count_in_time();
-    const auto* absence = std::get_if<std::string>(&counted);
-    const int count = absence != nullptr ? 0 : std::get<int>(counted);
+    const int count = counted.count;
     std::vector<int> present;
     for (int device = 0; settings_.device_ids.empty() && device < count; ++device)
       present.push_back(device);
@@ -33,13 +32,15 @@ class DeviceSupervisor {
       if (device < count) {
         present.push_back(device);
       } else {
-        reject(device, absence != nullptr ? *absence : "there is no such device");
+        reject(device, count == 0 ? counted.absence : "there is no such device");
       }
     }
-    const std::string verdict = !present.empty()     ? supervise(present)
-                                : absence != nullptr ? *absence
-                                                     : "none of the configured devices is there";
-    events_->post(event::SearchEnded{WorkerKind::gpu, verdict});
+    const std::string verdict = !present.empty() ? supervise(present)
+                                : count == 0     ? counted.absence
+                                                 : "none of the configured devices is there";
+    // Configured devices have each had their warning.
+    events_->post(event::SearchEnded{WorkerKind::gpu, verdict,
+                                     counted.is_driver_faulty && settings_.device_ids.empty()});
     device_threads_.clear();
     update([&] { ended_ = true; });
   }
@@ -82,11 +83,11 @@ class DeviceSupervisor {
         update([&] { counted_ = std::move(counted); });
       }));
     } catch (const SystemError& error) {
-      return error.what();
+      return {0, error.what()};
     }
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, timeouts().gpu_start, [&] { return counted_.has_value(); });
-    return counted_.value_or("the NVIDIA driver does not answer");
+    return counted_.value_or(gpu::DeviceCount{0, "the NVIDIA driver does not answer", true});
   }
 
   // Starts the devices and waits for them. Returns the reason to show if none has joined.
@@ -112,8 +113,8 @@ class DeviceSupervisor {
 
   void run_device(int device, State& state) {
     try {
-      gpu::DeviceWorker worker(device, settings_.ring_bytes / devices_.size(), settings_, *storage_,
-                               *events_);
+      gpu::DeviceWorker worker(device, settings_.pinned_bytes / devices_.size(), settings_,
+                               *storage_, *events_);
       events_->post(event::Joined{&worker, worker.info()});
       update([&] { state = State::working; });
       std::unique_lock lock(mutex_);
