@@ -8,6 +8,7 @@ namespace dragon {
 Coordinator::Coordinator(const DispatchSettings& settings, Clock::time_point now)
     : dispatcher_(settings, commands_),
       is_server_(settings.is_server),
+      gpu_abilities_(settings.gpu_abilities),
       now_(now),
       earliest_end_(now + timeouts().absent_workers) {}
 
@@ -166,9 +167,9 @@ void Coordinator::consider_starting_gpus() {
   const Scheduler& scheduler = dispatcher_.scheduler();
   const bool has_all_input =
       std::ranges::all_of(jobs_, [](const auto& job) { return job.second.has_all_input(); });
-  if (!gpu_start_->should_start(
-          {scheduler.has_work_for_a_gpu(), scheduler.total_speed(), bytes_left(), has_all_input},
-          now_))
+  if (!gpu_start_->should_start({scheduler.has_work_for(gpu_abilities_), scheduler.total_speed(),
+                                 bytes_left(), has_all_input},
+                                now_))
     return;
   gpu_start_.reset();
   commands_.emplace_back(command::StartGpus{});

@@ -64,6 +64,7 @@ class Coordinator {
   std::vector<Command> commands_;
   Dispatcher dispatcher_;
   bool is_server_;
+  Abilities gpu_abilities_;
   std::map<JobId, JobState> jobs_;
   JobId last_planned_job_ = 0;
   std::unordered_map<TaskId, Submitted> submitted_;

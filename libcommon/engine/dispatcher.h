@@ -18,6 +18,7 @@ struct DispatchSettings {
   // A server survives lost workers and wrong digests. Only the tasks that no worker can run fail.
   bool is_server = false;
   u64 seed = 0;
+  Abilities gpu_abilities{.algorithms = AlgorithmSet().set()};  // Of GPUs that have not started.
 };
 
 class Dispatcher {

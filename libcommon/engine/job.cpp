@@ -20,12 +20,18 @@ JobSettings settings_for(const Engine& engine, const Job::Options& options) {
     block_bytes =
         std::clamp(std::bit_floor(workers.rate / 32), limits::kBlockBytesMin, block_bytes);
   const bool has_servers = workers.has_servers() && !options.is_recheck;
+  // With its overlap, a scan must fit into the batch of a GPU that was asked for.
+  const u64 scan_bytes_max =
+      workers.use.contains(WorkerKind::gpu)
+          ? expected_gpu_abilities(workers.gpu_settings({})).task_bytes_max / 2
+          : kUnlimited;
 
   const auto plan = [=, cpu = engine.cpu()](const Recipe& recipe) {
     const u64 parallelism = cpu.threads * lanes_for(recipe, cpu);
     // Inline data is best hashed while it is in the processor's cache, and every core needs a task.
     const u64 share = std::bit_floor(memory.inline_bytes / (8 * parallelism));
-    return PlanSettings{block_bytes, std::max(share, kTaskBytesMin), parallelism, has_servers};
+    return PlanSettings{block_bytes, std::max(share, kTaskBytesMin), parallelism, has_servers,
+                        scan_bytes_max};
   };
   return {plan, memory, options.journal != nullptr ? options.journal->policy() : JournalPolicy{},
           options.is_recheck, options.reads_past_errors};

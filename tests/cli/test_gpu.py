@@ -6,7 +6,19 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tools import HASH, HASH_ON_STAND_IN, data, out, peer, run, stats, sweep, wait_until, write
+from tools import (
+    HASH,
+    HASH_ON_STAND_IN,
+    data,
+    out,
+    peer,
+    run,
+    sparse,
+    stats,
+    sweep,
+    wait_until,
+    write,
+)
 
 # Small blocks make for many calls to the runtime.
 OPTIONS = ["--block-size", "64K", "--memory", "4M", "--stats", "stats.json"]
@@ -102,6 +114,24 @@ def test_a_long_job_starts_gpus_unasked_and_never_waits_for_them(timeouts, start
         manifest = process.communicate(content, timeout=100)[0]
     assert (process.returncode, manifest) == (0, out("b3sum", input=b"".join(fed) + content))
     assert any(share("gpu", "bytes_sent")) == (start_ms == 0)
+
+
+def test_gpus_are_not_started_for_work_that_they_cannot_do(timeouts):
+    def workers(algorithm):
+        on_gpus("-j1", "-a", algorithm, "--chunks", "4K", "zeros", devices=1)
+        return [worker["kind"] for worker in stats()["workers"]]
+
+    timeouts(gpu_payback="1ms", absent_workers="60s")
+    sparse("zeros", 256 << 20)
+    assert workers("sha512") == ["cpu"]
+    assert workers("md5") == ["cpu", "gpu"]
+
+
+def test_a_gpu_that_was_asked_for_gets_long_content_defined_chunks_too():
+    write("file", 12 << 20)
+    recipe = ["-a", "xxh128", "--chunks", "cdc:64K", "file"]
+    assert on_gpus("--use", "gpu", *tuned(batch_size="8M"), *recipe).stdout == out(HASH, *recipe)
+    assert sum(share("gpu")) == 12 << 20
 
 
 def test_a_device_that_fails_its_known_answer_test_gets_no_work(tree):

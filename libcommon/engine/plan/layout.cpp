@@ -89,7 +89,8 @@ Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File
   // The overlap of two scans is hashed twice, so it should be a small part of each. A span that is
   // read locally can simply be longer. Data that is inline or sent to a server must fit in memory,
   // so it gets a shorter overlap and relies on rescans.
-  if (!is_inline(mode)) task_bytes = std::max(task_bytes, 16 * layout.overlap);
+  if (!is_inline(mode))
+    task_bytes = std::max(task_bytes, std::min(16 * layout.overlap, settings.scan_bytes_max));
   if (has_servers) task_bytes = std::min(task_bytes, kRemoteScanBytesMax);
   layout.overlap = std::min(layout.overlap, task_bytes / 4);
   task_bytes = std::max(task_bytes, layout.chunk_bytes_max);
@@ -99,9 +100,9 @@ Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File
   layout.stripe_bytes = std::max(unit, task_bytes / unit * unit);
   layout.link_bytes = std::max(link_bytes, task_bytes);
   if (has_servers) {
-    const Layout wide =
-        layout_for(recipe, {settings.block_bytes, settings.inline_task_bytes, settings.parallelism},
-                   file, mode);
+    PlanSettings local = settings;
+    local.has_servers = false;
+    const Layout wide = layout_for(recipe, local, file, mode);
     layout.wide_bytes = std::min(wide.stripe_bytes, wide.link_bytes);
   }
   return layout;

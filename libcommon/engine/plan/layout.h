@@ -24,6 +24,8 @@ struct PlanSettings {
   u64 parallelism = 1;
   // Whether tasks may be sent to a server.
   bool has_servers = false;
+  // Content-defined scans are not lengthened past this to make their overlap cheaper.
+  u64 scan_bytes_max = kUnlimited;
 };
 
 struct Layout {

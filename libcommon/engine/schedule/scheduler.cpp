@@ -85,10 +85,10 @@ bool Scheduler::wants_tasks() const {
   return waiting_.size() < (workers_.size() == 1 ? kWaitingTasksForOneWorker : kWaitingTasksMax);
 }
 
-bool Scheduler::has_work_for_a_gpu() const {
+bool Scheduler::has_work_for(const Abilities& abilities) const {
   return std::ranges::any_of(waiting_, [&](const auto& entry) {
     const TaskState& state = tasks_.at(entry.second);
-    return !state.only && !state.task->requirements.long_messages;
+    return !state.only && abilities.satisfy(state.task->requirements);
   });
 }
 

@@ -41,8 +41,8 @@ class Scheduler {
   // Whether servers do, or may be about to do, a significant share of the work.
   bool relies_on_servers() const;
   bool wants_tasks() const;
-  // Whether a task that would suit a GPU is waiting for a worker.
-  bool has_work_for_a_gpu() const;
+  // Whether a task is waiting that a further worker with these abilities could take.
+  bool has_work_for(const Abilities& abilities) const;
   // Of all the workers together, in bytes per second. 0 until one has been timed.
   double total_speed() const;
   // With `only`, no other worker may have it.

@@ -27,6 +27,9 @@ struct GpuSettings {
   kernels::SimdLevel level = kernels::SimdLevel::portable;
 };
 
+// What the devices will be able to do, if they have enough memory. This does not start CUDA.
+Abilities expected_gpu_abilities(const GpuSettings& settings);
+
 // Returns at once. Each device joins when it has passed its known-answer test.
 std::unique_ptr<WorkerGroup> start_gpus(const GpuSettings& settings,
                                         std::shared_ptr<Storage> storage,

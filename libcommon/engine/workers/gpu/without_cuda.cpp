@@ -9,6 +9,8 @@ constexpr const char* kAbsence = "this build has no CUDA; build it again with nv
 }  // namespace
 
 // NOLINTBEGIN(performance-unnecessary-value-param): the real one keeps them
+Abilities expected_gpu_abilities(const GpuSettings& /*settings*/) { return {}; }
+
 std::unique_ptr<WorkerGroup> start_gpus(const GpuSettings& settings,
                                         std::shared_ptr<Storage> /*storage*/,
                                         std::shared_ptr<WorkerEvents> events) {

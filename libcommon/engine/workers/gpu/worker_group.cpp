@@ -161,6 +161,12 @@ class GpuGroup final : public WorkerGroup {
 
 }  // namespace
 
+Abilities expected_gpu_abilities(const GpuSettings& settings) {
+  return {
+      .algorithms = settings.algorithms & gpu::device_algorithms(),
+      .task_bytes_max = gpu::BufferPlan(settings, settings.pinned_bytes, kUnlimited).batch_bytes};
+}
+
 std::unique_ptr<WorkerGroup> start_gpus(const GpuSettings& settings,
                                         std::shared_ptr<Storage> storage,
                                         std::shared_ptr<WorkerEvents> events) {
