@@ -76,7 +76,7 @@ class HashRun {
       ManifestWriter manifest(settings_.recipe, style, output_);
       return hash_into(manifest);
     }
-    ListingWriter listing(settings_.recipe->specs[0], style, output_);
+    ListingWriter listing(settings_.recipe->specs[0], style, output_, settings_.workers.threads);
     Outcome outcome = hash_into(listing);
     listing.finish();
     return outcome;

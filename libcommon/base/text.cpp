@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include <array>
+#include <bit>
 #include <cstring>
 #include <vector>
 
@@ -23,17 +24,25 @@ bool is_control(std::span<const u8> sequence) {
 
 }  // namespace
 
+// A listing of small chunks is mostly hex, so eight bytes are converted at once, in a vector.
 char* write_hex(std::span<const u8> bytes, char* out) {
-  // A listing of small chunks is mostly hex, so this takes both digits in one look-up.
-  static constexpr auto kPairs = [] {
-    constexpr std::string_view kDigits = "0123456789abcdef";
-    std::array<std::array<char, 2>, 256> pairs{};
-    for (size_t i = 0; i < pairs.size(); ++i) pairs[i] = {kDigits[i / 16], kDigits[i % 16]};
-    return pairs;
-  }();
+  static_assert(std::endian::native == std::endian::little);
+  using Bytes = u8 __attribute__((vector_size(8)));
+  using DigitPairs = u16 __attribute__((vector_size(16)));
+  for (; bytes.size() >= sizeof(Bytes); bytes = bytes.subspan(sizeof(Bytes))) {
+    Bytes some;
+    std::memcpy(&some, bytes.data(), sizeof some);
+    const DigitPairs wide = __builtin_convertvector(some, DigitPairs);
+    const DigitPairs values = wide >> 4 | (wide & 0xf) << 8;
+    const DigitPairs are_letters = (values + 0x0606) >> 4 & 0x0101;
+    const DigitPairs text = values + 0x0101 * '0' + are_letters * ('a' - '0' - 10);
+    std::memcpy(out, &text, sizeof text);
+    out += sizeof text;
+  }
+  constexpr std::string_view kDigits = "0123456789abcdef";
   for (const u8 byte : bytes) {
-    std::memcpy(out, kPairs[byte].data(), 2);
-    out += 2;
+    *out++ = kDigits[byte / 16];
+    *out++ = kDigits[byte % 16];
   }
   return out;
 }

@@ -13,6 +13,7 @@ constexpr u64 kInputWindow = 3;
 constexpr size_t kJournalLookupsMax = 512;
 // The estimated memory of a journal entry, a lookup or an evicted link, not counting digests.
 constexpr size_t kEntryBytes = 1024;
+constexpr size_t kSpanResultBytes = sizeof(SpanResult) + sizeof(Pieces);
 
 }  // namespace
 
@@ -188,6 +189,10 @@ u64 JobState::accept(TaskSuccess success, const std::string& worker) {
       planner_.drop(file);
       start(file, ReadMode::loaded);
     }
+  }
+  if (task.spans.size() > 1 && backlog_bytes() < share_of(settings_.memory.result_bytes) / 2) {
+    delivery_.bytes += task.spans.size() * kSpanResultBytes;
+    delivery_.used_span_results.push_back(std::move(success.result.spans));
   }
   return task.is_recheck ? 0 : unused_bytes;
 }

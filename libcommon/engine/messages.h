@@ -86,6 +86,8 @@ struct Delivery {
   std::vector<LinkCache::Evicted> evicted_links;
   Lookups lookups;
   std::vector<FileResult> results;
+  // Only to be freed. For small files, that would be a quarter of the work of the engine's thread.
+  std::vector<std::vector<SpanResult>> used_span_results;
   size_t bytes = 0;  // Its estimated memory use.
   bool is_last = false;
 };

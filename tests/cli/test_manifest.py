@@ -193,6 +193,13 @@ while True:
     ).stdout == out("b3sum", "file")
 
 
+@pytest.mark.parametrize("style", [[], ["--format", "jsonl"], ["--base64"]])
+def test_a_listing_is_the_same_when_several_threads_format_it(style):
+    write("file", (9 << 20) + 77)
+    options = ["-a", "xxh128", "--chunks", "512", *style, "file"]
+    assert out(HASH, "-j32", *options) == out(HASH, "-j1", *options)
+
+
 def test_a_large_tree_keeps_its_order_when_several_threads_list_it():
     for index in range(3000):
         write(f"wide/{index % 7}/{index % 40 if index % 3 else 'big'}/{index}", index % 5)

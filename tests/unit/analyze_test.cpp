@@ -57,7 +57,8 @@ TEST_CASE("threads find the same duplicates as a set does, and their work can be
     double duplicate_bytes = 0;
     while (chunks.size() < 20000) {
       const u64 name = random() % 100000;
-      chunks.push_back({analyze::Key::of({reinterpret_cast<const u8*>(&name), sizeof name}), 10});
+      const auto key = analyze::Key::of({reinterpret_cast<const u8*>(&name), sizeof name});
+      chunks.push_back({key.high, key.low, 10});
       duplicate_bytes += with_round.insert(name).second ? 0 : 10;
     }
     index.begin_transaction();

@@ -88,7 +88,7 @@ void Assembler::accept(FileAttempt attempt, InputError error) {
   requests_.emplace_back(Examine{attempt.file, record.submission.file});
 }
 
-void Assembler::accept(const Span& span, SpanResult result) {
+void Assembler::accept(const Span& span, SpanResult&& result) {
   if (result.input_error) return accept(span.attempt, std::move(*result.input_error));
   if (!is_current(span.attempt)) return;
   const FileId id = span.attempt.file;

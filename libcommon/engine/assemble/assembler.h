@@ -49,7 +49,7 @@ class Assembler {
   // Begins another attempt at a file that is being read, from where the results so far end.
   ResumePoint restart(FileId file, ReadMode mode);
   void note_planned(FileId file) { find(file)->is_planned = true; }
-  void accept(const Span& span, SpanResult result);
+  void accept(const Span& span, SpanResult&& result);
   // The attempt has failed. If the file has changed, it may get another.
   void accept(FileAttempt attempt, InputError error);
   // Returns whether the file is to be read again.

@@ -40,6 +40,17 @@ Planner::LoadNeeds Planner::add(ResumePoint from, const Submission& submission, 
   if (recipe != last_recipe_) settings_ = settings_for_(*(last_recipe_ = recipe));
   const FileId id = from.attempt.file;
   const Layout layout = layout_for(*recipe, settings_, *file, mode);
+  const LoadNeeds needs{
+      std::max(layout.link_bytes, layout.wide_bytes) + layout.overlap + layout.chunk_bytes_max,
+      layout.stripe_bytes > layout.link_bytes ? settings_.parallelism : 1};
+  const bool is_one_span = !is_inline(mode) && !ranges && from.offset == 0 &&
+                           layout.chunk_bytes_max == 0 &&
+                           file->identity.size <= std::min(layout.stripe_bytes, layout.link_bytes);
+  if (is_one_span && (whole_files_.empty() || whole_files_.back().attempt.file < id)) {
+    whole_files_.push_back({from.attempt, file, recipe, mode});
+    return needs;
+  }
+
   FileState state{from.attempt, file, ranges, recipe, layout, mode, from.offset, from.offset};
   if (is_inline(mode)) {
     state.inline_data.emplace();
@@ -56,8 +67,7 @@ Planner::LoadNeeds Planner::add(ResumePoint from, const Submission& submission, 
   for (const Rescan& rescan : from.rescans)
     continuations_.push_back({id, rescan.offset, rescan, {}});
   files_.emplace_hint(files_.end(), id, std::move(state));
-  return {std::max(layout.link_bytes, layout.wide_bytes) + layout.overlap + layout.chunk_bytes_max,
-          layout.stripe_bytes > layout.link_bytes ? settings_.parallelism : 1};
+  return needs;
 }
 
 void Planner::supply(FileId file, const SharedBytes& bytes, bool last) {
@@ -92,6 +102,12 @@ void Planner::release(FileId file, u64 offset) {
 }
 
 void Planner::drop(FileId file) {
+  if (!whole_files_.empty() && file >= whole_files_.front().attempt.file) {
+    const auto found = std::ranges::lower_bound(
+        whole_files_, file, {}, [](const WholeFile& whole) { return whole.attempt.file; });
+    if (found != whole_files_.end() && found->attempt.file == file) found->file = nullptr;
+    forget_dropped_files();
+  }
   files_.erase(file);
   with_stripes_left_.erase(file);
   continuations_.remove_if(
@@ -106,12 +122,14 @@ std::vector<Task> Planner::plan(FileId plan_limit) {
   u64 bytes = 0;
   for (size_t count = 0; count < limits::kTaskSpansMax && bytes < settings_.block_bytes; ++count) {
     std::optional<Planned> next = next_continuation();
-    if (!next) next = next_stripe(plan_limit);
+    const FileId first_whole = whole_files_.empty() ? kUnlimited : whole_files_[0].attempt.file;
+    if (!next) next = next_stripe(std::min(plan_limit, first_whole));
+    if (!next && first_whole < plan_limit) next = take_whole_file();
     if (!next) break;
-    const FileState& state = *next->state;
+    const RecipePtr& recipe = next->recipe;
     Span& span = next->span;
 
-    const Requirements requirements = requirements_of(*state.recipe, span);
+    const Requirements requirements = requirements_of(*recipe, span);
     u64 bytes_max = requirements.long_messages ? kLongPackBytes
                     : span.inline_data         ? settings_.inline_task_bytes
                                                : settings_.block_bytes;
@@ -119,7 +137,7 @@ std::vector<Task> Planner::plan(FileId plan_limit) {
     // A large file was cut to spread it over workers, so each of its spans is a separate task.
     const bool is_alone = span.offset != 0 || !span.reaches_file_end;
     const auto open = std::ranges::find_if(open_tasks, [&](size_t i) {
-      return tasks[i].recipe == state.recipe &&
+      return tasks[i].recipe == recipe &&
              tasks[i].requirements.long_messages == requirements.long_messages;
     });
     size_t index = tasks.size();
@@ -128,8 +146,8 @@ std::vector<Task> Planner::plan(FileId plan_limit) {
     } else {
       if (open != open_tasks.end()) open_tasks.erase(open);
       if (!is_alone) open_tasks.push_back(index);
-      tasks.push_back({.recipe = state.recipe,
-                       .chain_bytes = is_alone ? chain_bytes_after(state, span) : 0,
+      tasks.push_back({.recipe = recipe,
+                       .chain_bytes = is_alone ? chain_bytes_after(*next->state, span) : 0,
                        .rank = {span.attempt.file, span.offset}});
     }
     Task& task = tasks[index];
@@ -137,7 +155,7 @@ std::vector<Task> Planner::plan(FileId plan_limit) {
     task.bytes += span.length;
     bytes += span.length;
     // Nothing more can be needed of a file that is a single span.
-    if (span.offset == 0 && span.reaches_file_end && span.overscan == 0 && !span.rescan_spec)
+    if (next->state != nullptr && !is_alone && span.overscan == 0 && !span.rescan_spec)
       drop(span.attempt.file);
     task.spans.push_back(std::move(span));
   }
@@ -203,9 +221,24 @@ std::optional<Planner::Planned> Planner::next_continuation() {
     if (continuation->rescan) span->rescan_spec = continuation->rescan->spec;
     span->states = std::move(continuation->states);
     continuations_.erase(continuation);
-    return Planned{&state, std::move(*span)};
+    return Planned{&state, state.recipe, std::move(*span)};
   }
   return {};
+}
+
+Planner::Planned Planner::take_whole_file() {
+  WholeFile& whole = whole_files_.front();
+  Planned planned{nullptr,
+                  std::move(whole.recipe),
+                  {.attempt = whole.attempt, .reaches_file_end = true, .mode = whole.mode}};
+  planned.span.length = whole.file->identity.size;
+  planned.span.file = std::move(whole.file);
+  forget_dropped_files();
+  return planned;
+}
+
+void Planner::forget_dropped_files() {
+  while (!whole_files_.empty() && !whole_files_.front().file) whole_files_.pop_front();
 }
 
 std::optional<Planner::Planned> Planner::next_stripe(FileId plan_limit) {
@@ -225,7 +258,7 @@ std::optional<Planner::Planned> Planner::next_stripe(FileId plan_limit) {
       continue;
     }
     state.next_stripe += std::max(state.stripe_left(span->offset), span->length);
-    return Planned{&state, std::move(*span)};
+    return Planned{&state, state.recipe, std::move(*span)};
   }
   return {};
 }

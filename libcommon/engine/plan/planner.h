@@ -2,6 +2,7 @@
 // I/O. It belongs to the engine's thread.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <list>
 #include <map>
@@ -36,7 +37,7 @@ class Planner {
   void release(FileId file, u64 offset);
   // The file is finished, has failed, or is about to be added again.
   void drop(FileId file);
-  size_t files_to_plan() const { return with_stripes_left_.size(); }
+  size_t files_to_plan() const { return whole_files_.size() + with_stripes_left_.size(); }
 
   // Returns the next tasks, if any, without ids. Links and rescans come first. New stripes start
   // only in files before `plan_limit`, which lets the caller stop results from piling up.
@@ -63,6 +64,14 @@ class Planner {
     std::optional<std::map<u64, SharedBytes>> inline_data;  // By the offset of their end.
   };
 
+  // A file that workers read as a single span. Most files are, and they need no FileState.
+  struct WholeFile {
+    FileAttempt attempt;
+    FilePtr file;  // Null once it has been dropped.
+    RecipePtr recipe;
+    ReadMode mode;
+  };
+
   // A chain's next link, or a rescan. It may have to wait for inline data.
   struct Continuation {
     FileId file;
@@ -72,7 +81,8 @@ class Planner {
   };
 
   struct Planned {
-    const FileState* state;
+    const FileState* state;  // Null for a WholeFile.
+    RecipePtr recipe;
     Span span;
   };
 
@@ -82,13 +92,16 @@ class Planner {
   static std::optional<Span> cut(const FileState& state, u64 offset, u64 length, u64 overlap);
   std::optional<Span> cut_link(const FileState& state, u64 offset) const;
   std::optional<Planned> next_continuation();
+  Planned take_whole_file();
+  void forget_dropped_files();
   std::optional<Planned> next_stripe(FileId plan_limit);
 
   SettingsFor settings_for_;
   RecipePtr last_recipe_;
   PlanSettings settings_;  // For that recipe.
   bool prefers_small_tasks_ = true;
-  std::map<FileId, FileState> files_;
+  std::deque<WholeFile> whole_files_;  // By id. The first has not been dropped.
+  std::map<FileId, FileState> files_;  // All the others.
   // Of those, the ones whose next stripe is not known to be missing or to wait for data.
   std::set<FileId> with_stripes_left_;
   std::list<Continuation> continuations_;

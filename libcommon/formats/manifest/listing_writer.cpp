@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -13,6 +14,10 @@ namespace dragon {
 namespace {
 
 constexpr int kListingVersion = 1;
+constexpr size_t kDigitsMax = 20;  // Of a u64.
+// Formatting the line of a 4K chunk takes about a twelfth as long as reading and hashing it.
+constexpr unsigned kHashingThreadsPerFormatter = 8;
+constexpr unsigned kFormattersMax = 8;
 
 // The text of a chunk's line around its three values.
 struct LineParts {
@@ -31,26 +36,18 @@ LineParts line_parts(const Style& style, const DigestSpec& spec, const std::stri
   return {spelled.is_escaped ? "\\" : "", "\t", "\t", "\t" + spelled.text + style.line_end()};
 }
 
-}  // namespace
+// Consecutive chunks of a run, which one thread formats.
+struct ChunkLines {
+  u64 offset;
+  std::span<const u32> lengths;
+  std::span<const u8> digests;
+  std::string_view text{};
+};
 
-std::string listing_end(const Style& style, u64 files) {
-  return style.format == Format::jsonl
-             ? Json::object().add("type", "end").add("count", files).text() + "\n"
-             : fmt::format("#end {}{}", files, style.line_end());
-}
-
-// With small chunks this runs millions of times a second, so the lines are built in place, several
-// at a time. What follows the offset is made again only when the length changes.
-void ListingWriter::chunks(const File& file, const ChunkRun& run) {
-  constexpr size_t kDigitsMax = 20;
-  constexpr size_t kBytesAtOnce = 8 * kKiB;
-  begin_once();
-  const LineParts parts = line_parts(style_, spec_, file.path);
-  const size_t digest_bytes = spec_.info().digest_bytes;
-  const size_t line_bytes_max = parts.before_digest.size() + 2 * digest_bytes +
-                                parts.before_offset.size() + parts.before_length.size() +
-                                2 * kDigitsMax + parts.after_length.size();
-  lines_.resize(std::max(lines_.size(), kBytesAtOnce + line_bytes_max));
+// With small chunks this makes millions of lines a second, so they are built in place. What follows
+// the offset is made again only when the length changes.
+std::string_view format_lines(const ChunkLines& lines, const LineParts& parts, bool is_base64,
+                              char* buffer) {
   const auto put = [](char* at, std::string_view text) {
     if (text.size() != 1) return std::copy(text.begin(), text.end(), at);
     *at = text.front();
@@ -60,24 +57,69 @@ void ListingWriter::chunks(const File& file, const ChunkRun& run) {
     return std::to_chars(at, at + kDigitsMax, number).ptr;
   };
 
-  char* at = lines_.data();
+  const std::span<const u32> lengths = lines.lengths;
+  const size_t digest_bytes = lines.digests.size() / lengths.size();
+  char* at = buffer;
   std::string_view last_ending;
-  u64 offset = run.offset;
-  for (size_t i = 0; i < run.lengths.size(); offset += run.lengths[i++]) {
-    const auto digest = std::span(run.digests).subspan(i * digest_bytes, digest_bytes);
+  u64 offset = lines.offset;
+  for (size_t i = 0; i < lengths.size(); offset += lengths[i++]) {
+    const auto digest = lines.digests.subspan(i * digest_bytes, digest_bytes);
     at = put(at, parts.before_digest);
-    at = style_.base64 ? put(at, to_base64(digest)) : write_hex(digest, at);
+    at = is_base64 ? put(at, to_base64(digest)) : write_hex(digest, at);
     char* const ending = put_number(put(at, parts.before_offset), offset);
-    at =
-        !last_ending.empty() && run.lengths[i] == run.lengths[i - 1]
-            ? put(ending, last_ending)
-            : put(put_number(put(ending, parts.before_length), run.lengths[i]), parts.after_length);
+    at = i != 0 && lengths[i] == lengths[i - 1]
+             ? put(ending, last_ending)
+             : put(put_number(put(ending, parts.before_length), lengths[i]), parts.after_length);
     last_ending = {ending, at};
-    if (at < lines_.data() + kBytesAtOnce) continue;
-    output_.write({lines_.data(), std::exchange(at, lines_.data())});
-    last_ending = {};
   }
-  output_.write({lines_.data(), at});
+  return {buffer, at};
+}
+
+}  // namespace
+
+std::string listing_end(const Style& style, u64 files) {
+  return style.format == Format::jsonl
+             ? Json::object().add("type", "end").add("count", files).text() + "\n"
+             : fmt::format("#end {}{}", files, style.line_end());
+}
+
+ListingWriter::ListingWriter(const DigestSpec& spec, const Style& style, Output& output,
+                             unsigned hashing_threads)
+    : spec_(spec),
+      style_(style),
+      output_(output),
+      buffers_(std::clamp(hashing_threads / kHashingThreadsPerFormatter, 1U, kFormattersMax)),
+      parallel_for_(static_cast<unsigned>(buffers_.size()), "format") {}
+
+void ListingWriter::chunks(const File& file, const ChunkRun& run) {
+  begin_once();
+  const LineParts parts = line_parts(style_, spec_, file.path);
+  const size_t digest_bytes = spec_.info().digest_bytes;
+  const size_t line_bytes_max = parts.before_digest.size() + 2 * digest_bytes +
+                                parts.before_offset.size() + parts.before_length.size() +
+                                2 * kDigitsMax + parts.after_length.size();
+  const size_t lines_max = divide_up<size_t>(kOutputBufferBytes, line_bytes_max);
+
+  std::vector<ChunkLines> groups;
+  u64 offset = run.offset;
+  for (size_t first = 0; first < run.lengths.size(); groups.clear()) {
+    while (first < run.lengths.size() && groups.size() < buffers_.size()) {
+      const size_t count = std::min(lines_max, run.lengths.size() - first);
+      std::string& buffer = buffers_[groups.size()];
+      buffer.resize(std::max(buffer.size(), count * line_bytes_max));
+      const auto lengths = std::span(run.lengths).subspan(first, count);
+      groups.push_back(
+          {offset, lengths,
+           std::span(run.digests).subspan(first * digest_bytes, count * digest_bytes)});
+      offset = std::reduce(lengths.begin(), lengths.end(), offset, std::plus<u64>());
+      first += count;
+    }
+    const auto format_group = [&](size_t i) {
+      groups[i].text = format_lines(groups[i], parts, style_.base64, buffers_[i].data());
+    };
+    groups.size() == 1 ? format_group(0) : parallel_for_.run(groups.size(), format_group);
+    for (const ChunkLines& lines : groups) output_.write(lines.text);
+  }
 }
 
 void ListingWriter::file_done(const File& file, const FileDigests& digests) {

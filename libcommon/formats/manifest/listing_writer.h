@@ -1,6 +1,7 @@
 // A chunk listing: a line for each chunk, and the records that let a reader know it is whole.
 #pragma once
 
+#include "base/parallel_for.h"
 #include "formats/manifest/style.h"
 #include "io/output.h"
 
@@ -11,8 +12,9 @@ std::string listing_end(const Style& style, u64 files);
 
 class ListingWriter final : public ResultSink {
  public:
-  ListingWriter(const DigestSpec& spec, const Style& style, Output& output)
-      : spec_(spec), style_(style), output_(output) {}
+  // With many `hashing_threads`, the lines are formatted on several threads to keep up with them.
+  ListingWriter(const DigestSpec& spec, const Style& style, Output& output,
+                unsigned hashing_threads = 1);
 
   void chunks(const File& file, const ChunkRun& run) override;
   void file_done(const File& file, const FileDigests& digests) override;
@@ -30,7 +32,8 @@ class ListingWriter final : public ResultSink {
   Output& output_;
   bool begun_ = false;
   u64 file_count_ = 0;
-  std::string lines_;
+  std::vector<std::string> buffers_;  // One for each thread.
+  ParallelFor parallel_for_;
 };
 
 }  // namespace dragon

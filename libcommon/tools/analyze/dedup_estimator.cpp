@@ -28,6 +28,12 @@ class SampledSum {
     }
   }
 
+  void add(const SampledSum& other) {
+    certain_ += other.certain_;
+    sampled_ += other.sampled_;
+    squares_ += other.squares_;
+  }
+
   u64 value() const { return certain_ + rounded(static_cast<double>(sampled_) / chance_); }
 
   // `typical` is one chunk's usual amount, which sets the margin when the sample is empty.
@@ -51,22 +57,50 @@ class SampledSum {
   double squares_ = 0;
 };
 
-std::vector<Repeats> repeats_in(const Index& index) {
-  std::vector<Repeats> classes{{1, 1}, {2, 2}, {3, 9}, {10, 99}, {100, 999}, {1000, {}}};
-  std::vector chunks(classes.size(), SampledSum(index.threshold()));
-  std::vector bytes = chunks;
-  index.for_each([&](const Index::Entry& entry) {
+// The classes of Result::repeats, by the most copies that a chunk in each may have.
+constexpr std::array<u64, 6> kClassCopiesMax{1, 2, 9, 99, 999, kUnlimited};
+
+// All that is wanted of the final index, so that one pass over it is enough.
+struct IndexSums {
+  struct Class {
+    SampledSum chunks;
+    SampledSum bytes;
+  };
+
+  IndexSums(u64 threshold, u64 known_threshold)
+      : unseen(std::min(threshold, known_threshold)),
+        classes(kClassCopiesMax.size(), {SampledSum(threshold), SampledSum(threshold)}) {}
+
+  void add(const Index::Entry& entry) {
     size_t i = 0;
-    while (entry.copies > classes[i].copies_max.value_or(kUnlimited)) ++i;
-    chunks[i].add(entry, 1);
-    bytes[i].add(entry, entry.bytes);
-  });
-  for (size_t i = 0; i < classes.size(); ++i) {
-    classes[i].chunks = chunks[i].value();
-    classes[i].unique_bytes = bytes[i].value();
+    while (entry.copies > kClassCopiesMax[i]) ++i;
+    classes[i].chunks.add(entry, 1);
+    classes[i].bytes.add(entry, entry.bytes);
+    if (entry.is_known == 0) unseen.add(entry, entry.bytes);
   }
-  return classes;
-}
+
+  void add(const IndexSums& other) {
+    unseen.add(other.unseen);
+    for (size_t i = 0; i < classes.size(); ++i) {
+      classes[i].chunks.add(other.classes[i].chunks);
+      classes[i].bytes.add(other.classes[i].bytes);
+    }
+  }
+
+  std::vector<Repeats> repeats() const {
+    std::vector<Repeats> found;
+    for (size_t i = 0; i < classes.size(); ++i) {
+      found.push_back({i == 0 ? 1 : kClassCopiesMax[i - 1] + 1,
+                       i + 1 < classes.size() ? std::optional(kClassCopiesMax[i]) : std::nullopt});
+      found.back().chunks = classes[i].chunks.value();
+      found.back().unique_bytes = classes[i].bytes.value();
+    }
+    return found;
+  }
+
+  SampledSum unseen;
+  std::vector<Class> classes;
+};
 
 }  // namespace
 
@@ -80,8 +114,8 @@ DedupEstimator::DedupEstimator(const DigestSpec& spec, u64 index_bytes, kernels:
 
 void DedupEstimator::add(Key key, u32 length, u32 bytes) {
   const bool is_zeros = key == full_of_zeros_;
-  const Index::Chunk chunk{is_zeros ? kZeroChunk : key, bytes};
-  last_ = chunk;
+  if (is_zeros) key = kZeroChunk;
+  last_ = {key.high, key.low, bytes};
   last_length_ = length;
   if (bytes == 0) return;
   sums_.bytes += bytes;
@@ -90,7 +124,7 @@ void DedupEstimator::add(Key key, u32 length, u32 bytes) {
     sums_.zero_bytes += bytes;
     ++sums_.zero_chunks;
   }
-  if (chunk.key.high <= index_.threshold()) waiting_.push_back(chunk);
+  if (key.high <= index_.threshold()) waiting_.emplace_back() = {key.high, key.low, bytes};
   if (waiting_.size() >= kProvisionalChunksMax) index_current_file();
 }
 
@@ -102,7 +136,7 @@ void DedupEstimator::index_current_file() {
 void DedupEstimator::keep_file(const std::string& path) {
   // Chunking never cuts a run of zeros early, so only a file's last chunk can be a short zero one.
   if (last_.bytes != 0 && last_length_ != full_length_ &&
-      last_.key == zeros_.key_of(last_length_)) {
+      last_.key() == zeros_.key_of(last_length_)) {
     sums_.zero_bytes += last_.bytes;
     ++sums_.zero_chunks;
   }
@@ -137,12 +171,12 @@ std::optional<double> DedupEstimator::running_ratio() const {
 Result DedupEstimator::conclude(std::optional<u64> known_threshold) {
   SampledSum unique(index_.threshold());
   SampledSum unique_chunks(index_.threshold());
-  SampledSum unseen(std::min(index_.threshold(), known_threshold.value_or(kUnlimited)));
-  index_.for_each([&](const Index::Entry& entry) {
-    unique.add(entry, entry.bytes);
-    unique_chunks.add(entry, 1);
-    if (entry.is_known == 0) unseen.add(entry, entry.bytes);
-  });
+  const IndexSums sums =
+      index_.sum_entries(IndexSums(index_.threshold(), known_threshold.value_or(kUnlimited)));
+  for (const IndexSums::Class& each : sums.classes) {
+    unique.add(each.bytes);
+    unique_chunks.add(each.chunks);
+  }
   Result result{.spec = spec_,
                 .bytes = sums_.bytes,
                 .chunks = sums_.chunks,
@@ -151,10 +185,10 @@ Result DedupEstimator::conclude(std::optional<u64> known_threshold) {
                 .share_sampled = share_under(index_.threshold()),
                 .zero_chunks = sums_.zero_chunks,
                 .zero_bytes = sums_.zero_bytes,
-                .repeats = repeats_in(index_),
+                .repeats = sums.repeats(),
                 .directories = top_paths_.directories(),
                 .files = top_paths_.files()};
-  if (known_threshold) result.unseen = unseen.estimate(spec_.bytes, result.unique.high);
+  if (known_threshold) result.unseen = sums.unseen.estimate(spec_.bytes, result.unique.high);
   return result;
 }
 

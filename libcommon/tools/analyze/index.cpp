@@ -20,6 +20,8 @@ constexpr size_t kFirstSlots = 64;
 constexpr size_t kPrefetchDistance = 16;
 // Fewer chunks than this do not repay sorting them by shard and waking threads.
 constexpr size_t kChunksByShardMin = 2048;
+// One thread sorts this many at a time.
+constexpr size_t kPartChunks = 8192;
 
 constexpr u64 total_entries_max(u64 slots) { return slots * 4 / 5; }
 constexpr u64 shard_entries_max(u64 slots) { return slots * 19 / 20; }
@@ -29,6 +31,17 @@ constexpr u64 shard_entries_max(u64 slots) { return slots * 19 / 20; }
 Key Key::of(std::span<const u8> digest) {
   const XXH128_hash_t hash = XXH3_128bits(digest.data(), digest.size());
   return {hash.high64, static_cast<u32>(hash.low64)};
+}
+
+// With a constant length, the compiler keeps only XXH3's path for that length.
+[[gnu::flatten]] void Key::of_each(std::span<const u8> digests, size_t digest_bytes,
+                                   std::vector<Key>& keys) {
+  constexpr size_t kUsualBytes = 16;
+  keys.resize(digests.size() / digest_bytes);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const u8* const digest = &digests[i * digest_bytes];
+    keys[i] = digest_bytes == kUsualBytes ? of({digest, kUsualBytes}) : of({digest, digest_bytes});
+  }
 }
 
 // Uses the low 32 bits of `high`: the sampling threshold skews the top ones.
@@ -78,12 +91,12 @@ double Index::add_all(std::span<const Chunk> chunks) {
   double duplicate_bytes = 0;
   for (size_t i = 0; i < chunks.size(); ++i) {
     if (i + kPrefetchDistance < chunks.size()) {
-      const Key& later = chunks[i + kPrefetchDistance].key;
+      const Key later = chunks[i + kPrefetchDistance].key();
       shards_[shard_of(later)].prefetch(later);
     }
-    const auto& [key, bytes] = chunks[i];
+    const Key key = chunks[i].key();
     if (key.high > threshold_) continue;
-    const u32 spare = add(key, bytes);
+    const u32 spare = add(key, chunks[i].bytes);
     duplicate_bytes += key == kZeroChunk ? spare : spare / share_under(threshold_);
   }
   return duplicate_bytes;
@@ -95,31 +108,45 @@ std::optional<u64> Index::add_by_shard(std::span<const Chunk> chunks) {
   if (chunks.size() < kChunksByShardMin || threshold_ != kUnlimited ||
       size_ + chunks.size() > total_entries_max(shards_.size() * shard_slots_max_))
     return {};
-  std::vector<size_t> counts(shards_.size());
-  for (const Chunk& chunk : chunks) ++counts[shard_of(chunk.key)];
+  parts_.resize(divide_up(chunks.size(), kPartChunks));
+  const auto sort_part = [&](size_t i) {
+    const std::span<const Chunk> rest = chunks.subspan(i * kPartChunks);
+    sort_by_shard(rest.first(std::min(rest.size(), kPartChunks)), parts_[i]);
+  };
+  parts_.size() == 1 ? sort_part(0) : parallel_for_.run(parts_.size(), sort_part);
   for (size_t i = 0; i < shards_.size(); ++i) {
-    if (shards_[i].size + counts[i] > shard_entries_max(shard_slots_max_)) return {};
+    size_t size = shards_[i].size;
+    for (const SortedChunks& part : parts_) size += part.of_shard(i).size();
+    if (size > shard_entries_max(shard_slots_max_)) return {};
   }
-  std::vector<size_t> ends(shards_.size());
-  std::exclusive_scan(counts.begin(), counts.end(), ends.begin(), size_t{0});
-  by_shard_.resize(chunks.size());
-  for (const Chunk& chunk : chunks) by_shard_[ends[shard_of(chunk.key)]++] = chunk;
 
   std::atomic<u64> duplicate_bytes = 0;
   parallel_for_.run(shards_.size(), [&](size_t index) {
     Shard& shard = shards_[index];
-    const auto own = std::span(by_shard_).subspan(ends[index] - counts[index], counts[index]);
+    std::vector<Chunk> own;
+    own.reserve(2 * chunks.size() / shards_.size());
+    for (const SortedChunks& part : parts_)
+      own.insert(own.end(), part.of_shard(index).begin(), part.of_shard(index).end());
     u64 sum = 0;
     for (size_t i = 0; i < own.size() + kPrefetchDistance; ++i) {
-      if (i < own.size()) shard.prefetch(own[i].key);
+      if (i < own.size()) shard.prefetch(own[i].key());
       if (i < kPrefetchDistance) continue;
-      sum += add_to(shard, own[i - kPrefetchDistance].key, own[i - kPrefetchDistance].bytes);
+      sum += add_to(shard, own[i - kPrefetchDistance].key(), own[i - kPrefetchDistance].bytes);
     }
     duplicate_bytes += sum;
   });
   size_ = 0;
   for (const Shard& shard : shards_) size_ += shard.size;
   return duplicate_bytes;
+}
+
+void Index::sort_by_shard(std::span<const Chunk> chunks, SortedChunks& sorted) const {
+  sorted.starts.assign(shards_.size() + 1, 0);
+  for (const Chunk& chunk : chunks) ++sorted.starts[shard_of(chunk.key())];
+  std::partial_sum(sorted.starts.begin(), sorted.starts.end(), sorted.starts.begin());
+  sorted.chunks.resize(chunks.size());
+  for (size_t i = chunks.size(); i-- != 0;)
+    sorted.chunks[--sorted.starts[shard_of(chunks[i].key())]] = chunks[i];
 }
 
 u32 Index::add_to(Shard& shard, const Key& key, u32 bytes) const {

@@ -16,6 +16,8 @@ namespace dragon::analyze {
 // A 96-bit hash of a digest of any length, uniformly distributed even if the digest is not.
 struct Key {
   static Key of(std::span<const u8> digest);
+  // The keys of concatenated digests. It is several times as fast as a call of of() for each.
+  static void of_each(std::span<const u8> digests, size_t digest_bytes, std::vector<Key>& keys);
   auto operator<=>(const Key&) const = default;  // NOLINT(modernize-use-nullptr): it has none
 
   u64 high = 0;
@@ -47,7 +49,10 @@ class Index {
   };
 
   struct Chunk {
-    Key key;
+    Key key() const { return {high, low}; }
+
+    u64 high;
+    u32 low;
     u32 bytes;
   };
 
@@ -74,10 +79,42 @@ class Index {
 
   template <class Visit>
   void for_each(Visit visit) const {
-    // Half the slots may be free. Gathering the others first avoids a mispredicted branch for each.
-    std::array<const Entry*, 256> used{};
-    for (const Shard& shard : shards_) {
-      for (std::span<const Entry> left = shard.slots; !left.empty();) {
+    for (const Shard& shard : shards_) shard.for_each(visit);
+  }
+
+  // Adds every entry to a copy of `empty`, on several threads, and returns the sum of the copies.
+  template <class Sum>
+  Sum sum_entries(const Sum& empty) {
+    std::vector<Sum> sums(shards_.size(), empty);
+    const auto sum_shard = [&](size_t i) {
+      shards_[i].for_each([&](const Entry& entry) { sums[i].add(entry); });
+    };
+    if (size_ >= kEntriesForThreadsMin) {
+      parallel_for_.run(shards_.size(), sum_shard);
+    } else {
+      for (size_t i = 0; i < shards_.size(); ++i) sum_shard(i);
+    }
+    Sum total = empty;
+    for (const Sum& sum : sums) total.add(sum);
+    return total;
+  }
+
+ private:
+  static constexpr u64 kEntriesForThreadsMin = 65536;
+
+  // A table with linear probing. Each grows by itself, so growing takes little extra memory.
+  struct Shard {
+    size_t home_of(const Key& key) const;
+    // The key's slot, or the free one where it belongs.
+    Entry& slot_for(const Key& key);
+    void prefetch(const Key& key) const;
+
+    template <class Visit>
+    void for_each(const Visit& visit) const {
+      // Half the slots may be free. Gathering the others first avoids a mispredicted branch for
+      // each.
+      std::array<const Entry*, 256> used{};
+      for (std::span<const Entry> left = slots; !left.empty();) {
         const std::span<const Entry> group = left.first(std::min(left.size(), used.size()));
         size_t count = 0;
         for (const Entry& entry : group) {
@@ -88,15 +125,6 @@ class Index {
         left = left.subspan(group.size());
       }
     }
-  }
-
- private:
-  // A table with linear probing. Each grows by itself, so growing takes little extra memory.
-  struct Shard {
-    size_t home_of(const Key& key) const;
-    // The key's slot, or the free one where it belongs.
-    Entry& slot_for(const Key& key);
-    void prefetch(const Key& key) const;
 
     std::vector<Entry> slots;
     size_t size = 0;
@@ -104,6 +132,17 @@ class Index {
     std::vector<Entry> undo_log;  // Entries as they were before this transaction raised `bytes`.
   };
 
+  // Chunks grouped by shard, and otherwise in their original order.
+  struct SortedChunks {
+    std::span<const Chunk> of_shard(size_t shard) const {
+      return std::span(chunks).subspan(starts[shard], starts[shard + 1] - starts[shard]);
+    }
+
+    std::vector<Chunk> chunks;
+    std::vector<u32> starts;
+  };
+
+  void sort_by_shard(std::span<const Chunk> chunks, SortedChunks& sorted) const;
   size_t shard_of(const Key& key) const { return key.low & (shards_.size() - 1); }
   // These two touch only the one shard, so different shards may be on different threads.
   u32 add_to(Shard& shard, const Key& key, u32 bytes) const;
@@ -118,7 +157,7 @@ class Index {
   u64 threshold_ = kUnlimited;
   u32 transaction_ = 0;
   u32 transaction_count_ = 0;
-  std::vector<Chunk> by_shard_;
+  std::vector<SortedChunks> parts_;  // Of the chunks that add_by_shard() is adding.
   ParallelFor parallel_for_;
 };
 

@@ -13,12 +13,12 @@ class Analysis::FileSink final : public ResultSink {
   void chunks(const File& file, const ChunkRun& run) override {
     DedupEstimator& estimator = analysis_.estimators_[run.spec];
     Compressibility& sample = samples_[run.spec];
-    const size_t digest_bytes = estimator.spec().info().digest_bytes;
+    Key::of_each(run.digests, estimator.spec().info().digest_bytes, keys_);
     Holes* const holes = holes_in(file, run.spec);
     FilePtr shared;
     u64 offset = run.offset;
     for (size_t i = 0; i < run.lengths.size(); offset += run.lengths[i++]) {
-      const Key key = Key::of(std::span(run.digests).subspan(i * digest_bytes, digest_bytes));
+      const Key& key = keys_[i];
       const u32 length = run.lengths[i];
       const auto bytes =
           static_cast<u32>(length - (holes != nullptr ? holes->bytes_in(offset, length) : 0));
@@ -66,6 +66,7 @@ class Analysis::FileSink final : public ResultSink {
   Analysis& analysis_;
   Opener opener_;
   std::vector<Compressibility> samples_;
+  std::vector<Key> keys_;  // Of the current run.
   Descriptor sparse_file_;
   std::map<size_t, Holes> holes_;  // By spec, since each goes through the file at its own pace.
   u64 hole_bytes_ = 0;

@@ -6,7 +6,7 @@
 
 #include "io/spill_queue.h"
 #include "tools/check/algorithm_detector.h"
-#include "tools/check/expectations.h"
+#include "tools/check/expectation_queue.h"
 #include "tools/check/unlisted_file_finder.h"
 
 namespace dragon::check {
@@ -51,7 +51,7 @@ class ManifestSource final : public OperandSource {
   // it, so the source waits for results after 1 such file, then after 8, then 64, and so on.
   bool has_enough_ambiguous_files() const { return ambiguous_files_ >= ambiguous_files_max_; }
 
-  Expectations& expectations_;
+  ExpectationQueue expectations_;
   UnlistedFileFinder& unlisted_;
   RecipeCache recipes_;
   std::vector<ManifestEnd> ended_;
