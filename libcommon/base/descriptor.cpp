@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -110,6 +111,13 @@ int vmsplice_pages(int fd, std::span<const u8> pages) {
   const int error = write_all(fd, bytes);
   if (error != 0 || bytes.size() == pages.size()) return error;
   return ::madvise(const_cast<u8*>(pages.data()), pages.size(), MADV_DONTNEED) == 0 ? 0 : errno;
+}
+
+std::pair<Descriptor, Descriptor> socket_pair(const char* subject) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw SystemError(subject, errno);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 void grow_pipe_buffer(int fd) { ::fcntl(fd, F_SETPIPE_SZ, static_cast<int>(kPipeBytes)); }

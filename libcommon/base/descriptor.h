@@ -73,6 +73,9 @@ ReadResult read_fully(int fd, std::span<u8> buffer, const Cancellation& cancella
 // MADV_DONTNEED then gives this process new pages at the same address.
 [[nodiscard]] int vmsplice_pages(int fd, std::span<const u8> pages);
 
+// Two connected Unix stream sockets. Throws SystemError about `subject`.
+std::pair<Descriptor, Descriptor> socket_pair(const char* subject);
+
 // If `fd` is a pipe, enlarges its buffer, so that its two ends seldom wait for each other.
 void grow_pipe_buffer(int fd);
 

@@ -9,8 +9,8 @@
 
 #include "base/descriptor.h"
 #include "base/error.h"
-#include "base/text.h"
-#include "kernels/algorithm.h"
+#include "base/machine.h"
+#include "base/short_digest.h"
 
 namespace dragon {
 
@@ -28,10 +28,9 @@ std::string machine_id() {
   if (size < 0) throw SystemError(path, errno);
   const std::string text(content.begin(), content.begin() + size);
   const std::string secret = "DRAGON machine " + text.substr(0, text.find('\n'));
-  std::array<u8, 32> digest{};
-  const kernels::Segment segment{.bytes = as_bytes(secret), .digest = digest.data()};
-  info(kernels::Algorithm::blake3).make_hasher(kernels::SimdLevel::portable)->hash({&segment, 1});
-  return to_hex(std::span(digest).first(16));
+  return to_hex(as_bytes(blake3_of(secret).substr(0, 16)));
 }
+
+std::string boot_id() { return first_line_of("/proc/sys/kernel/random/boot_id").value_or(""); }
 
 }  // namespace dragon

@@ -149,6 +149,17 @@ constexpr size_t kUndecidedFilesMax = 10000;
 constexpr u64 kIndexBytesMin = 64 * kKiB;
 constexpr size_t kChunkingsMax = 8;
 
+// ---- Comparisons
+
+// One message between dragon-diff and a side: a path, and the attributes of its entry.
+constexpr size_t kDiffMessageBytesMax = 8 * kMiB;
+// What a side may list beyond the entries that have been compared, in estimated memory.
+constexpr size_t kDiffWindowBytes = 4 * kMiB;
+// A MISSING or EXTRA line waits for a name in another case or Unicode form while so many later
+// entries are compared, or until the lines that wait behind it take so much memory.
+constexpr u64 kTwinDistanceMax = 100000;
+constexpr size_t kTwinSearchBytesMax = 16 * kMiB;
+
 // ---- Configuration
 
 constexpr size_t kConfigBytesMax = 256 * kKiB;

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <memory>
 #include <vector>
 
 namespace dragon {
@@ -115,6 +116,17 @@ std::string to_lower(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return lower;
+}
+
+std::string in_unicode_form(const std::string& text, UnicodeForm form) {
+  const int options = UTF8PROC_STABLE |
+                      (form == UnicodeForm::decomposed ? UTF8PROC_DECOMPOSE : UTF8PROC_COMPOSE) |
+                      (form == UnicodeForm::case_folded ? UTF8PROC_CASEFOLD : 0);
+  u8* result = nullptr;
+  const auto size = ::utf8proc_map(as_bytes(text).data(), std::ssize(text), &result,
+                                   static_cast<utf8proc_option_t>(options));
+  const std::unique_ptr<u8, decltype(&std::free)> owner(result, std::free);
+  return size < 0 ? text : std::string(result, result + size);
 }
 
 bool is_utf8(std::string_view text) {

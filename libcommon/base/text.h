@@ -29,6 +29,10 @@ std::optional<std::string> from_base64(std::string_view text);
 // ASCII letters only.
 std::string to_lower(std::string_view text);
 
+enum class UnicodeForm { composed, decomposed, case_folded };
+// Text that is not UTF-8 is returned as it is. The case-folded form is composed too.
+std::string in_unicode_form(const std::string& text, UnicodeForm form);
+
 bool is_utf8(std::string_view text);
 
 // Whether `path` starts with `directory` and a slash. The root is the empty string.

@@ -33,13 +33,8 @@ std::string json_path_members(const std::string& path) {
 }
 
 std::string json_time(const Timestamp& time) {
-  const std::time_t seconds = time.seconds;
-  std::tm utc{};
-  if (::gmtime_r(&seconds, &utc) == nullptr || utc.tm_year < -1900 || utc.tm_year > 9999 - 1900)
-    return "null";
-  return fmt::format(R"("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z")", utc.tm_year + 1900,
-                     utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
-                     time.nanoseconds);
+  const std::optional<std::string> text = format_time(time);
+  return text ? '"' + *text + '"' : "null";
 }
 
 Json::Json() : value_(std::make_unique<nlohmann::ordered_json>()) {}

@@ -67,7 +67,7 @@ class Json {
 std::string json_string(std::string_view text);
 // The members of Json::add_path(), without braces.
 std::string json_path_members(const std::string& path);
-// RFC 3339 in UTC, with nanoseconds, in quotes. `null` if the year has more than four digits.
+// As format_time(), in quotes, or `null`.
 std::string json_time(const Timestamp& time);
 
 }  // namespace dragon

@@ -14,7 +14,7 @@ class BackgroundWalk::Shared {
   void add(std::vector<Input> inputs) {
     const std::lock_guard lock(mutex_);
     for (Input& input : inputs) {
-      const size_t bytes = path_bytes_of(input);
+      const size_t bytes = owned_bytes_of(input);
       inputs_.push(std::move(input), bytes);
     }
     work_added_.notify_one();
@@ -62,7 +62,7 @@ class BackgroundWalk::Shared {
         output = EndOfRun{};
       }
       if (!output) continue;
-      const size_t bytes = path_bytes_of(*output);
+      const size_t bytes = owned_bytes_of(*output);
       outputs_.push(std::move(*output), bytes);
       output_added_.notify_one();
     }

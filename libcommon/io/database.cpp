@@ -84,7 +84,9 @@ Database::Database(const std::string& path, Kind kind, const std::string& schema
     const bool is_empty = number("SELECT count(*) FROM sqlite_master") == 0;
     if (is_empty ? !may_create : number("PRAGMA application_id") != static_cast<i64>(kind))
       throw UsageError(path, kind == Kind::audit ? "it is not a database of dragon-audit"
-                                                 : "it is not a file made by --resume");
+                             : kind == Kind::diff_state
+                                 ? "it is not a file made by dragon-diff --state"
+                                 : "it is not a file made by --resume");
     if (const i64 version = number("PRAGMA user_version"); version > kSchemaVersion)
       throw UsageError(
           path,

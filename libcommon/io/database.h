@@ -18,7 +18,7 @@ namespace dragon {
 class Database {
  public:
   // The values are SQLite's application ids.
-  enum class Kind : u32 { resume = 0x44524752, audit = 0x44524741 };
+  enum class Kind : u32 { resume = 0x44524752, audit = 0x44524741, diff_state = 0x44524744 };
 
   // The rows of one use of a statement. Strings are kept as blobs, since paths are bytes.
   class Rows {

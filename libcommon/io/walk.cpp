@@ -64,18 +64,32 @@ bool Walk::wants_operands(bool are_at_hand) const {
 }
 
 std::optional<Walk::Item> Walk::next() {
+  std::optional<walk::Output> found = next_found();
+  if (!found) return {};
+  if (auto* file = std::get_if<File>(&*found)) return std::move(*file);
+  return std::get<Failure>(std::move(*found));
+}
+
+std::optional<Walk::NodeItem> Walk::next_node() {
+  std::optional<walk::Output> found = next_found();
+  if (!found) return {};
+  if (auto* node = std::get_if<walk::FoundNode>(&*found)) return std::move(node->node);
+  return std::get<Failure>(std::move(*found));
+}
+
+// The next output that is not a marker.
+std::optional<walk::Output> Walk::next_found() {
   far_operands_wanted_ = kFarOperandsPerItem;
   end_run();
   while (std::optional<walk::Output> output = next_output()) {
-    if (auto* file = std::get_if<File>(&*output)) return std::move(*file);
-    if (auto* failure = std::get_if<Failure>(&*output)) return std::move(*failure);
     if (const auto* run = std::get_if<walk::BackgroundRun>(&*output)) {
       current_ = run->walk;
       backgrounds_.at(run->walk).was_reached = true;
-    } else {
-      if (backgrounds_.at(current_.value()).takes_operands)
-        operands_ahead_ -= std::get<walk::EndOfRun>(*output).inputs;
+    } else if (const auto* end = std::get_if<walk::EndOfRun>(&*output)) {
+      if (backgrounds_.at(current_.value()).takes_operands) operands_ahead_ -= end->inputs;
       current_.reset();
+    } else {
+      return output;
     }
   }
   return {};
@@ -169,7 +183,7 @@ void Walk::end_run() {
 
 void Walk::enqueue(walk::Input input) {
   if (waiting_.empty() && cursor_.wants_operands()) return cursor_.add(std::move(input));
-  const size_t bytes = walk::path_bytes_of(input);
+  const size_t bytes = walk::owned_bytes_of(input);
   waiting_.push(std::move(input), bytes);
   ++operands_ahead_;
 }

@@ -15,6 +15,7 @@ namespace dragon {
 class Walk {
  public:
   using Item = std::variant<File, Failure>;
+  using NodeItem = std::variant<std::shared_ptr<const Node>, Failure>;
 
   Walk(const Root& root, WalkSettings settings);
 
@@ -27,6 +28,8 @@ class Walk {
 
   // Nullopt once everything that was added has been walked.
   std::optional<Item> next();
+  // In place of next(), with WalkSettings::lists_nodes. Each operand must end in a slash.
+  std::optional<NodeItem> next_node();
   // Makes next() throw Cancellation::Cancelled instead of waiting for a call on another thread.
   void cancel();
 
@@ -54,6 +57,7 @@ class Walk {
   Lister start_background(const DeviceInfo& device, bool takes_operands);
   void end_run();
   void enqueue(walk::Input input);
+  std::optional<walk::Output> next_found();
   std::optional<walk::Output> next_output();
 
   walk::Cursor cursor_;

@@ -83,8 +83,11 @@ class Caller::Run {
     const std::string parent = with_slash(call.directory.path->text());
     for (const std::string& name : call.names) {
       const std::string path = parent + name;
-      if (!caller_.is_excluded(path, name) && caller_.is_in_shard(path))
-        attempt(path, [&] { visit_file(call.directory, path, name); });
+      if (caller_.is_excluded(path, name) || !caller_.is_in_shard(path)) continue;
+      attempt(path, [&] {
+        settings_.lists_nodes ? visit_node(call.directory, path, name)
+                              : visit_file(call.directory, path, name);
+      });
     }
   }
 
@@ -200,6 +203,18 @@ class Caller::Run {
     results.emplace_back(std::move(file));
   }
 
+  void visit_node(const Directory& directory, const std::string& path, const std::string& name) {
+    const int parent = parent_of(directory, path, name);
+    struct stat status {};
+    if (::fstatat(parent, name.c_str(), &status, stat_flags_) != 0)
+      throw InputError::from_errno(errno);
+    File file = describe(path, directory.operand_bytes, status, directory.is_process_local);
+    if (pass_.is_second && !was_moved_here(parent, name, file.identity.modified)) return;
+    if (wants_handle(file)) file.handle = handle_at(parent, name);
+    results.emplace_back(FoundNode{std::make_shared<const Node>(
+        Node{std::move(file), metadata_at(parent, name, status, settings_.wants_xattrs)})});
+  }
+
   void list(const ListDirectory& call, const std::string& path) {
     if (!call.name.empty()) {
       const auto status = status_of_entry(parent_of(call.parent, path, call.name), call.name, true);
@@ -254,12 +269,11 @@ class Caller::Run {
         at += entry->d_reclen;
         const std::string name = entry->d_name;
         if (name == "." || name == "..") continue;
-        if (is_directory(directory, *entry)) {
-          add(name + '/');
-        } else if (entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN ||
-                   (entry->d_type == DT_LNK && settings_.follow_links)) {
-          add(name);
-        }
+        const bool is_subdirectory = is_directory(directory, *entry);
+        const bool may_be_regular = entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN ||
+                                    (entry->d_type == DT_LNK && settings_.follow_links);
+        if (is_subdirectory) add(name + '/');
+        if (settings_.lists_nodes || (may_be_regular && !is_subdirectory)) add(name);
       }
       if (listing.names.bytes_held() > bytes_max) return {};
     }

@@ -10,6 +10,7 @@
 #include "base/io_watchdog.h"
 #include "base/limits.h"
 #include "io/directory_log.h"
+#include "io/node.h"
 #include "io/paths.h"
 #include "io/storage_mounts.h"
 #include "model/work_block.h"
@@ -45,6 +46,10 @@ struct WalkSettings {
   std::optional<size_t> earlier_operand_bytes{};
   // Whether files with one link get a File::handle too.
   bool wants_all_handles = false;
+  // Whether the walk gives a Node for each entry beneath a directory, of whatever kind, in place of
+  // a File for each regular file. A subdirectory sorts by its own name, before what is in it.
+  bool lists_nodes = false;
+  bool wants_xattrs = false;  // In those Nodes.
   WalkThreads threads{};
   // Whether later devices are listed ahead of their turn.
   bool lists_ahead = true;
@@ -122,7 +127,12 @@ struct MountBeneath {
   const Mount* mount;
 };
 
-using Result = std::variant<File, Failure, ListDirectory, std::unique_ptr<Listing>, MountBeneath>;
+struct FoundNode {
+  std::shared_ptr<const Node> node;  // Not by value, which would make every result larger.
+};
+
+using Result =
+    std::variant<File, Failure, FoundNode, ListDirectory, std::unique_ptr<Listing>, MountBeneath>;
 
 struct Pass {
   bool is_second = false;

@@ -4,6 +4,23 @@
 #include "io/spill_codec.h"
 #include "io/walk_cursor.h"
 
+namespace dragon {
+
+template <class Archive>
+void serialize(Archive& archive, Xattr& xattr) {
+  auto& [name, value] = xattr;
+  archive(name, value);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Node& node) {
+  auto& [file, metadata] = node;
+  auto& [mode, user, group, device_number, link_target, xattrs, xattr_error] = metadata;
+  archive(file, mode, user, group, device_number, link_target, xattrs, xattr_error);
+}
+
+}  // namespace dragon
+
 namespace dragon::walk {
 
 template <class Archive>
@@ -22,16 +39,9 @@ void serialize(Archive& archive, EndOfRun& end) {
   serialize_bytes(archive, end);
 }
 
-inline size_t path_bytes_of(const Output& output) {
-  if (const auto* file = std::get_if<File>(&output)) return file->path.size();
-  if (const auto* failure = std::get_if<Failure>(&output)) return failure->path.size();
-  return 0;
-}
-
-inline size_t path_bytes_of(const Input& input) {
-  if (const auto* operand = std::get_if<std::string>(&input)) return operand->size();
-  if (const auto* subtree = std::get_if<Subtree>(&input)) return subtree->path.size();
-  return path_bytes_of(std::get<Output>(input));
+template <class Archive>
+void serialize(Archive& archive, FoundNode& found) {
+  serialize_owned(archive, found.node);
 }
 
 }  // namespace dragon::walk

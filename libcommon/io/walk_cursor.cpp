@@ -16,7 +16,31 @@ std::string_view directory_of(std::string_view path) { return path.substr(0, pat
 
 size_t hash_of(std::string_view directory) { return std::hash<std::string_view>()(directory); }
 
+Output take_output(Result& result) {
+  if (auto* file = std::get_if<File>(&result)) return std::move(*file);
+  if (auto* found = std::get_if<FoundNode>(&result)) return std::move(*found);
+  return std::get<Failure>(std::move(result));
+}
+
 }  // namespace
+
+size_t owned_bytes_of(const Output& output) {
+  if (const auto* file = std::get_if<File>(&output)) return file->path.size();
+  if (const auto* failure = std::get_if<Failure>(&output)) return failure->path.size();
+  const auto* const found = std::get_if<FoundNode>(&output);
+  if (found == nullptr) return 0;
+  const auto& [file, metadata] = *found->node;
+  size_t bytes = sizeof(Node) + file.path.size() + metadata.link_target.size();
+  for (const Xattr& xattr : metadata.xattrs)
+    bytes += sizeof xattr + xattr.name.size() + xattr.value.size();
+  return bytes;
+}
+
+size_t owned_bytes_of(const Input& input) {
+  if (const auto* operand = std::get_if<std::string>(&input)) return operand->size();
+  if (const auto* subtree = std::get_if<Subtree>(&input)) return subtree->path.size();
+  return owned_bytes_of(std::get<Output>(input));
+}
 
 Cursor::Cursor(const Root& root, WalkSettings settings, HandOver hand_over)
     : runner_(root, std::move(settings)),
@@ -213,11 +237,9 @@ Cursor::Position Cursor::take_results(Position step) {
         items = &*steps_.insert(end, {Items(), 0});
         std::get<Items>(items->what).items.reserve(pending.results.size());
       }
-      auto* const file = std::get_if<File>(&result);
-      const size_t bytes = sizeof(Output) + (file != nullptr ? file->path.size() : 0);
-      std::get<Items>(items->what)
-          .items.push_back(file != nullptr ? Output(std::move(*file))
-                                           : Output(std::get<Failure>(std::move(result))));
+      const size_t bytes =
+          sizeof(Output) +
+          owned_bytes_of(std::get<Items>(items->what).items.emplace_back(take_output(result)));
       items->bytes += bytes;
       bytes_held_ += bytes;
     }

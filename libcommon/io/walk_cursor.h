@@ -19,9 +19,13 @@ struct BackgroundRun {
 struct EndOfRun {
   size_t inputs = 0;  // How many the run had.
 };
-using Output = std::variant<File, Failure, BackgroundRun, EndOfRun>;
+using Output = std::variant<File, Failure, FoundNode, BackgroundRun, EndOfRun>;
 // An operand, a directory beneath one, or an Output that next() is to give in its turn.
 using Input = std::variant<std::string, Subtree, Output>;
+
+// Estimates of the memory that they own.
+size_t owned_bytes_of(const Output& output);
+size_t owned_bytes_of(const Input& input);
 
 class Cursor {
  public:

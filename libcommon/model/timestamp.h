@@ -42,4 +42,7 @@ inline std::chrono::nanoseconds operator-(const Timestamp& later, const Timestam
          std::chrono::nanoseconds(i64{later.nanoseconds} - i64{earlier.nanoseconds});
 }
 
+// RFC 3339 in UTC, with nanoseconds. Nullopt if the year has more than four digits.
+std::optional<std::string> format_time(const Timestamp& time);
+
 }  // namespace dragon

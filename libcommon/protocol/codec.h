@@ -32,6 +32,12 @@ class Writer {
     std::memcpy(bytes_.data() + bytes_.size() - sizeof value, &value, sizeof value);
   }
 
+  // LEB128: seven bits in each byte, the lowest first. The top bit says that more follow.
+  void put_varint(u64 value) {
+    for (; value >= 0x80; value >>= 7) bytes_.push_back(static_cast<u8>(value | 0x80));
+    bytes_.push_back(static_cast<u8>(value));
+  }
+
   void put_bytes(std::span<const u8> bytes) {
     bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
   }
@@ -68,6 +74,16 @@ class Reader {
     Integer value;
     std::memcpy(&value, get_bytes(sizeof value).data(), sizeof value);
     return value;
+  }
+
+  u64 get_varint() {
+    u64 value = 0;
+    for (unsigned shift = 0;; shift += 7) {
+      require(shift < 64, "a number is too long");
+      const auto byte = get<u8>();
+      value |= u64{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
   }
 
   // For a field at the end, which a peer may leave out.

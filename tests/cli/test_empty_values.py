@@ -8,6 +8,7 @@ from tools import HASH, TOOLS, out, peer, run, sweep, write
 
 ARGUMENTS = {
     "dragon-audit": ["--db=db", "OPTION", "precious"],
+    "dragon-diff": ["OPTION", "precious", "precious2"],
     "dragon-serve": ["--check-config", "OPTION", "--check-config"],
     "dragon-probe": ["OPTION", "unix:precious"],
 }

@@ -11,12 +11,14 @@ SEEDS = {
     "server": ["samples/1/client.drgn"],
     "client": [],
     "discovery": [],
+    "exchange": [],
     "stream": ["samples/1/*.stream"],
     "manifest": ["cli/manifests/*/*", "samples/1/manifest*", "samples/1/listing*"],
     "listing": ["samples/1/listing*"],
     "index": ["samples/1/index"],
     "config": ["samples/1/dragon_gpu.yaml"],
     "values": [],
+    "acl": [],
 }
 VALUES = "1.5GiB 30d cdc:16K [::1]:80 a.b:1 unix:/s ssh://u@h:22/p 10.0.0.0/8 fd::/16 q83v-2 \\x1b"
 

@@ -26,12 +26,14 @@ const Target& chosen_target() {
           {"server", {server, server_seeds}},
           {"client", {client, client_seeds}},
           {"discovery", {discovery, discovery_seeds}},
+          {"exchange", {exchange, exchange_seeds}},
           {"stream", {stream}},
           {"manifest", {manifest}},
           {"listing", {listing}},
           {"index", {saved_index}},
           {"config", {config}},
           {"values", {values}},
+          {"acl", {acl}},
       }
           .at(environment_variable("DRAGON_FUZZ").value_or(""));
   return target;

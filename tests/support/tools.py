@@ -22,12 +22,14 @@ SERVE = str(BUILD / "bin/dragon-serve")
 PROBE = str(BUILD / "bin/dragon-probe")
 BENCH = str(BUILD / "bin/dragon-bench")
 AUDIT = str(BUILD / "bin/dragon-audit")
+DIFF = str(BUILD / "bin/dragon-diff")
 ANALYZE = str(BUILD / "bin/dragon-analyze")
 HASH_ON_STAND_IN = str(BUILD / "tests/dragon-hash-stand-in")
 SERVE_ON_STAND_IN = str(BUILD / "tests/dragon-serve-stand-in")
 PROBE_ON_STAND_IN = str(BUILD / "tests/dragon-probe-stand-in")
 TOOLS = {
-    Path(program).name: program for program in [SPLIT, HASH, SERVE, PROBE, BENCH, AUDIT, ANALYZE]
+    Path(program).name: program
+    for program in [SPLIT, HASH, SERVE, PROBE, BENCH, AUDIT, DIFF, ANALYZE]
 }
 
 # Root reads anything, unless it gives up these capabilities.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +10,9 @@ from pathlib import Path
 
 import drgn
 import pytest
+from diffs import copy, diff, local_ssh
 from servers import key_file
-from tools import BUILD, HASH, PROBE, SERVE, SOURCE, need, peer, run, stats, wait_until, write
+from tools import BUILD, DIFF, HASH, PROBE, SERVE, SOURCE, need, peer, run, stats, wait_until, write
 
 
 @pytest.fixture
@@ -22,9 +24,8 @@ def remote_bytes():
     return {w["name"]: w["bytes"] for w in stats()["workers"] if w["kind"] == "remote"}
 
 
-def test_ssh_reaches_a_machine_with_no_server_running(machine, tree):
-    sshd, here, there = need("sshd"), machine(), machine()
-    address = here.connect(there, 1)
+def start_sshd(there, address):
+    """On port 2222. It admits the key `user`, and the file `known` has its own."""
     for name in ["host", "user", "stranger"]:
         run(need("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", name)
     settings = {
@@ -38,9 +39,16 @@ def test_ssh_reaches_a_machine_with_no_server_running(machine, tree):
     }
     write("sshd_config", "".join(f"{key} {value}\n" for key, value in settings.items()).encode())
     there.shell("mount -t tmpfs -o mode=755 none /run; mkdir /run/sshd")
-    daemon = there.start(sshd, "-De", "-f", Path("sshd_config").resolve(), stderr=subprocess.PIPE)
+    config = Path("sshd_config").resolve()
+    daemon = there.start(need("sshd"), "-De", "-f", config, stderr=subprocess.PIPE)
     assert b"listening" in daemon.stderr.readline()
     write("known", f"[{address}]:2222 ".encode() + Path("host.pub").read_bytes())
+
+
+def test_ssh_reaches_a_machine_with_no_server_running(machine, tree):
+    here, there = machine(), machine()
+    address = here.connect(there, 1)
+    start_sshd(there, address)
 
     def through_ssh(*options, key="user", program="", **keywords):
         ssh = f"ssh -F none -oBatchMode=yes -oUserKnownHostsFile=known -oIdentitiesOnly=yes -i{key}"
@@ -57,6 +65,38 @@ def test_ssh_reaches_a_machine_with_no_server_running(machine, tree):
     assert stats()["workers"][-1]["bytes_sent"] < stats()["bytes"] / 100
     assert b"Permission denied" in through_ssh(key="stranger", status=2).stderr
     assert b"/absent: No such file" in through_ssh(program="/absent", status=2).stderr
+
+
+def test_the_default_ssh_works_with_a_configuration_for_logins(machine, tree):
+    here = machine()
+    start_sshd(here, "127.0.0.1")
+    settings = ["HostName 127.0.0.1", "Port 2222", "IdentityFile user", "UserKnownHostsFile known"]
+    settings += ["BatchMode yes", "RequestTTY force", "RemoteCommand tmux attach"]
+    write("ssh_config", "\n".join(settings).encode())
+    write("bin/ssh", f'#!/bin/sh\nexec {need("ssh")} -F ssh_config "$@"'.encode())
+    Path("bin/ssh").chmod(0o755)
+    env = {"PATH": f"{Path('bin').resolve()}:/usr/bin:/bin"}
+    assert here.run(HASH, "--use=remote", "--remote=ssh://nas", tree, env=env).stdout == peer(tree)
+
+    copy(tree, "new")
+    sides = [tree, f"root@nas:{Path('new').resolve()}"]
+    assert diff(sides=sides, prefix=here.prefix, env=env) == []
+    write("new/B", 1023)
+    assert diff("--meta=none", sides=sides, prefix=here.prefix, env=env) == [("CONTENT", "B")]
+    result = here.run(DIFF, "--remote-program=absent", *sides, env=env, status=2)
+    assert b"absent was not found there" in result.stderr
+
+
+def test_owners_may_be_compared_by_name(machine):
+    there = machine()
+    write("old", b"")
+    copy()
+    os.chown("new", 4321, 0)
+    write("passwd", b"root:x:4321:0::/:/bin/sh\n")
+    there.shell("mount --bind passwd /etc/passwd")
+    env = {"DRAGON_SSH": local_ssh(f'exec {shlex.join(there.prefix)} sh -c "$*"')}
+    assert diff(sides=["old", "host:new"], env=env) == [("META", ".", "owner 0:0 -> 4321:0")]
+    assert diff("--owner-names", sides=["old", "host:new"], env=env) == []
 
 
 def test_discovery_finds_only_those_that_announce_and_trusts_only_the_key(

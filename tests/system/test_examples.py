@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from diffs import local_ssh
 from servers import Server, key_file
 from tools import ANALYZE, AUDIT, HASH, SERVE_ON_STAND_IN, SOURCE, TOOLS, out, peer, slow, write
 
@@ -19,6 +20,8 @@ STAND_INS = {
     r"ssh \w+\.example\.org ": "",
     r"\b(gpu1|node1)(\.example\.org)?": "127.0.0.1",
     r"\bnode2(\.example\.org)?|\w+\.example\.org": "127.0.0.2",
+    r":/tank/data": ":mnt/copy",
+    r"sudo ": "",
     r"--bind ::": "--bind 0.0.0.0",
     r" /(data|mnt|var/lib)\b": r" \1",
     r"^0 1 \* \* \* ": "",
@@ -73,11 +76,13 @@ def what_they_refer_to():
 def test_each_example_succeeds(page, machine, timeouts):
     timeouts(discovery="1s")
     here = machine()
-    if page == "README.md":
+    if page == "README.md" or "dragon-diff" in page:
         shutil.rmtree("mnt/copy")
+        shutil.copy("disk.img", "data")
         shutil.copytree("data", "mnt/copy")
         os.remove("data.db")
     env = {"DRAGON_CONFIG": str(Path("dragon_gpu.yaml").resolve()), "STAND_IN_DEVICES": "2"}
+    env["DRAGON_SSH"] = local_ssh()
     server = None
 
     def serve(*options):

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-#include <utf8proc.h>
 
 #include <algorithm>
 
@@ -48,14 +47,6 @@ std::string hint_in(const std::string& file_name) {
     if (name.find(known) != std::string::npos && known.size() > longest.size()) longest = known;
   }
   return std::string(longest);
-}
-
-std::string normalised(const std::string& name, utf8proc_option_t form) {
-  u8* result = nullptr;
-  const auto size = ::utf8proc_map(as_bytes(name).data(), static_cast<ssize_t>(name.size()),
-                                   &result, static_cast<utf8proc_option_t>(form | UTF8PROC_STABLE));
-  const std::unique_ptr<u8, decltype(&std::free)> owner(result, std::free);
-  return size < 0 ? name : std::string(result, result + size);
 }
 
 }  // namespace
@@ -220,8 +211,8 @@ std::string Expectations::locate(const std::string& name) {
   std::string tidy = name.substr(0, name.find_last_not_of(" \t") + 1);
   tidy.erase(0, tidy.find_first_not_of(' '));
   std::ranges::replace(tidy, '\\', '/');
-  for (const std::string& other :
-       {tidy, normalised(tidy, UTF8PROC_COMPOSE), normalised(tidy, UTF8PROC_DECOMPOSE)}) {
+  for (const std::string& other : {tidy, in_unicode_form(tidy, UnicodeForm::composed),
+                                   in_unicode_form(tidy, UnicodeForm::decomposed)}) {
     if (other.empty() || !exists(other) || !manifest_->index.substitute(other, name)) continue;
     if (settings_.names_line(++notices_))
       log_.message(name, "there is no such name, so " + other + " is checked" +
