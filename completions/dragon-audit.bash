@@ -10,12 +10,20 @@ _dragon_audit() {
     --for|--for=) compopt +o default; return ;;
     --overdue|--overdue=) compopt +o default; return ;;
     --fail-on|--fail-on=) words='new modified moved missing unreadable corrupt' ;;
+    --max-changed|--max-changed=) compopt +o default; return ;;
     --accept|--accept=) return ;;
+    --accept-missing|--accept-missing=) return ;;
+    --import|--import=) return ;;
+    --part-size|--part-size=) compopt +o default; return ;;
     -a|--algorithm|--algorithm=) words='blake3 sha256 md5' ;;
     --exclude|--exclude=) compopt +o default; return ;;
     --block-size|--block-size=) compopt +o default; return ;;
-    --format|--format=) words='text jsonl' ;;
+    --repair-from|--repair-from=) return ;;
+    --force|--force=) return ;;
+    --undo|--undo=) return ;;
+    --format|--format=) words='text jsonl nagios prometheus' ;;
     --progress=) words='line workers off' ;;
+    -o|--output|--output=) return ;;
     --use|--use=) words='cpu gpu remote' ;;
     -j|--threads|--threads=) compopt +o default; return ;;
     --memory|--memory=) compopt +o default; return ;;
@@ -32,7 +40,7 @@ _dragon_audit() {
     --connections|--connections=) compopt +o default; return ;;
     --priority|--priority=) words='low normal high' ;;
     --rate|--rate=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--db --for --overdue --quick --fail-on --accept -a --algorithm --exclude -x --one-file-system --block-size --format -v --verbose --progress --summary --manifest --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='--db --no-create --for --overdue --quick --fail-on --max-changed --accept --accept-missing --import -z --zero --part-size -a --algorithm --exclude -x --one-file-system --block-size --repair-from --dry-run --force --undo --format -v --verbose --group --progress --summary -o --output --manifest --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct -h --help --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

@@ -10,6 +10,7 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parent / "support"))
 pytest.register_assert_rewrite("audits", "diffs", "servers", "tools")
 
+import disks  # noqa: E402
 import machines  # noqa: E402
 import servers  # noqa: E402
 import slow_storage  # noqa: E402
@@ -110,6 +111,19 @@ def slow():
     """Shows the directory `source` at `point`, with the settings of support/slow_fs.cpp."""
     with contextlib.ExitStack() as stack:
         yield lambda *arguments: stack.enter_context(slow_storage.mounted(*arguments))
+
+
+@pytest.fixture
+def disk():
+    """Mounts a new file system of some kind, each time that it is called."""
+    with contextlib.ExitStack() as stack:
+
+        def make(*arguments):
+            made = disks.Disk(*arguments)
+            stack.callback(made.unmount)
+            return made
+
+        yield make
 
 
 @pytest.fixture

@@ -1,188 +1,234 @@
-#include <fmt/core.h>
+#include <list>
 
 #include "base/error.h"
 #include "base/io_watchdog.h"
-#include "base/text.h"
-#include "cli/progress.h"
-#include "cli/split_options.h"
 #include "cli/tool.h"
-#include "cli/worker_options.h"
+#include "options.h"
 #include "tools/audit/audit.h"
 #include "tools/audit/findings.h"
+#include "tools/audit/import.h"
 
 namespace dragon {
 namespace {
 
+using Access = Database::Access;
 using audit::FileStatus;
+using audit::SummaryFormat;
 
-CommandLine::Text help_text() {
-  return {"dragon-audit", "DIR --db FILE",
-          "Record the files under DIR, and on later runs find those that have rotted or gone.\n"
-          "It is silent, with exit 0, when all is well.\n"
-          "Algorithms: blake3 sha256 md5\n" +
-              WorkerOptions::help(),
-          "  dragon-audit /data --db /var/lib/dragon/data.db --for 6h --overdue 30d --rate 200M\n"
-          "  dragon-audit /data --db data.db --accept /data/reports/old.pdf\n"
-          "  dragon-audit /data --db data.db --summary\n"};
+ExitCode exit_code_for(bool fails) {
+  return fails ? ExitCode::some_files_failed : ExitCode::success;
 }
 
-struct Request {
-  audit::AuditSettings audit;
-  std::string database;
-  std::optional<DigestSpec> algorithm;
-  std::optional<Seconds> overdue;
-  bool is_json = false;
-  bool verbose = false;
-  ProgressStyle progress;
-  bool summary = false;
-  bool manifest = false;
+audit::PrinterSettings printer_settings(const AuditOptions& options) {
+  return {options.audit.root, options.audit.prefix(), options.format == SummaryFormat::jsonl,
+          options.groups_missing};
+}
+
+void require_algorithm(const AuditOptions& options, const audit::Ledger& ledger) {
+  const DigestSpec& stored = ledger.recipe()->specs[0];
+  if (options.algorithm && options.algorithm != stored)
+    throw UsageError(options.database, "its digests are " + std::string(name_of(stored)) +
+                                           ", and that cannot change");
+}
+
+ExitCode print_manifest(const AuditOptions& options, Log& log) {
+  audit::Ledger ledger(options.database, Access::read);
+  require_algorithm(options, ledger);
+  Output output("-");
+  const u64 left_out = audit::Printer(printer_settings(options), ledger, output).print_manifest();
+  output.commit();
+  const std::string gap = !ledger.state().has_listed ? "the first listing is not finished"
+                          : left_out != 0 ? "files not read yet: " + std::to_string(left_out)
+                                          : "";
+  if (!gap.empty()) log.message(options.database, "the manifest is incomplete; " + gap);
+  return exit_code_for(!gap.empty());
+}
+
+// A monitoring system must never be left with an earlier summary, so a failure replaces it too.
+ExitCode print_summary(const AuditOptions& options) {
+  if (options.output)
+    refuse_to_overwrite({options.database, options.database + "-wal"}, *options.output);
+  const audit::SummaryStyle style{options.format, options.audit.root, options.output.has_value()};
+  Output output(options.output.value_or("-"));
+  output.share_with_readers();
+  std::optional<audit::Ledger> ledger;
+  audit::Summary summary;
+  try {
+    require_algorithm(options, ledger.emplace(options.database, Access::read));
+    summary = audit::summarise(*ledger, options.overdue);
+  } catch (const Error& error) {
+    if (options.output || options.format == SummaryFormat::prometheus)
+      output.commit(audit::format_failure(error.what(), style));
+    throw;
+  }
+  output.write(audit::format_summary(summary, style));
+  if (summary.overdue && options.format <= SummaryFormat::jsonl)
+    audit::Printer(printer_settings(options), *ledger, output)
+        .print("OVERDUE", summary.overdue->path, summary.overdue->detail);
+  output.commit();
+  return options.format == SummaryFormat::nagios
+             ? static_cast<ExitCode>(audit::plugin_status(summary))
+             : exit_code_for(summary.overdue.has_value());
+}
+
+// A run that changes the database: an audit, perhaps with imports and repairs, or an --undo.
+class AuditRun {
+ public:
+  AuditRun(const AuditOptions& options, Log& log) : options_(options), log_(log) {
+    require_algorithm(options_, ledger_);
+    display_.clear_before_writing_to(output_);
+  }
+
+  ExitCode run() {
+    if (options_.mode == AuditOptions::Mode::undo) {
+      undo();
+    } else {
+      require_backups();
+      for (audit::Importer& importer : importers_) importer.import_into(ledger_, context_.start);
+      audit::audit(context_);
+      print_findings();
+    }
+    output_.commit();
+    return exit_code_for(fails_);
+  }
+
+ private:
+  std::list<audit::Importer> open_manifests() {
+    std::list<audit::Importer> importers;
+    for (const std::string& name : options_.imports.manifests) {
+      ManifestSettings reading = options_.imports;
+      reading.manifests = {name};
+      importers.emplace_back(std::move(reading), options_.audit, log_);
+    }
+    return importers;
+  }
+
+  DigestSpec algorithm_for_new_ledger() {
+    return options_.algorithm   ? *options_.algorithm
+           : importers_.empty() ? DigestSpec()
+                                : importers_.front().algorithm();
+  }
+
+  // An unfinished repair needs no backup, and must not wait for one.
+  void require_backups() {
+    for (const std::string& directory : options_.repair.backups) {
+      const Root root(directory, Root::Absolute::as_they_are);
+      if (root.error() && !audit::RepairLog(ledger_.database()).has_unfinished())
+        throw UsageError("--repair-from", root.error()->text());
+    }
+  }
+
+  void on_file_status(FileStatus seen, const std::string& path, const std::string& detail) {
+    const bool is_failure = seen != FileStatus::added && options_.audit.failing.contains(seen);
+    if (is_failure || options_.verbose) printer_.print(name_of(seen), path, detail);
+    fails_ |= is_failure;
+  }
+
+  void print_findings() {
+    if (const std::string& detail = ledger_.state().mass_change; !detail.empty()) {
+      printer_.print("MASS-CHANGE", "", detail);
+      fails_ = true;
+    }
+    if (options_.repair.backups.empty()) {
+      ledger_.for_each_finding([&](const audit::Entry& entry) {
+        const bool is_unfinished =
+            audit::RepairLog(ledger_.database()).unfinished_repair_of(entry).has_value();
+        print_finding(entry, {.is_failure = is_unfinished,
+                              .remark = is_unfinished ? "its repair is not finished" : ""});
+      });
+    } else {
+      repair();
+    }
+    printer_.end_group();
+    if (!options_.overdue) return;
+    if (const auto overdue = audit::summarise(ledger_, options_.overdue).overdue) {
+      printer_.print("OVERDUE", overdue->path, overdue->detail);
+      fails_ = true;
+    }
+  }
+
+  void print_finding(const audit::Entry& entry, const audit::RepairResult& result) {
+    const bool is_failure = result.is_failure || audit::fails(entry, options_.audit.failing);
+    if (is_failure || options_.verbose) printer_.print_finding(entry, result.remark);
+    fails_ |= is_failure;
+  }
+
+  void repair() {
+    IoWatchdog::set_deadline(Clock::time_point::max());
+    for (const std::string& path : options_.repair.forced) {
+      if (!ledger_.find(path))
+        log_.message("--force " + context_.prefix + path, "it is not a recorded file");
+    }
+    audit::Repairer(context_, options_.repair)
+        .repair_all([&](const audit::Entry& entry, const audit::RepairResult& result) {
+          result.is_repaired ? printer_.print("REPAIRED", entry.path)
+                             : print_finding(entry, result);
+          output_.flush();
+        });
+  }
+
+  void undo() {
+    audit::Repairer repairer(context_, options_.repair);
+    for (const std::string& path : options_.undone) {
+      const std::optional<std::string> reason = repairer.undo(path);
+      reason ? log_.message(context_.prefix + path, "not undone: " + *reason)
+             : printer_.print("UNDONE", path);
+      output_.flush();
+      fails_ |= reason.has_value();
+    }
+    ledger_.database().checkpoint();
+  }
+
+  const AuditOptions& options_;
+  Log& log_;
+  Output output_{"-"};
+  std::list<audit::Importer> importers_ = open_manifests();
+  audit::Ledger ledger_{options_.database,
+                        options_.repair.is_dry_run ? Access::dry_run
+                        : options_.may_create&& options_.mode == AuditOptions::Mode::audit
+                            ? Access::create
+                            : Access::write,
+                        [this] { return algorithm_for_new_ledger(); }};
+  audit::Printer printer_{printer_settings(options_), ledger_, output_};
+  ProgressDisplay display_{log_, options_.progress};
+  audit::AuditEvents events_{std::bind_front(&AuditRun::on_file_status, this),
+                             [this](const Progress& progress) {
+                               output_.flush();
+                               display_.update(progress);
+                             },
+                             [this](const File& file, const Root& root) {
+                               return ledger_.database().is(file, root) || output_.is(file, root);
+                             }};
+  audit::Context context_{ledger_, options_.audit, events_, log_};
+  bool fails_ = false;
 };
 
-// Makes an --accept path relative to `root`. It may be given as printed, or already relative.
-std::string beneath_root(const Value& value, const std::string& root) {
-  const std::string text = unescape_line(value.path()).value_or(value.text);
-  const std::string path = tidy_directory(text);
-  const std::string top = tidy_directory(root);
-  if (path == top) return "";
-  if (is_beneath(path, top)) return path.substr(top.size() + 1);
-  const std::string within = tidy_directory(root + "/" + text);
-  if (value.text.starts_with('/') || !is_beneath(within, top))
-    value.refuse("it is not under " + root);
-  return within.substr(top.size() + 1);
-}
-
-std::optional<Request> parse_options(int argc, const char* const* argv) {
-  CommandLine line(help_text());
-  Request request;
-  audit::AuditSettings& audit = request.audit;
-  WorkerOptions workers;
-  SplitOptions split;
-  ProgressOption progress;
-  std::optional<std::string> database, algorithm, duration, overdue, format;
-  std::vector<std::string> fail_on, accepted;
-  line.section("Auditing");
-  line.option("--db", "FILE", database, "the database, which the first run makes");
-  line.option("--for", "DURATION", duration, "stop after this long; the next run carries on");
-  line.option("--overdue", "DURATION", overdue, "fail if some data has gone unverified this long");
-  line.flag("--quick", audit.is_quick, "read only what is new or modified");
-  line.repeatable("--fail-on", "new,modified,moved,missing,unreadable,corrupt", fail_on,
-                  "default: the last three");
-  line.repeatable("--accept", "FILE", accepted, "take this file, or all under it, as it is now");
-  line.choices("NAME", {"blake3", "sha256", "md5"});
-  line.option("-a,--algorithm", "NAME", algorithm, "for a new database (default blake3)");
-  line.repeatable("--exclude", "GLOB", split.excludes, "leave out matching files and directories");
-  line.flag("-x,--one-file-system", split.one_file_system,
-            "do not descend into other file systems");
-  line.option("--block-size", "SIZE", split.block_size,
-              "as for dragon-split; it does not change what is stored");
-  line.section("Output");
-  line.option("--format", "text|jsonl", format, "default text: CLASS<tab>PATH<tab>detail");
-  line.flag("-v,--verbose", request.verbose, "print every file's class, and not only what fails");
-  progress.declare(line);
-  line.flag("--summary", request.summary,
-            "only print the coverage, oldest verification and findings");
-  line.flag("--manifest", request.manifest, "only print the good digests, as dragon-hash would");
-  workers.declare(line);
-  workers.declare_reading(line);
-  const auto operands = line.parse(argc, argv);
-  if (!operands) return {};
-
-  if (operands->size() != 1 || !database)
-    throw UsageError("usage", "give one DIR and --db FILE; see dragon-audit --help");
-  if (request.summary + request.manifest + !accepted.empty() > 1)
-    throw UsageError("usage", "give only one of --summary, --manifest and --accept");
-  if (request.manifest) line.refuse({"--overdue"}, "its line would spoil the manifest");
-  // Ignoring these options would let the user believe that files are being verified.
-  if (request.summary || request.manifest)
-    line.refuse({"--for", "--quick", "--fail-on"}, "--summary and --manifest read no file");
-  audit.root = Value{"DIR", operands->front()}.path();
-  if (audit.root == "-") audit.root = "./-";
-  request.database = Value{"--db", *database}.path();
-  const SplitSettings splitting = split.resolve(*operands);
-  audit.walk = splitting.walk;
-  audit.block_bytes = splitting.block_bytes;
-  audit.workers = workers.resolve();
-  audit.workers.is_direct = true;
-  audit.workers.ignore_shares();
-  audit.walk.threads = audit.workers.walk_threads();
-  if (duration) audit.deadline = Clock::now() + ticks(Value{"--for", *duration}.duration());
-  if (audit.deadline) IoWatchdog::set_deadline(*audit.deadline);
-  if (overdue) request.overdue = Value{"--overdue", *overdue}.duration();
-  if (!fail_on.empty()) audit.failing.clear();
-  for (Value name : split_at_commas(values_of("--fail-on", fail_on))) {
-    name.text = to_lower(name.text);
-    audit.failing.insert(static_cast<FileStatus>(
-        1 + name.choice({"new", "modified", "moved", "missing", "unreadable", "corrupt"})));
-  }
-  for (const Value& path : values_of("--accept", accepted))
-    audit.accepted.push_back(beneath_root(path, audit.root));
-  audit.is_quick |= !accepted.empty();
-  if (algorithm) {
-    // Only these can resume in mid-file. With another, --for might never finish a large file.
-    Value{"-a", *algorithm}.choice({"blake3", "sha256", "md5"});
-    request.algorithm = spec_named(*algorithm);
-  }
-  request.is_json = Value{"--format", format.value_or("text")}.choice({"text", "jsonl"}) == 1;
-  request.progress = progress.resolve();
-  return request;
-}
-
-// Returns whether anything fails.
-bool audit_and_print(const Request& request, audit::Ledger& ledger, audit::Printer& printer,
-                     Output& output, Log& log) {
-  const audit::FileStatuses& failing = request.audit.failing;
-  ProgressDisplay display(log, request.progress);
-  display.clear_before_writing_to(output);
-  bool fails = false;
-  const audit::AuditEvents events{
-      [&](FileStatus seen, const std::string& path, const std::string& detail) {
-        const bool is_failure = seen != FileStatus::added && failing.contains(seen);
-        if (is_failure || request.verbose)
-          printer.print(audit::kStatusNames[static_cast<size_t>(seen)], path, detail);
-        fails |= is_failure;
-      },
-      [&](const Progress& progress) {
-        output.flush();
-        display.update(progress);
-      },
-      [&](const File& file, const Root& root) {
-        return ledger.database().is(file, root) || output.is(file, root);
-      }};
-  audit::audit(ledger, request.audit, events, log);
-  return printer.print_findings(ledger, failing, request.verbose) || fails;
-}
-
 ExitCode run(int argc, const char* const* argv, Log& log) {
-  const std::optional<Request> request = parse_options(argc, argv);
-  if (!request) return ExitCode::success;
-  const bool only_prints = request->summary || request->manifest;
-  if (const Root root(request->audit.root, Root::Absolute::as_they_are);
-      root.error() && !only_prints)
+  const std::optional<AuditOptions> options = parse_audit_options(argc, argv);
+  if (!options) return ExitCode::success;
+  if (options->mode == AuditOptions::Mode::summary) return print_summary(*options);
+  if (options->mode == AuditOptions::Mode::manifest) return print_manifest(*options, log);
+  if (options->audit.window) IoWatchdog::set_deadline(options->audit.window->end);
+  if (const Root root(options->audit.root, Root::Absolute::as_they_are); root.error())
     throw Error(root.error()->text(), "nothing was changed");
+  return AuditRun(*options, log).run();
+}
 
-  Output output("-");
-  audit::Ledger ledger(request->database, request->algorithm,
-                       !only_prints && request->audit.accepted.empty());
-  audit::Printer printer(request->audit.prefix(), request->is_json, output);
-  bool fails = false;
-  if (request->summary) {
-    printer.print_summary(ledger);
-  } else if (!request->manifest) {
-    fails = audit_and_print(*request, ledger, printer, output, log);
-  } else if (const u64 left_out = printer.print_manifest(ledger); left_out != 0) {
-    log.message(request->database,
-                fmt::format("the manifest is incomplete; files not read yet: {}", left_out));
-    fails = true;
-  }
-  if (request->overdue) fails |= printer.print_overdue(ledger, *request->overdue);
-  output.commit();
-  return fails ? ExitCode::some_files_failed : ExitCode::success;
+// A monitoring system shows only standard output, so that is where an error goes.
+ExitCode run_as_plugin(int argc, const char* const* argv, Log& log) try {
+  return run(argc, argv, log);
+} catch (const Error& error) {
+  Output("-").commit(audit::format_failure(error.what(), {SummaryFormat::nagios}));
+  return static_cast<ExitCode>(PluginStatus::unknown);
 }
 
 }  // namespace
 }  // namespace dragon
 
 int main(int argc, char** argv) {
-  return dragon::run_tool("dragon-audit",
-                          [&](dragon::Log& log) { return dragon::run(argc, argv, log); });
+  using namespace dragon;
+  const bool is_plugin = asks_for_plugin_output(argc, argv);
+  return run_tool(
+      "dragon-audit", [&](Log& log) { return (is_plugin ? run_as_plugin : run)(argc, argv, log); },
+      is_plugin ? static_cast<ExitCode>(PluginStatus::unknown) : ExitCode::error);
 }

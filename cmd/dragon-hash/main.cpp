@@ -27,7 +27,9 @@ class HashRun {
       throw UsageError("--stats " + *settings.stats, "the digests go to the same file");
     refuse_overwriting_inputs();
     if (settings.resume) {
-      progress_file_.emplace(*settings.resume, Database::Kind::resume, Journal::kSchema, true);
+      progress_file_.emplace(*settings.resume,
+                             Database::Schema{Database::Kind::resume, 1, Journal::kSchema},
+                             Database::Access::create);
       journal_.emplace(*progress_file_, 0);
     }
     display_.clear_before_writing_to(output_);

@@ -147,8 +147,8 @@ void Journal::void_results_of(const std::string& worker) {
   database_.commit();
 }
 
-void Journal::forget(const std::string& path) {
-  database_.run("DELETE FROM results WHERE path = ?", path.substr(path_start_));
+void Journal::forget_relative(const std::string& path) {
+  database_.run("DELETE FROM results WHERE path = ?", path);
 }
 
 std::optional<Journal::Row> Journal::row_at(const File& file, i64 offset, i64 part) {

@@ -31,7 +31,9 @@ class Journal {
   void void_results_of(const std::string& worker);
   // Omits the first `offset` bytes of each path, which may be spelled differently in the next run.
   void keep_paths_from(size_t offset) { path_start_ = offset; }
-  void forget(const std::string& path);
+  void forget(const std::string& path) { forget_relative(path.substr(path_start_)); }
+  // For a path that lacks those bytes already.
+  void forget_relative(const std::string& path);
 
  private:
   struct Row {

@@ -76,7 +76,8 @@ Outcome run_job(Engine& engine, const Run& run) {
   LoadMeter load(engine);
   bool is_stopped = false;
   const auto on_status = [&](const JobStatus& status) {
-    if (run.deadline && Clock::now() >= *run.deadline && !std::exchange(is_stopped, true))
+    const bool is_time_up = run.deadline && Clock::now() >= *run.deadline;
+    if ((is_time_up || (run.should_stop && run.should_stop())) && !std::exchange(is_stopped, true))
       jobs.stop();
     if (!run.on_tick) return;
     run.on_tick({status.bytes_done, status.bytes_total, status.has_all_input,
@@ -84,9 +85,9 @@ Outcome run_job(Engine& engine, const Run& run) {
                  diagnose(load.sample(status), status.pool.workers), status.pool, status.devices});
   };
   JobStatus status = jobs.deliver(run.on_arrival, on_result, on_status);
-  const bool has_read_all = !is_stopped;
+  outcome.was_stopped = is_stopped;
   on_status(status);
-  if (has_read_all) {
+  if (!outcome.was_stopped) {
     const SourceThread::Summary summary = source.finish();
     CHECK(outcome.files + outcome.failures == summary.files);
     outcome.skipped_operand = summary.skipped_operand;

@@ -37,6 +37,8 @@ struct Run {
   bool reads_past_errors = false;  // See Job::Options.
   // At this time the job is stopped: see event::JobStopped. The rest of the source is left unread.
   std::optional<Clock::time_point> deadline{};
+  // May be empty. It is asked about every kTick, and true has the effect of the deadline.
+  std::function<bool()> should_stop{};
 };
 
 struct Outcome {
@@ -50,6 +52,7 @@ struct Outcome {
   std::optional<std::string> skipped_operand;
   // Tasks that were given out again, and files that were read again.
   u64 retries = 0;
+  bool was_stopped = false;
   Seconds elapsed{};
   Seconds startup{};  // The part of `elapsed` spent waiting for workers named by --use.
   std::vector<WorkerStats> workers;

@@ -8,7 +8,6 @@
 #include <bit>
 #include <utility>
 
-#include "base/checksum.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
@@ -16,7 +15,16 @@
 namespace dragon {
 namespace {
 
-constexpr i64 kSchemaVersion = 1;
+// As in SQLite's own default.
+constexpr int kLogPagesMax = 1000;
+// How long the end of a run waits for readers, so that it can leave a single file.
+constexpr std::chrono::seconds kReaderWait{10};
+
+std::string file_uri(const std::string& absolute_path) {
+  std::string uri = "file:";
+  for (const u8 byte : as_bytes(absolute_path)) uri += fmt::format("%{:02x}", byte);
+  return uri;
+}
 
 }  // namespace
 
@@ -28,24 +36,31 @@ bool Database::Rows::next() {
   return status == SQLITE_ROW;
 }
 
+int Database::Rows::columns() const { return ::sqlite3_column_count(statement_); }
+
 i64 Database::Rows::number(int column) const { return ::sqlite3_column_int64(statement_, column); }
 
-std::string Database::Rows::bytes(int column) const {
+std::string_view Database::Rows::view(int column) const {
   const auto* const start = static_cast<const char*>(::sqlite3_column_blob(statement_, column));
   if (start == nullptr && ::sqlite3_errcode(database_.connection_) == SQLITE_NOMEM)
     throw std::bad_alloc();
-  return {start, start + ::sqlite3_column_bytes(statement_, column)};
+  return {start, static_cast<size_t>(::sqlite3_column_bytes(statement_, column))};
 }
 
+// This runs for every row of an audit. One CRC of all the columns is much faster than one for each,
+// and sqlite3_value_*() than sqlite3_column_*().
 bool Database::Rows::is_intact() const {
-  const int last = ::sqlite3_column_count(statement_) - 1;
-  u32 sum = 0;
+  const int last = columns() - 1;
+  std::string& joined = database_.joined_columns_;
+  joined.clear();
   for (int column = 0; column < last; ++column) {
-    const int type = ::sqlite3_column_type(statement_, column);
+    sqlite3_value* const value = ::sqlite3_column_value(statement_, column);
+    const int type = ::sqlite3_value_type(value);
     if (type != SQLITE_INTEGER && type != SQLITE_BLOB) return false;
-    sum = type == SQLITE_INTEGER ? add_to(sum, number(column)) : add_to(sum, bytes(column));
+    type == SQLITE_INTEGER ? append_to(joined, ::sqlite3_value_int64(value))
+                           : append_to(joined, view(column));
   }
-  return sum == number(last);
+  return checksum(as_bytes(joined)) == number(last);
 }
 
 void Database::Rows::bind(int index, i64 number) {
@@ -58,51 +73,72 @@ void Database::Rows::bind(int index, std::string_view bytes) {
                                         bytes.size(), SQLITE_TRANSIENT));
 }
 
-// With an exclusive lock the write-ahead log needs no shared memory, so it works on NFS too.
-Database::Database(const std::string& path, Kind kind, const std::string& schema, bool may_create)
-    : path_(path) {
+Database::Database(const std::string& path, const Schema& schema, Access access)
+    : path_(path), access_(access) {
   try {
-    // The prefix stops SQLite from interpreting names such as ":memory:".
-    const std::string name = path.starts_with('/') ? path : "./" + path;
     if (Root().real_path(path).value_or(tidy_directory(path)).size() >
         limits::kDatabasePathBytesMax)
       throw UsageError(path, fmt::format("SQLite takes a full path of at most {} bytes",
                                          limits::kDatabasePathBytesMax));
-    // Check for write access here: SQLite would fall back to read-only and hide the errno.
-    if (!Descriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC | (may_create ? O_CREAT : 0), 0644)))
-      throw SystemError(path, errno,
-                        errno == EACCES || errno == EROFS ? "a database must be writable" : "");
-    check(::sqlite3_open_v2(name.c_str(), &connection_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-                            nullptr));
-    real_path_ = ::sqlite3_db_filename(connection_, "main");
+    // This also checks for write access: SQLite would fall back to read-only and hide the errno.
+    lock_.emplace(path, access == Access::read     ? O_RDONLY
+                        : access == Access::create ? O_RDWR | O_CREAT
+                                                   : O_RDWR);
+    real_path_ = Root().real_path(path).value_or(tidy_directory(path));
     if (const auto status = status_at(AT_FDCWD, real_path_)) inode_ = status->st_ino;
-    execute("PRAGMA locking_mode = EXCLUSIVE");
-    const auto number = [&](const char* sql) {
-      Rows rows = query(sql);
-      return rows.next() ? rows.number(0) : 0;
-    };
-    const bool is_empty = number("SELECT count(*) FROM sqlite_master") == 0;
-    if (is_empty ? !may_create : number("PRAGMA application_id") != static_cast<i64>(kind))
-      throw UsageError(path, kind == Kind::audit ? "it is not a database of dragon-audit"
-                             : kind == Kind::diff_state
-                                 ? "it is not a file made by dragon-diff --state"
-                                 : "it is not a file made by --resume");
-    if (const i64 version = number("PRAGMA user_version"); version > kSchemaVersion)
-      throw UsageError(
-          path,
-          fmt::format("its schema is of version {}, and this DRAGON knows only {}; use a newer one",
-                      version, kSchemaVersion));
-    execute(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; BEGIN "
-        "EXCLUSIVE");
+    const bool is_writer = access != Access::read;
+    is_writer ? connect_writer() : connect_reader();
+    // With an exclusive lock the write-ahead log needs no shared memory, so it works on NFS too.
+    execute("PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = FILE");
+    const bool is_empty = check_header(schema, access == Access::create);
+    execute("PRAGMA cache_size = -32768");
+    execute(is_writer ? "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN EXCLUSIVE"
+                      : "BEGIN");
     if (is_empty)
       execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
-                          static_cast<u32>(kind), kSchemaVersion, schema));
+                          static_cast<u32>(schema.kind), schema.version, schema.tables));
     check_structure();
   } catch (...) {
     close();
     throw;
   }
+}
+
+// The hook replaces SQLite's own checkpoints, which would not wait for DatabaseLock.
+void Database::connect_writer() {
+  check(::sqlite3_open_v2(real_path_.c_str(), &connection_,
+                          SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr));
+  const auto note_size = [](void* pages, sqlite3* /*connection*/, const char* /*name*/, int count) {
+    *static_cast<int*>(pages) = count;
+    return SQLITE_OK;
+  };
+  ::sqlite3_wal_hook(connection_, note_size, &log_pages_);
+}
+
+// The VFS unix-none takes none of SQLite's locks. Where there is no log, `immutable` keeps SQLite
+// from making one.
+void Database::connect_reader() {
+  lock_.value().lock_for_reading();
+  const bool has_log = ::access((real_path_ + "-wal").c_str(), F_OK) == 0;
+  check(::sqlite3_open_v2(
+      (file_uri(real_path_) + (has_log ? "" : "?immutable=1")).c_str(), &connection_,
+      SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, "unix-none"));
+}
+
+bool Database::check_header(const Schema& schema, bool may_be_empty) {
+  const bool is_empty = number_from("SELECT count(*) FROM sqlite_master") == 0;
+  const Kind kind = schema.kind;
+  if (is_empty ? !may_be_empty : number_from("PRAGMA application_id") != static_cast<i64>(kind))
+    throw UsageError(path_, kind == Kind::audit ? "it is not a database of dragon-audit"
+                            : kind == Kind::diff_state
+                                ? "it is not a file made by dragon-diff --state"
+                                : "it is not a file made by --resume");
+  if (version() > schema.version)
+    throw UsageError(
+        path_,
+        fmt::format("its schema is of version {}, and this DRAGON knows only {}; use a newer one",
+                    version(), schema.version));
+  return is_empty;
 }
 
 Database::Database(const std::string& schema)
@@ -123,9 +159,40 @@ Database::~Database() { close(); }
 
 int Database::rows_changed() const { return ::sqlite3_changes(connection_); }
 
-void Database::commit() { execute("COMMIT; BEGIN"); }
+bool Database::try_changes(const std::function<bool()>& work) {
+  execute("SAVEPOINT trial");
+  bool is_kept = false;
+  try {
+    is_kept = work();
+  } catch (...) {
+    // This fails if SQLite has rolled back the whole transaction, as it may on a full disk.
+    ::sqlite3_exec(connection_, "ROLLBACK TO trial; RELEASE trial", nullptr, nullptr, nullptr);
+    throw;
+  }
+  execute(is_kept ? "RELEASE trial" : "ROLLBACK TO trial; RELEASE trial");
+  return is_kept;
+}
 
-void Database::checkpoint() { execute("COMMIT; PRAGMA wal_checkpoint(TRUNCATE); BEGIN"); }
+void Database::commit() {
+  if (access_ == Access::dry_run) return;
+  execute("COMMIT");
+  if (log_pages_ >= kLogPagesMax) truncate_log({});
+  execute("BEGIN");
+}
+
+void Database::checkpoint() {
+  if (access_ == Access::dry_run) return;
+  execute("COMMIT");
+  truncate_log(kReaderWait);
+  execute("BEGIN");
+}
+
+void Database::truncate_log(Clock::duration patience) {
+  if (!lock_.value().keep_readers_out(patience)) return;
+  execute("PRAGMA wal_checkpoint(TRUNCATE)");
+  log_pages_ = 0;
+  lock_.value().let_readers_in();
+}
 
 void Database::remove() {
   close();
@@ -143,12 +210,18 @@ bool Database::is(const File& file, const Root& root) const {
          is_same_file(file, root, AT_FDCWD, real_path_ + suffix);
 }
 
-u32 Database::add_to(u32 sum, i64 number) {
-  return checksum(std::bit_cast<std::array<u8, sizeof number>>(number), sum);
+void Database::append_to(std::string& joined, i64 number) {
+  joined += as_text(std::bit_cast<std::array<u8, sizeof number>>(number));
 }
 
-u32 Database::add_to(u32 sum, std::string_view bytes) {
-  return checksum(as_bytes(bytes), add_to(sum, static_cast<i64>(bytes.size())));
+void Database::append_to(std::string& joined, std::string_view bytes) {
+  append_to(joined, static_cast<i64>(bytes.size()));
+  joined += bytes;
+}
+
+i64 Database::number_from(const char* sql) {
+  Rows rows = query(sql);
+  return rows.next() ? rows.number(0) : 0;
 }
 
 void Database::check_structure() {
@@ -180,7 +253,11 @@ void Database::check(int status) const {
 
 void Database::close() {
   for (const auto& [sql, statement] : std::exchange(statements_, {})) ::sqlite3_finalize(statement);
+  // Closing would otherwise checkpoint the log, and delete it.
+  if (connection_ != nullptr && lock_ && !(access_ != Access::read && lock_->keep_readers_out({})))
+    ::sqlite3_db_config(connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   ::sqlite3_close(std::exchange(connection_, nullptr));
+  lock_.reset();
 }
 
 }  // namespace dragon

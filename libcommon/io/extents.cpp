@@ -24,6 +24,23 @@ std::optional<std::vector<fiemap_extent>> extents_in(const Descriptor& file, Byt
 
 }  // namespace
 
+std::optional<std::vector<DiskExtent>> extents_of(const Descriptor& file, ByteRange range) {
+  constexpr size_t kCount = 256;
+  std::vector<DiskExtent> all;
+  while (range.begin < range.end) {
+    const auto extents = extents_in<kCount>(file, range);
+    if (!extents) return {};
+    for (const fiemap_extent& extent : *extents) {
+      all.push_back({{extent.fe_logical, extent.fe_logical + extent.fe_length},
+                     extent.fe_physical,
+                     extent.fe_flags & ~u32{FIEMAP_EXTENT_LAST}});
+    }
+    if (extents->size() < kCount || all.back().range.end <= range.begin) break;
+    range.begin = all.back().range.end;
+  }
+  return all;
+}
+
 std::optional<u64> disk_position_of(const Descriptor& file, u64 offset) {
   const auto extents = extents_in<1>(file, {offset, FIEMAP_MAX_OFFSET});
   if (!extents || extents->empty()) return {};

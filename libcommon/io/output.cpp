@@ -108,6 +108,14 @@ void Output::add_output_file(int directory, const std::string& name) {
   }
 }
 
+void Output::share_with_readers() {
+  struct stat old {};
+  if (!directory_ ||
+      (::fstatat(directory_.get(), name_.c_str(), &old, 0) == 0 && (old.st_mode & S_IRGRP) != 0))
+    return;
+  ::fchmod(file_.get(), 0644);
+}
+
 bool Output::is_terminal() const { return ::isatty(file_.get()) == 1; }
 
 bool Output::is(const File& file, const Root& root) const {

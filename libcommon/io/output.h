@@ -33,6 +33,10 @@ class Output {
   // Whether replacing one of the two would lose what is written to the other.
   bool clashes_with(const Output& other) const;
 
+  // Makes a replacement readable by all, unless the file that it replaces was readable by its
+  // group.
+  void share_with_readers();
+
   // `action` runs before each flush, to erase a status line on the same terminal.
   void before_writing(std::function<void()> action) { before_writing_ = std::move(action); }
 

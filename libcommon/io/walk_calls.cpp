@@ -13,7 +13,6 @@
 
 #include "base/checksum.h"
 #include "base/text.h"
-#include "io/write_barrier.h"
 #include "model/recipe.h"
 
 namespace dragon::walk {
@@ -232,8 +231,8 @@ class Caller::Run {
 
     const bool is_early = call.sort_bytes_max == 0;
     auto listing = std::make_unique<Listing>(is_early ? kUnlimited : call.sort_bytes_max);
-    const std::optional<int> error =
-        read_names(opened, *listing, is_early ? kSmallDirectoryBytesMax : kUnlimited);
+    const std::optional<int> error = read_names(opened, with_slash(path), *listing,
+                                                is_early ? kSmallDirectoryBytesMax : kUnlimited);
     if (!error) {
       results.emplace_back(ListDirectory{call.parent, call.name, call.old_names, 0, true});
       return;
@@ -253,9 +252,15 @@ class Caller::Run {
   }
 
   // Returns 0 or an errno value, or nullopt if the names take more than `bytes_max`.
-  std::optional<int> read_names(const Descriptor& directory, Listing& listing,
-                                u64 bytes_max) const {
+  std::optional<int> read_names(const Descriptor& directory, const std::string& prefix,
+                                Listing& listing, u64 bytes_max) const {
+    // The first path, cut after the component that is in this directory.
+    std::string_view first_name = settings_.first_path;
+    first_name = first_name.starts_with(prefix) ? first_name.substr(prefix.size()) : "";
+    if (const size_t slash = first_name.find('/'); slash != std::string_view::npos)
+      first_name = first_name.substr(0, slash + 1);
     const auto add = [&](const std::string& name) {
+      if (name < first_name) return;
       listing.names.add(name);
       if (!pass_.is_second)
         listing.unsorted_names.append(as_bytes({name.c_str(), name.size() + 1}));

@@ -13,6 +13,7 @@
 #include "io/node.h"
 #include "io/paths.h"
 #include "io/storage_mounts.h"
+#include "io/write_barrier.h"
 #include "model/work_block.h"
 
 namespace dragon {
@@ -50,6 +51,8 @@ struct WalkSettings {
   // a File for each regular file. A subdirectory sorts by its own name, before what is in it.
   bool lists_nodes = false;
   bool wants_xattrs = false;  // In those Nodes.
+  // To continue an earlier walk: the paths beneath a directory that sort before this are left out.
+  std::string first_path{};
   WalkThreads threads{};
   // Whether later devices are listed ahead of their turn.
   bool lists_ahead = true;
@@ -147,7 +150,8 @@ class Caller {
 
   const Root& root() const { return root_; }
   const WalkSettings& settings() const { return settings_; }
-  const Timestamp& start_time() const { return start_time_; }
+  // No change since the walk began has an earlier time than this, apart from rounding.
+  const Timestamp& start_file_time() const { return start_file_time_; }
   // Read when it is first needed.
   const StorageMounts& mounts() const;
 
@@ -166,6 +170,7 @@ class Caller {
   const Root root_;
   const WalkSettings settings_;
   const Timestamp start_time_ = Timestamp::of(std::chrono::system_clock::now());
+  const Timestamp start_file_time_ = file_clock_now();
   mutable std::once_flag mounts_read_;
   mutable std::optional<StorageMounts> mounts_;
   std::mutex mutex_;

@@ -249,8 +249,8 @@ Cursor::Position Cursor::take_results(Position step) {
 
 void Cursor::add_names(Position before, std::unique_ptr<Listing> listing) {
   if (listing->log_entry) {
-    pass_.has_listed_changed_directory |=
-        runner_.caller().start_time() - listing->changed < timestamp_resolution(listing->changed);
+    pass_.has_listed_changed_directory |= runner_.caller().start_file_time() - listing->changed <
+                                          timestamp_resolution(listing->changed);
     log_.add(*std::exchange(listing->log_entry, {}), std::exchange(listing->unsorted_names, {}));
   }
   Names names{std::move(listing)};

@@ -9,6 +9,9 @@
 
 namespace dragon {
 
+// The kernel's coarse clock, from which files get their times. It is behind by up to a tick, and by
+// several on a virtual machine whose host is busy.
+Timestamp file_clock_now();
 // The length of the interval in which two changes could both get this timestamp.
 std::chrono::nanoseconds timestamp_resolution(const Timestamp& changed);
 // How long from now a further change could still get the same change time. Zero if that is over.

@@ -17,6 +17,8 @@ def layout(name: str) -> Iterator[tuple[str, int]]:
     elif name == "small":
         for i in range(100000):
             yield f"/{i // 1000:02}/{i % 1000:03}", chance.randint(256, 32768)
+    elif name == "million":
+        yield from ((f"/{i // 1000:03}/{i % 1000:03}", 0) for i in range(1000000))
     elif name in ("few", "many"):
         for i in range(4000 if name == "few" else 10000):
             yield f"/{i // 100:02}/{i % 100:02}", chance.randint(256, 32768)

@@ -10,12 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
-from audits import COMMAND, audit, change_record, changes, rot
-from tools import AUDIT, UNPRIVILEGED, out, peer, run, sweep, unsanitized, wait_until, write
-
-
-def summary():
-    return json.loads(out(*COMMAND, "--summary", "--format", "jsonl"))
+from audits import COMMAND, audit, change_record, changes, rot, summary
+from tools import AUDIT, UNPRIVILEGED, out, peer, run, sparse, sweep, unsanitized, wait_until, write
 
 
 @pytest.fixture
@@ -109,14 +105,16 @@ def test_accepting_a_changed_file_accepts_no_later_harm(recorded):
     rot("tree/a0")
     found = audit(*strict, "--accept", "tree", status=1)
     assert [line[:2] for line in found] == [["MISSING", "tree/B"], ["CORRUPT", "tree/a0"]]
-    assert audit(*strict, "--accept", "tree") == []
+    assert b"tree/a0: it was CORRUPT" in run(*COMMAND, *strict, "--accept", "tree").stderr
 
 
 def test_renaming_a_corrupt_file_does_not_silence_it(recorded):
     rot("tree/a0")
     audit("--fail-on", "corrupt", status=1)
     os.rename("tree/a0", "tree/elsewhere")
-    assert audit("--fail-on", "corrupt", status=1) == [["MISSING", "tree/a0"]]
+    assert audit("--fail-on", "corrupt", status=1) == [["CORRUPT", "tree/elsewhere", "bytes 0-64"]]
+    os.remove("tree/elsewhere")
+    assert audit("--fail-on", "corrupt", status=1) == [["MISSING", "tree/elsewhere"]]
 
 
 def test_a_first_run_that_finds_no_files_says_so(tree):
@@ -125,7 +123,19 @@ def test_a_first_run_that_finds_no_files_says_so(tree):
     assert out(*COMMAND, "--manifest") == peer(tree)
 
 
-@pytest.mark.parametrize("options", ["--manifest --overdue 1d", "--summary --quick"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--manifest --overdue 1d",
+        "--summary --quick",
+        "--summary --import sums",
+        "--quick --dry-run",
+        "--quick --force a0",
+        "--quick --output file",
+        "--quick --format prometheus",
+        "--undo=a0 --for 1h",
+    ],
+)
 def test_options_that_would_be_ignored_are_refused(recorded, options):
     assert options.split()[1].encode() in run(*COMMAND, *options.split(), status=2).stderr
 
@@ -173,14 +183,11 @@ def test_short_runs_carry_on_in_the_middle_of_a_file_and_take_the_oldest_first()
     seen = []
 
     def has_read_each_twice():
-        result = run(*COMMAND, "-v", "--for", "0.5s", "--rate", "12M", status=None)
-        # On a busy machine the time may be up before the files are even listed.
-        assert result.returncode == 0 or b"too short even to list" in result.stderr
-        seen.extend(line.split("\t") for line in result.stdout.decode().splitlines())
-        return len(seen) >= 4
+        seen.extend(audit("-v", "--for", "0.5s", "--rate", "12M"))
+        return ["OK", "tree/a"] in seen and ["OK", "tree/b"] in seen
 
     wait_until(has_read_each_twice)
-    assert seen[:4] == [["NEW", "tree/a"], ["NEW", "tree/b"], ["OK", "tree/a"], ["OK", "tree/b"]]
+    assert [line for line in seen if line[0] != "OK"] == [["NEW", "tree/a"], ["NEW", "tree/b"]]
     assert out(*COMMAND, "--manifest") == peer("tree")
 
 
@@ -213,9 +220,9 @@ def test_a_second_run_and_a_newer_schema_are_refused(recorded):
         first.kill()
     assert b"its digests are blake3" in run(*COMMAND, "-a", "md5", status=2).stderr
     database = sqlite3.connect("db")
-    database.execute("PRAGMA user_version = 2")
+    database.execute("PRAGMA user_version = 3")
     database.close()
-    assert b"its schema is of version 2" in run(*COMMAND, status=2).stderr
+    assert b"its schema is of version 3" in run(*COMMAND, status=2).stderr
 
 
 def test_kills_at_random_moments_lose_no_digest(recorded):
@@ -241,3 +248,65 @@ def test_a_database_that_cannot_be_had_is_refused_with_the_true_reason(tree):
     assert b"Permission denied" in refused.stderr
     assert b"typo: No such file" in run(AUDIT, tree, "--db=typo", "--accept=a0", status=2).stderr
     assert not Path("typo").exists()
+
+
+def test_no_create_refuses_to_start_afresh(recorded):
+    assert audit("--no-create") == []
+    os.remove("db")
+    assert b"db: No such file" in run(*COMMAND, "--no-create", status=2).stderr
+    assert not Path("db").exists()
+    Path("db").touch()
+    assert b"not a database" in run(*COMMAND, "--no-create", status=2).stderr
+
+
+def test_accept_missing_closes_no_other_finding(recorded):
+    for name in ["z/0", "z/1"]:
+        rot(f"tree/{name}")
+    audit(status=1)
+    for name in ["z/1", "z/2", "z/10", "B"]:
+        os.remove(f"tree/{name}")
+    audit(status=1)
+    write("tree/z/10", 5)
+    audit(status=1)
+    result = run(*COMMAND, "--accept-missing=tree/z", status=1)
+    assert [line.split()[:2] for line in result.stdout.splitlines()] == [
+        [b"MISSING", b"tree/B"],
+        [b"CORRUPT", b"tree/z/0"],
+        [b"MISSING", b"tree/z/1"],
+    ]
+    assert b"tree/z/1: it was CORRUPT before it went missing" in result.stderr
+    assert b"no MISSING finding" in run(*COMMAND, "--accept-missing=z/0", status=2).stderr
+    assert run(*COMMAND, "--accept=tree").stderr.decode().splitlines() == [
+        f"dragon-audit: tree/z/{name}: it was CORRUPT, and has been accepted" for name in "01"
+    ]
+    assert out(*COMMAND, "--manifest") == peer("tree")
+
+
+def test_group_folds_the_topmost_directory_that_is_wholly_missing(recorded):
+    rot("tree/z/1")
+    audit(status=1)
+    for name in ["a", "z"]:
+        shutil.rmtree(f"tree/{name}")
+    os.remove("tree/a0")
+    os.remove("tree/m/65537")
+    assert audit("--group", status=1) == [
+        ["MISSING", "tree/a", "all of the directory: 2 files"],
+        ["MISSING", "tree/a0"],
+        ["MISSING", "tree/m/65537"],
+        ["MISSING", "tree/z/1"],
+        ["MISSING", "tree/z", "all of the directory: 4 files"],
+    ]
+    first = run(*COMMAND, "--group", "--format=jsonl", status=1).stdout.splitlines()[0]
+    assert json.loads(first)["files"] == 2
+
+
+@unsanitized
+def test_json_has_every_damaged_range_though_the_text_has_not():
+    os.mkdir("tree")
+    sparse("tree/f", 70 << 24)
+    audit()
+    for index in range(0, 70, 2):
+        rot("tree/f", index << 24)
+    finding = json.loads(run(*COMMAND, "--format=jsonl", status=1).stdout)
+    assert "and more within" in finding["detail"]
+    assert finding["ranges"] == [{"offset": n << 24, "length": 1 << 24} for n in range(0, 70, 2)]

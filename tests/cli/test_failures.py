@@ -3,7 +3,6 @@
 Each run must end in the right output, or else with an error and a status that says so.
 """
 
-import itertools
 import os
 import re
 import signal
@@ -11,11 +10,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from failures import CAUSES, failing
 from servers import key_file
 from tools import (
     ANALYZE,
     AUDIT,
-    BUILD,
     HASH,
     PROBE,
     SERVE,
@@ -29,26 +28,6 @@ from tools import (
 )
 
 pytestmark = sweep
-
-MARK = Path("has-failed")
-CAUSES = rb"Input/output error|No space left|disk is full|starting a thread|I/O error|cannot read"
-
-
-def failing(*kinds):
-    """Environments that fail each call in turn: first alone, and then with all after it."""
-    for kind, onward in itertools.product(kinds, ["", "yes"]):
-        for call in itertools.count(1):
-            MARK.unlink(missing_ok=True)
-            yield {
-                "LD_PRELOAD": str(BUILD / "tests/libfailing-calls.so"),
-                "FAIL_KIND": kind,
-                "FAIL_AT": str(call),
-                "FAIL_ONWARD": onward,
-                "FAIL_MARK": str(MARK.resolve()),
-            }
-            if not MARK.exists():
-                assert call > 1, f"the run has no {kind}"
-                break
 
 
 def attempt(env, *command, **options):

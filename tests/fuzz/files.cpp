@@ -9,11 +9,11 @@
 #include "base/text.h"
 #include "cli/worker_options.h"
 #include "formats/json.h"
+#include "formats/manifest/expectations.h"
 #include "formats/manifest/merge.h"
 #include "fuzz/fuzz.h"
 #include "tools/analyze/analysis.h"
 #include "tools/analyze/formats.h"
-#include "tools/check/expectations.h"
 
 namespace dragon::fuzz {
 namespace {
@@ -36,10 +36,10 @@ void manifest(Input input) {
   std::error_code exists;
   std::filesystem::create_symlink(put_on_standard_input(input), name, exists);
   Log log("fuzz");
-  const check::Settings settings{.manifests = {name}, .null_terminated = has_null_ends(input)};
+  const ManifestSettings settings{.manifests = {name}, .null_terminated = has_null_ends(input)};
   const Root root;
-  check::ChunkStore chunks;
-  for (check::Expectations expected(settings, root, chunks, log); expected.peek() != nullptr;)
+  ChunkStore chunks;
+  for (Expectations expected(settings, root, chunks, log); expected.peek() != nullptr;)
     expected.take();
   Output nowhere("/dev/null");
   merge_manifests({{name}, has_null_ends(input)}, nowhere, log);

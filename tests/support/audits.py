@@ -1,12 +1,13 @@
 """Running dragon-audit on the directory `tree`, and harming that and its database."""
 
 import contextlib
+import json
 import os
 import sqlite3
 import struct
 import zlib
 
-from tools import AUDIT, run
+from tools import AUDIT, out, run
 
 COMMAND = [AUDIT, "tree", "--db", "db"]
 
@@ -19,6 +20,10 @@ def audit(*options, status=0, prefix=()):
 
 def changes(*options, status=0):
     return sorted(line for line in audit("-v", *options, status=status) if line[0] != "OK")
+
+
+def summary(*options):
+    return json.loads(out(*COMMAND, "--summary", "--format=jsonl", *options))
 
 
 def rot(path, offset=0):

@@ -1,11 +1,13 @@
 // For LD_PRELOAD: makes the FAIL_AT-th call of the kind FAIL_KIND fail, and with FAIL_ONWARD all
-// later ones too. It leaves a file named FAIL_MARK once it has.
+// later ones too. With FAIL_BY_KILL the process is killed there instead. It leaves a file named
+// FAIL_MARK once it has.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <string_view>
 
@@ -36,6 +38,7 @@ bool fails(std::string_view kind) {
   if (kind != setting("FAIL_KIND")) return false;
   const long since = ++calls - std::strtol(setting("FAIL_AT"), nullptr, 10);
   if (since == 0) ::mknod(setting("FAIL_MARK"), S_IFREG | 0600, 0);
+  if (since == 0 && *setting("FAIL_BY_KILL") != '\0') static_cast<void>(std::raise(SIGKILL));
   return since == 0 || (since > 0 && *setting("FAIL_ONWARD") != '\0');
 }
 
@@ -64,6 +67,10 @@ ON_DESCRIPTOR(pwrite64, "write", ENOSPC)
 ON_DESCRIPTOR(vmsplice, "write", ENOMEM)
 ON_DESCRIPTOR(fsync, "sync", EIO)
 ON_DESCRIPTOR(fdatasync, "sync", EIO)
+ON_DESCRIPTOR(ftruncate, "attribute", ENOSPC)
+ON_DESCRIPTOR(futimens, "attribute", EIO)
+ON_DESCRIPTOR(fchmod, "attribute", EIO)
+ON_DESCRIPTOR(fsetxattr, "attribute", ENOSPC)
 FAILING(renameat, fails("rename"), (errno = EIO, -1))
 FAILING(linkat, fails("rename"), (errno = EIO, -1))
 FAILING(pthread_create, fails("thread"), EAGAIN)

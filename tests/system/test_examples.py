@@ -23,7 +23,7 @@ STAND_INS = {
     r":/tank/data": ":mnt/copy",
     r"sudo ": "",
     r"--bind ::": "--bind 0.0.0.0",
-    r" /(data|mnt|var/lib)\b": r" \1",
+    r" /(data|mnt|var/lib|backup)\b": r" \1",
     r"^0 1 \* \* \* ": "",
 }
 
@@ -60,6 +60,7 @@ def what_they_refer_to():
     ]:
         write(name, 100000)
     os.makedirs("var/lib/dragon")
+    os.makedirs("backup/data")
     write("SHA256SUMS", peer("mnt/copy", "sha256sum").replace(b"mnt/copy/", b""))
     out(AUDIT, "data", "--db=data.db")
     out(ANALYZE, "--save=monday.idx", "data")

@@ -116,7 +116,11 @@ def test_the_examples_are_valid(serve):
     command = re.search("command_line +(.*)", (examples / "nagios.cfg").read_text())[1]
     command = command.replace("$HOSTADDRESS$", serve().address).replace("$ARG1$", "-w 60 -c 60")
     assert out("sh", "-c", command).startswith(b"DRAGON OK")
-    line = (examples / "crontab").read_text().split(" root ")[1]
     Path("data").mkdir()
     shutil.copy("cluster.key", "data")
-    assert out("sh", "-c", line.replace("/var/lib/dragon/", "").replace("/data", "data")) == b""
+    for line in re.findall(" root (.*)", (examples / "crontab").read_text()):
+        assert out("sh", "-c", re.sub(r"/var/lib/\S*/", "", line).replace("/data", "data")) == b""
+    assert 'dragon_audit_files{root="data"} 1' in Path("dragon.prom").read_text()
+    command = re.findall("command_line +(.*)", (examples / "nagios.cfg").read_text())[1]
+    command = command.replace("$ARG1$", "data").replace("$ARG2$", "data.db")
+    assert out("sh", "-c", command).startswith(b"DRAGON AUDIT OK")

@@ -78,8 +78,8 @@ def test_an_index(old):
     assert json.loads(report)["results"][0]["new_bytes"] == 500
 
 
-def test_an_audits_database_with_findings(pair):
-    first, second = ([programs / "dragon-audit", "tree", "--db=db"] for programs in pair)
+def test_an_audits_database_with_findings(old):
+    first, second = ([programs / "dragon-audit", "tree", "--db=db"] for programs in [old, NEW])
     good = peer("tree")
     out(*first)
     rot("tree/a0")
@@ -88,7 +88,8 @@ def test_an_audits_database_with_findings(pair):
     assert findings.count(b"\n") == 2
     assert run(*second, status=1).stdout == findings
     assert out(*second, "--manifest") == good
-    assert out(*second, "--accept=tree") == b""
+    assert b"use a newer one" in run(*first, status=2).stderr
+    assert run(*second, "--accept=tree").stdout == b""
     assert out(*second, "--manifest") == peer("tree")
 
 

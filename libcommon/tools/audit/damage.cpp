@@ -5,10 +5,6 @@ namespace {
 
 constexpr std::chrono::seconds kTickMax{2};
 
-Timestamp timestamp_of(i64 milliseconds) {
-  return {milliseconds / 1000, static_cast<u32>(milliseconds % 1000 * 1'000'000)};
-}
-
 // With a finding, the last verification may have been of other content.
 Timestamp good_content_read_at(const Entry& entry) {
   return timestamp_of(entry.finding == FileStatus::ok ? entry.verified : entry.recorded);
@@ -29,6 +25,8 @@ FileStat FileStat::of(const FileIdentity& identity) {
 
 // Some programs append to a file and restore its mtime, so a file that has grown counts as edited.
 Suspicion suspicion_of(const Entry& entry, const FileStat& seen, i64 now) {
+  if (entry.good.digest.empty() && entry.imported)
+    return entry.imported->manifest_time < seen.modified ? Suspicion::edit : Suspicion::damage;
   const auto shift = zone_shift(entry.good.modified, seen.modified);
   if (!shift || seen.size > entry.good.size || may_be_edit_in_same_tick(entry, seen))
     return Suspicion::edit;

@@ -4,7 +4,8 @@
 // or a file system has since rounded that mtime or shifted it to another time zone.
 #pragma once
 
-#include "tools/audit/ledger.h"
+#include "model/file.h"
+#include "tools/audit/entry.h"
 
 namespace dragon::audit {
 

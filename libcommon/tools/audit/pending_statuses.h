@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "protocol/codec.h"
-#include "tools/audit/audit.h"
+#include "tools/audit/settings.h"
 
 namespace dragon::audit {
 

@@ -2,7 +2,7 @@
 // one each digest length means. Not thread-safe, except possible(), which uses nothing learnt.
 #pragma once
 
-#include "tools/check/expectation.h"
+#include "formats/manifest/expectation.h"
 
 namespace dragon::check {
 

@@ -1,12 +1,10 @@
 // Compares one file's computed digests with those in the manifest. Belongs to the sink's thread.
 #pragma once
 
+#include "formats/manifest/expectation.h"
 #include "model/ranges.h"
-#include "tools/check/expectation.h"
 
 namespace dragon::check {
-
-std::optional<size_t> digest_bytes_of(std::string_view name);
 
 class Comparison final : public ResultSink {
  public:

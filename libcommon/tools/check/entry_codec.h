@@ -4,7 +4,7 @@
 #include "io/spill_codec.h"
 #include "tools/check/manifest_source.h"
 
-namespace dragon::check {
+namespace dragon {
 
 // The names are those of the table of algorithms, which lives as long as the process.
 template <class Archive>
@@ -29,6 +29,10 @@ void serialize(Archive& archive, ManifestEnd& end) {
   auto& [name, is_unreadable, files, damaged_lines, skipped_lines] = end;
   archive(name, is_unreadable, files, damaged_lines, skipped_lines);
 }
+
+}  // namespace dragon
+
+namespace dragon::check {
 
 template <class Archive>
 void serialize(Archive& archive, ListedEntry& entry) {

@@ -5,7 +5,7 @@
 #include <condition_variable>
 #include <thread>
 
-#include "tools/check/expectations.h"
+#include "formats/manifest/expectations.h"
 
 namespace dragon::check {
 

@@ -4,7 +4,6 @@
 #include "model/work_block.h"
 #include "tools/check/check.h"
 #include "tools/check/comparison.h"
-#include "tools/check/expectations.h"
 
 namespace dragon::check {
 

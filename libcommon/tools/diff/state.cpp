@@ -33,7 +33,7 @@ std::string key_of(const std::string& path, const BothSides<FileIdentity>& files
 }  // namespace
 
 State::State(const std::string& path, bool may_use_cache)
-    : database_(path, Database::Kind::diff_state, kStateSchema, true),
+    : database_(path, {Database::Kind::diff_state, 1, kStateSchema}, Database::Access::create),
       may_use_cache_(may_use_cache),
       run_(static_cast<i64>(random_number())) {}
 

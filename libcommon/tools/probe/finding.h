@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "formats/plugin.h"
 #include "net/address.h"
 #include "protocol/connection_error.h"
 #include "protocol/messages.h"
@@ -21,10 +22,7 @@ struct Finding {
   std::string gpu_absence{};  // Of this machine: why it has no GPU.
 };
 
-// The values are the exit statuses of monitoring plugins.
-enum class Status { ok, warning, critical, unknown };
-
-constexpr std::array<std::string_view, 4> kStatusNames{"OK", "WARNING", "CRITICAL", "UNKNOWN"};
+using Status = PluginStatus;
 
 struct Thresholds {
   std::optional<Seconds> warning;

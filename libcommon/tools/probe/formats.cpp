@@ -14,16 +14,6 @@ namespace {
 
 using protocol::DeviceStatus;
 
-// To a monitoring system, a `|` on any line starts the performance data.
-std::string plugin_text(std::string text) {
-  std::replace(text.begin(), text.end(), '|', '/');
-  return text;
-}
-
-std::string name_of(Status status) {
-  return std::string(kStatusNames[static_cast<size_t>(status)]);
-}
-
 std::span<const DeviceStatus> devices_of(const Finding& finding) {
   return finding.capabilities ? std::span(finding.capabilities->devices)
                               : std::span<const DeviceStatus>();
@@ -106,8 +96,7 @@ Json device_json(const Finding& finding, const DeviceStatus& device) {
 }  // namespace
 
 std::string status_line(const Verdict& verdict) {
-  return fmt::format("DRAGON {}: {}", name_of(verdict.status),
-                     plugin_text(escape_controls(verdict.summary)));
+  return plugin_line("DRAGON", verdict.status, verdict.summary);
 }
 
 std::string as_text(const std::vector<Finding>& findings, const Thresholds& thresholds) {

@@ -1,11 +1,11 @@
-#include "tools/check/manifest_name.h"
+#include "formats/manifest/manifest_name.h"
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "kernels/algorithm.h"
 
-namespace dragon::check {
+namespace dragon {
 
 std::vector<std::string> algorithms_named_by(const std::string& file_name) {
   // Not the composites: `dropbox` in a name more likely says where the files are from.
@@ -34,4 +34,4 @@ std::vector<std::string> algorithms_named_by(const std::string& file_name) {
   return named;
 }
 
-}  // namespace dragon::check
+}  // namespace dragon

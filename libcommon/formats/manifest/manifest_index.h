@@ -8,7 +8,7 @@
 #include "io/database.h"
 #include "io/input_file.h"
 
-namespace dragon::check {
+namespace dragon {
 
 // The name that a line of a BagIt manifest stands for.
 std::string from_bagit(std::string name);
@@ -41,4 +41,4 @@ class ManifestIndex {
   std::unique_ptr<Database> database_;
 };
 
-}  // namespace dragon::check
+}  // namespace dragon

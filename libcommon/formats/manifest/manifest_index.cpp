@@ -1,4 +1,4 @@
-#include "tools/check/manifest_index.h"
+#include "formats/manifest/manifest_index.h"
 
 #include <filesystem>
 
@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "formats/manifest/manifest_reader.h"
 
-namespace dragon::check {
+namespace dragon {
 namespace {
 
 // So that ./a and a//b are found as a and a/b.
@@ -74,4 +74,4 @@ Database& ManifestIndex::database() {
   return *(database_ = std::move(names));
 }
 
-}  // namespace dragon::check
+}  // namespace dragon

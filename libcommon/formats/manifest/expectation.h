@@ -4,10 +4,10 @@
 #include <mutex>
 
 #include "formats/manifest/line_formats.h"
+#include "formats/manifest/manifest_index.h"
 #include "io/spill_file.h"
-#include "tools/check/manifest_index.h"
 
-namespace dragon::check {
+namespace dragon {
 
 // One digest, and the algorithms that it could be in, the likeliest first.
 struct ExpectedDigest {
@@ -68,4 +68,4 @@ struct Expectation {
   bool may_be_cut = false;  // Its line is unterminated, so the name may be truncated.
 };
 
-}  // namespace dragon::check
+}  // namespace dragon

@@ -4,12 +4,28 @@
 
 #include <deque>
 
+#include "base/log.h"
+#include "formats/manifest/expectation.h"
 #include "formats/manifest/manifest_reader.h"
 #include "io/paths.h"
-#include "tools/check/check.h"
-#include "tools/check/expectation.h"
 
-namespace dragon::check {
+namespace dragon {
+
+struct ManifestSettings {
+  // Whether the `count`th line of a manifest with some kind of flaw gets a message of its own.
+  bool names_line(u64 count) const {
+    constexpr u64 kLinesMax = 10;
+    return !status_only && (count <= kLinesMax || warns_of_each_line);
+  }
+
+  std::vector<std::string> manifests;
+  std::vector<DigestSpec> algorithms;  // The only ones for lines that name none. Empty for any.
+  u64 part_bytes = 0;                  // As in DigestSpec.
+  bool null_terminated = false;
+  std::optional<std::string> directory;
+  bool status_only = false;
+  bool warns_of_each_line = false;
+};
 
 // Marks the end of a manifest, with its counts of files and bad lines.
 struct ManifestEnd {
@@ -24,8 +40,11 @@ class Expectations {
  public:
   using Item = std::variant<Expectation, ManifestEnd>;
 
-  Expectations(const Settings& settings, const Root& root, ChunkStore& chunks, Log& log)
+  Expectations(const ManifestSettings& settings, const Root& root, ChunkStore& chunks, Log& log)
       : settings_(settings), root_(root), chunks_(chunks), log_(log) {}
+
+  // Begins with a manifest that is open already, and may have been read before. Throws Error.
+  void start(const std::string& name, std::shared_ptr<InputFile> file);
 
   // The next item, which stays until take(). Null at the end.
   Item* peek();
@@ -51,7 +70,7 @@ class Expectations {
   std::string path_for(const std::string& name) const;
   std::string locate(const std::string& name);
 
-  const Settings& settings_;
+  const ManifestSettings& settings_;
   const Root& root_;
   ChunkStore& chunks_;
   Log& log_;
@@ -68,4 +87,4 @@ class Expectations {
   std::deque<Item> ready_;
 };
 
-}  // namespace dragon::check
+}  // namespace dragon

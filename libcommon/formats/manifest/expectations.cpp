@@ -1,4 +1,4 @@
-#include "tools/check/expectations.h"
+#include "formats/manifest/expectations.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -8,11 +8,15 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/manifest/bad_lines.h"
-#include "tools/check/comparison.h"
-#include "tools/check/manifest_name.h"
+#include "formats/manifest/manifest_name.h"
 
-namespace dragon::check {
+namespace dragon {
 namespace {
+
+std::optional<size_t> digest_bytes_of(std::string_view name) {
+  const std::optional<DigestSpec> spec = spec_named(name);
+  return spec ? std::optional(spec->info().digest_bytes) : std::nullopt;
+}
 
 // Every algorithm that a line may be in. Among those of one length, the likelier comes first, and
 // one that is not ranked here comes last.
@@ -75,8 +79,12 @@ Expectations::Item Expectations::take() {
 
 void Expectations::open(const std::string& name) {
   counts_ = {name};
+  start(name, std::make_shared<InputFile>(name, InputFile::Passes::several));
+}
+
+void Expectations::start(const std::string& name, std::shared_ptr<InputFile> file) {
   notices_ = 0;
-  file_ = std::make_shared<InputFile>(name, InputFile::Passes::several);
+  file_ = std::move(file);
   reader_.emplace(file_, settings_.null_terminated, cancellation_);
   counts_.name = reader_->name();
   const std::string directory = name.substr(0, name.rfind('/') + 1);
@@ -222,4 +230,4 @@ std::string Expectations::locate(const std::string& name) {
   return path_for(name);
 }
 
-}  // namespace dragon::check
+}  // namespace dragon

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-namespace dragon::check {
+namespace dragon {
 
 // The algorithms that appear as words in the name, as in SHA256SUMS, data.b3 or manifest-md5.txt.
 std::vector<std::string> algorithms_named_by(const std::string& file_name);
 
-}  // namespace dragon::check
+}  // namespace dragon
