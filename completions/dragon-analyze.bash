@@ -10,6 +10,7 @@ _dragon_analyze() {
     --chunks|--chunks=) compopt +o default; return ;;
     -a|--algorithm|--algorithm=) words='xxh128 sha256 blake3' ;;
     --index-memory|--index-memory=) compopt +o default; return ;;
+    --min-size|--min-size=) compopt +o default; return ;;
     --save|--save=) return ;;
     --against|--against=) return ;;
     --format|--format=) words='text json' ;;
@@ -37,7 +38,7 @@ _dragon_analyze() {
     -C|--directory|--directory=) return ;;
     --shard|--shard=) compopt +o default; return ;;
     --block-size|--block-size=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--source --chunks -a --algorithm --index-memory --duplicates --save --against -z --zero --format --plot --stats --progress --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='--source --chunks -a --algorithm --index-memory --min-size --duplicates --save --against -z --zero --format --plot --stats --progress --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline -h --help --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

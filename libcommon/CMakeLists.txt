@@ -4,6 +4,7 @@ find_package(nlohmann_json REQUIRED)
 find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
 find_path(CEREAL_INCLUDE_DIR cereal/cereal.hpp REQUIRED)
 find_library(LZ4_LIBRARY lz4 REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
 find_library(UV_LIBRARY NAMES uv uv_a REQUIRED)
 find_library(YAML_LIBRARY yaml-cpp REQUIRED)
 find_library(SQLITE_LIBRARY sqlite3 REQUIRED)
@@ -23,7 +24,7 @@ target_link_libraries(dragon_common
   PUBLIC dragon_kernels Threads::Threads
          $<IF:$<BOOL:${DRAGON_STATIC_LIBRARIES}>,fmt::fmt-header-only,fmt::fmt>
          ${UV_LIBRARY} nlohmann_json::nlohmann_json
-  PRIVATE OpenSSL::SSL ${LZ4_LIBRARY} ${YAML_LIBRARY} ${SQLITE_LIBRARY}
+  PRIVATE OpenSSL::SSL ${LZ4_LIBRARY} ${ZSTD_LIBRARY} ${YAML_LIBRARY} ${SQLITE_LIBRARY}
           ${UTF8PROC_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 if(DRAGON_FUZZ)
   target_compile_options(dragon_common PRIVATE -fsanitize=fuzzer-no-link)

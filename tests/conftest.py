@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent / "support"))
-pytest.register_assert_rewrite("audits", "diffs", "servers", "tools")
+pytest.register_assert_rewrite("audits", "dedups", "diffs", "servers", "tools")
 
 import disks  # noqa: E402
 import machines  # noqa: E402

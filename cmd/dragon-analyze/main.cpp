@@ -39,7 +39,11 @@ class AnalyzeRun {
     } else {
       analysis.read_listing(settings_.null_terminated);
     }
-    const analyze::Findings findings = analysis.conclude();
+    analyze::Findings findings = analysis.conclude();
+    if (const analyze::Result* best = findings.best_to_reclaim();
+        best != nullptr && !settings_.dedup_arguments.empty())
+      findings.dedup_command =
+          "dragon-dedup --chunks " + chunking_of(best->spec) + settings_.dedup_arguments;
     display.finish();
 
     // Commit the files before writing to stdout, where a closed pipe ends the process with SIGPIPE.

@@ -59,6 +59,27 @@ std::vector<DigestSpec> specs_for(const std::optional<std::string>& name,
   return specs;
 }
 
+std::string dedup_arguments(const SplitOptions& split, const std::vector<std::string>& paths,
+                            u64 file_bytes_min) {
+  if (split.files_from == "-" || std::ranges::count(paths, "-") != 0) return "";
+  std::string text;
+  const auto add = [&](const char* option, const std::optional<std::string>& value) {
+    if (value) text += fmt::format(" {} {}", option, printable_shell_word(*value));
+  };
+  if (file_bytes_min != 0) add("--min-size", format_size(file_bytes_min));
+  add("-C", split.directory);
+  add("--files-from", split.files_from);
+  add("--shard", split.shard);
+  for (const std::string& pattern : split.excludes) add("--exclude", pattern);
+  if (split.null_separated) text += " -0";
+  if (split.one_file_system) text += " -x";
+  if (split.follow_links) text += " -L";
+  if (std::ranges::any_of(paths, [](const std::string& path) { return path.starts_with('-'); }))
+    text += " --";
+  for (const std::string& path : paths) text += " " + printable_shell_word(path);
+  return text;
+}
+
 bool reads_from_a_file() {
   struct stat status {};
   return ::fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
@@ -74,7 +95,7 @@ std::optional<AnalyzeSettings> parse_analyze_options(int argc, const char* const
   WorkerOptions workers;
   SplitOptions split;
   std::vector<std::string> sources, chunkings, against;
-  std::optional<std::string> algorithm, index_memory, format;
+  std::optional<std::string> algorithm, index_memory, size_min, format;
   line.section("Analysing");
   line.repeatable("--source", "DIR", sources, "the same as a PATH");
   line.repeatable("--chunks", "[cdc:]SIZE", chunkings, "default 16K; repeat it to compare several");
@@ -82,6 +103,7 @@ std::optional<AnalyzeSettings> parse_analyze_options(int argc, const char* const
   line.option("-a,--algorithm", "NAME", algorithm, "the chunks' digest (default xxh128)");
   line.option("--index-memory", "SIZE", index_memory,
               "exact while the index fits, then a sample (default 1G)");
+  line.option("--min-size", "SIZE", size_min, "leave out smaller files");
   line.flag("--duplicates", analysis.finds_identical_files, "also list identical files, by BLAKE3");
   line.option("--save", "FILE", settings.save, "keep the index in FILE");
   line.repeatable("--against", "FILE", against, "tell how much is in no such saved index");
@@ -101,6 +123,8 @@ std::optional<AnalyzeSettings> parse_analyze_options(int argc, const char* const
   analysis.index_bytes =
       index_memory ? Value{"--index-memory", *index_memory}.size(limits::kIndexBytesMin, kUnlimited)
                    : std::min(kIndexBytesDefault, usable_memory_bytes() / kMemoryDefaultShare);
+  if (size_min)
+    analysis.file_bytes_min = Value{"--min-size", *size_min}.size(0, limits::kFileBytesMax);
   settings.is_json = Value{"--format", format.value_or("text")}.choice({"text", "json"}) == 1;
   for (const Value& path : values_of("--against", against))
     analysis.against.emplace_back(path.path());
@@ -114,14 +138,15 @@ std::optional<AnalyzeSettings> parse_analyze_options(int argc, const char* const
     line.refuse({"--zero"}, "it describes a listing, and with a PATH none is read");
     if (split.inline_only) line.refuse({"--rate", "--direct"}, SplitOptions::kNotForInline);
     settings.split = split.resolve(sources);
+    settings.dedup_arguments = dedup_arguments(split, sources, analysis.file_bytes_min);
     settings.specs = specs_for(algorithm, chunkings, analysis.against);
     settings.progress = progress.resolve(ProgressStyle::View::workers);
     return settings;
   }
 
-  line.refuse_all_but(
-      {"--index-memory", "--save", "--against", "--zero", "--format", "--plot", "--progress"},
-      "it needs a PATH; a listing has been hashed already");
+  line.refuse_all_but({"--index-memory", "--min-size", "--save", "--against", "--zero", "--format",
+                       "--plot", "--progress"},
+                      "it needs a PATH; a listing has been hashed already");
   if (::isatty(STDIN_FILENO) == 1)
     throw UsageError("standard input", "it is a terminal; give a PATH, or see --help");
   // At the other end of a pipe, dragon-hash shows its own progress.

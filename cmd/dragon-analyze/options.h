@@ -16,6 +16,8 @@ struct AnalyzeSettings {
   std::optional<std::string> save;
   std::optional<std::string> stats;
   ProgressStyle progress;
+  // What gives dragon-dedup the same files, quoted for a shell. Empty if nothing would.
+  std::string dedup_arguments;
 };
 
 // Returns nullopt after --help or --version. Opens and validates the --against indexes.

@@ -30,6 +30,8 @@ constexpr u64 kGpuBatchBytesMin = 256 * kKiB;
 constexpr u64 kGpuBatchBytesMax = 1 * kGiB;
 constexpr unsigned kGpuStreamsMax = 8;
 constexpr unsigned kGpuReadersMax = 128;
+// The largest value of off_t.
+constexpr u64 kFileBytesMax = (u64{1} << 63) - 1;
 constexpr u64 kChunkBytesMin = 512;
 constexpr u64 kChunkBytesMax = 64 * kMiB;
 // S3 takes parts of 5 MiB to 5 GiB; other stores that imitate it take smaller ones.

@@ -25,7 +25,7 @@ void ParallelFor::run(size_t count, const std::function<void(size_t)>& body) {
   }
   std::unique_lock lock(mutex_);
   body_ = &body;
-  unstarted_ = unfinished_ = count;
+  count_ = unstarted_ = unfinished_ = count;
   began_.notify_all();
   ended_.wait(lock, [&] { return unfinished_ == 0; });
   if (error_) std::rethrow_exception(std::exchange(error_, {}));
@@ -36,7 +36,7 @@ void ParallelFor::work() {
   for (std::unique_lock lock(mutex_);;) {
     began_.wait(lock, [&] { return is_stopping_ || unstarted_ != 0; });
     if (is_stopping_) return;
-    const size_t index = --unstarted_;
+    const size_t index = count_ - unstarted_--;
     lock.unlock();
     std::exception_ptr error;
     try {

@@ -18,8 +18,9 @@ class ParallelFor {
   ParallelFor& operator=(const ParallelFor&) = delete;
   ~ParallelFor();
 
-  // Calls `body` with each number below `count`, in any order, and returns when all calls have. If
-  // any throws, so does this. With fewer than two threads, the caller runs the loop itself.
+  // Calls `body` with each number below `count`, starting the calls in order, and returns when all
+  // have. If any throws, so does this. With fewer than two threads, the caller runs the loop
+  // itself.
   void run(size_t count, const std::function<void(size_t)>& body);
 
  private:
@@ -31,6 +32,7 @@ class ParallelFor {
   std::condition_variable began_;
   std::condition_variable ended_;
   const std::function<void(size_t)>* body_ = nullptr;
+  size_t count_ = 0;
   size_t unstarted_ = 0;
   size_t unfinished_ = 0;
   std::exception_ptr error_;

@@ -163,4 +163,21 @@ std::string escape_controls(std::string_view text) {
   return escaped;
 }
 
+std::string shell_word(std::string_view text) {
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return word + "'";
+}
+
+std::string printable_shell_word(std::string_view text) {
+  const auto is_plain = [](u8 c) {
+    return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '-' || c == '_';
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  if (escape_controls(text) == text) return shell_word(text);
+  std::string word = "$'";
+  for (const char c : escape_all(text)) word += c == '\'' ? "\\'" : std::string(1, c);
+  return word + "'";
+}
+
 }  // namespace dragon

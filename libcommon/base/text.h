@@ -49,6 +49,12 @@ std::optional<std::string> unescape_line(std::string_view text);
 // Writes control characters, and bytes that are not UTF-8, as `\n` or `\xHH`.
 std::string escape_controls(std::string_view text);
 
+// Quotes text so that a POSIX shell takes it as one word.
+std::string shell_word(std::string_view text);
+// For a command that a person will copy from a terminal: quoted only if need be, and in the form
+// $'...' of bash and zsh if it has control characters.
+std::string printable_shell_word(std::string_view text);
+
 // Both, so that the text is safe to print and unescape_line() can read it back.
 inline std::string escape_all(std::string_view text) { return escape_controls(escape_line(text)); }
 

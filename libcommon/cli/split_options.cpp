@@ -10,7 +10,7 @@
 
 namespace dragon {
 
-void SplitOptions::declare(CommandLine& line) {
+void SplitOptions::declare(CommandLine& line, Inline may_be_inline) {
   line.section("Choosing files");
   line.option("--files-from", "FILE", files_from,
               "also take the paths listed in FILE, one to a line");
@@ -22,7 +22,8 @@ void SplitOptions::declare(CommandLine& line) {
   line.option("--shard", "I/N", shard, "take only share I of N, counting from 0");
   line.section("Splitting");
   line.option("--block-size", "SIZE", block_size, "a power of two from 64K to 256M (default 16M)");
-  line.flag("--inline", inline_only, "carry the files' bytes, not references to them");
+  if (may_be_inline == Inline::possible)
+    line.flag("--inline", inline_only, "carry the files' bytes, not references to them");
 }
 
 SplitSettings SplitOptions::resolve(std::vector<std::string> operands) const {

@@ -7,7 +7,9 @@
 namespace dragon {
 
 struct SplitOptions {
-  void declare(CommandLine& line);
+  enum class Inline : bool { never, possible };
+
+  void declare(CommandLine& line, Inline may_be_inline = Inline::possible);
   SplitSettings resolve(std::vector<std::string> operands) const;
 
   // For CommandLine::refuse(). Omits -C, which also applies to the paths in a stream.

@@ -26,6 +26,21 @@ std::string file_uri(const std::string& absolute_path) {
   return uri;
 }
 
+std::string_view bytes_of(sqlite3_value* value) {
+  const auto* const start = static_cast<const char*>(::sqlite3_value_blob(value));
+  const auto size = static_cast<size_t>(::sqlite3_value_bytes(value));
+  if (start == nullptr && size != 0) throw std::bad_alloc();
+  return {start, size};
+}
+
+std::string description_of(Database::Kind kind) {
+  using enum Database::Kind;
+  return kind == audit         ? "a database of dragon-audit"
+         : kind == diff_state  ? "a file made by dragon-diff --state"
+         : kind == dedup_state ? "a file made by dragon-dedup --state"
+                               : "a file made by --resume";
+}
+
 }  // namespace
 
 Database::Rows::~Rows() { ::sqlite3_reset(statement_); }
@@ -41,10 +56,7 @@ int Database::Rows::columns() const { return ::sqlite3_column_count(statement_);
 i64 Database::Rows::number(int column) const { return ::sqlite3_column_int64(statement_, column); }
 
 std::string_view Database::Rows::view(int column) const {
-  const auto* const start = static_cast<const char*>(::sqlite3_column_blob(statement_, column));
-  if (start == nullptr && ::sqlite3_errcode(database_.connection_) == SQLITE_NOMEM)
-    throw std::bad_alloc();
-  return {start, static_cast<size_t>(::sqlite3_column_bytes(statement_, column))};
+  return bytes_of(::sqlite3_column_value(statement_, column));
 }
 
 // This runs for every row of an audit. One CRC of all the columns is much faster than one for each,
@@ -58,7 +70,7 @@ bool Database::Rows::is_intact() const {
     const int type = ::sqlite3_value_type(value);
     if (type != SQLITE_INTEGER && type != SQLITE_BLOB) return false;
     type == SQLITE_INTEGER ? append_to(joined, ::sqlite3_value_int64(value))
-                           : append_to(joined, view(column));
+                           : append_to(joined, bytes_of(value));
   }
   return checksum(as_bytes(joined)) == number(last);
 }
@@ -127,12 +139,9 @@ void Database::connect_reader() {
 
 bool Database::check_header(const Schema& schema, bool may_be_empty) {
   const bool is_empty = number_from("SELECT count(*) FROM sqlite_master") == 0;
-  const Kind kind = schema.kind;
-  if (is_empty ? !may_be_empty : number_from("PRAGMA application_id") != static_cast<i64>(kind))
-    throw UsageError(path_, kind == Kind::audit ? "it is not a database of dragon-audit"
-                            : kind == Kind::diff_state
-                                ? "it is not a file made by dragon-diff --state"
-                                : "it is not a file made by --resume");
+  if (is_empty ? !may_be_empty
+               : number_from("PRAGMA application_id") != static_cast<i64>(schema.kind))
+    throw UsageError(path_, "it is not " + description_of(schema.kind));
   if (version() > schema.version)
     throw UsageError(
         path_,

@@ -22,7 +22,12 @@ namespace dragon {
 class Database {
  public:
   // The values are SQLite's application ids.
-  enum class Kind : u32 { resume = 0x44524752, audit = 0x44524741, diff_state = 0x44524744 };
+  enum class Kind : u32 {
+    resume = 0x44524752,
+    audit = 0x44524741,
+    diff_state = 0x44524744,
+    dedup_state = 0x44524753,
+  };
   enum class Access {
     read,     // Sees what was committed when the file was opened, and writes nothing, anywhere.
     dry_run,  // As `write`, but commit() does nothing.
@@ -54,6 +59,7 @@ class Database {
     bool next();
     int columns() const;
     i64 number(int column) const;
+    u64 count(int column) const { return static_cast<u64>(number(column)); }
     std::string bytes(int column) const { return std::string(view(column)); }
     // Valid until next().
     std::string_view view(int column) const;

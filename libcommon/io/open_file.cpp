@@ -41,7 +41,7 @@ OpenFile::OpenFile(const File& file, Opener& opener, const StorageSettings& sett
   const bool is_direct =
       settings.is_direct && file.identity.size != 0 && device.kind != DeviceKind::memory;
   if (settings.has_untrusted_paths) opener.examine_again(file);
-  open(opener, is_direct);
+  open(opener, is_direct, settings.keeps_access_times);
 
   // For a small file the check in verify() is enough: pread fails on a FIFO or a directory.
   if (settings.relocated || file.identity.size > limits::kBlockBytesMin) {
@@ -60,21 +60,17 @@ OpenFile::OpenFile(const File& file, Opener& opener, const StorageSettings& sett
   WatchedCall::note_progress();
 }
 
-// O_DIRECT is given to open(), since mergerfs ignores it in fcntl(). O_NOATIME is allowed only to
-// the file's owner and to root.
-void OpenFile::open(Opener& opener, bool is_direct) {
-  for (int flags = is_direct ? O_DIRECT | O_NOATIME : 0; !descriptor_;) {
-    try {
-      descriptor_ = opener.open(listed_, flags);
-      is_direct_ = (flags & O_DIRECT) != 0;
-    } catch (const InputError& error) {
-      const int refused = error.error_number == EPERM    ? O_NOATIME
-                          : error.error_number == EINVAL ? O_DIRECT
-                                                         : 0;
-      if ((flags & refused) == 0) throw;
-      flags &= ~refused;
-    }
+// O_DIRECT is given to open(), since mergerfs ignores it in fcntl().
+void OpenFile::open(Opener& opener, bool is_direct, bool keeps_access_time) {
+  try {
+    if (is_direct) descriptor_ = opener.open_keeping_access_time(listed_, O_DIRECT);
+    is_direct_ = is_direct;
+  } catch (const InputError& error) {
+    if (error.error_number != EINVAL) throw;
   }
+  if (descriptor_) return;
+  descriptor_ = is_direct || keeps_access_time ? opener.open_keeping_access_time(listed_)
+                                               : opener.open(listed_);
 }
 
 // Some file systems accept O_DIRECT and read from the page cache anyway. Only then, or if they

@@ -42,7 +42,7 @@ class OpenFile {
   const Descriptor& descriptor() const { return descriptor_; }
 
  private:
-  void open(Opener& opener, bool is_direct);
+  void open(Opener& opener, bool is_direct, bool keeps_access_time);
   void bypass_cache(const DeviceInfo& device);
   void evict(ByteRange range) const;
   void require_unchanged(const struct stat& status) const;

@@ -202,6 +202,13 @@ Descriptor Opener::open(const File& file, int more_flags) {
   return open_with(file, O_RDONLY | O_NONBLOCK | more_flags);
 }
 
+Descriptor Opener::open_keeping_access_time(const File& file, int more_flags) try {
+  return open(file, more_flags | O_NOATIME);
+} catch (const InputError& error) {
+  if (error.error_number != EPERM) throw;
+  return open(file, more_flags);
+}
+
 Descriptor Opener::open_path(const File& file) { return open_with(file, O_PATH); }
 
 Descriptor Opener::open_with(const File& file, int flags) {

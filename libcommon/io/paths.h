@@ -72,6 +72,8 @@ class Opener {
 
   // For reading, and without blocking if a FIFO has taken the file's place.
   Descriptor open(const File& file, int more_flags = 0);
+  // The same with O_NOATIME, if that is allowed, as it is to the file's owner and to root.
+  Descriptor open_keeping_access_time(const File& file, int more_flags = 0);
   // Stats the path again, and returns the file with its current metadata.
   File examine_again(const File& file);
   // An O_PATH descriptor, which can be closed without losing this process's locks on the file.

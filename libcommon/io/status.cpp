@@ -30,8 +30,12 @@ bool get_status(int directory, const char* name, struct stat& status) {
   status.st_ino = fresh.stx_ino;
   status.st_mode = fresh.stx_mode;
   status.st_nlink = fresh.stx_nlink;
+  status.st_uid = fresh.stx_uid;
+  status.st_gid = fresh.stx_gid;
+  status.st_blksize = static_cast<blksize_t>(fresh.stx_blksize);
   status.st_size = static_cast<off_t>(fresh.stx_size);
   status.st_blocks = static_cast<blkcnt_t>(fresh.stx_blocks);
+  status.st_atim = {fresh.stx_atime.tv_sec, fresh.stx_atime.tv_nsec};
   status.st_mtim = {fresh.stx_mtime.tv_sec, fresh.stx_mtime.tv_nsec};
   status.st_ctim = {fresh.stx_ctime.tv_sec, fresh.stx_ctime.tv_nsec};
   return true;

@@ -22,6 +22,8 @@ struct StorageSettings {
   u64 rate = 0;
   // Whether reads bypass the page cache, neither taking from it nor adding to it.
   bool is_direct = false;
+  // Whether reads leave access times alone, where that is allowed. Direct reads always do.
+  bool keeps_access_times = false;
 };
 
 class Storage {

@@ -12,6 +12,7 @@ namespace dragon {
 
 struct ByteRange {
   bool operator==(const ByteRange&) const = default;
+  u64 size() const { return end - begin; }
 
   u64 begin = 0;
   u64 end = 0;  // The first byte after it.

@@ -62,12 +62,6 @@ pid_t spawn(std::vector<std::string> command, const Descriptor& data, const Desc
 
 }  // namespace
 
-std::string shell_word(const std::string& text) {
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
-  return word + "'";
-}
-
 RemoteCommand::RemoteCommand(const Address& address, const std::vector<std::string>& words) {
   Descriptor child_data;
   Descriptor child_errors;

@@ -10,9 +10,6 @@
 
 namespace dragon::net {
 
-// Quotes text so that a shell takes it as one word.
-std::string shell_word(const std::string& text);
-
 class RemoteCommand {
  public:
   // ssh joins the words with spaces, and gives them to a shell there. Throws SystemError.

@@ -3,6 +3,8 @@
 #include <array>
 #include <cerrno>
 
+#include "base/text.h"
+
 namespace dragon::net {
 namespace {
 

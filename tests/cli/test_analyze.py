@@ -26,6 +26,9 @@ from tools import (
 )
 
 K = 1024
+NOT_FOR_LISTINGS = dict.fromkeys(
+    ["compression", "already_shared_bytes", "reclaimable_bytes", "reclaimable_exact"]
+)
 
 
 def analyze(*arguments, **options):
@@ -75,7 +78,7 @@ def test_exact_results_are_those_of_sort_u(copies, algorithm):
         assert result["unique_bytes_low"] == result["unique_bytes_high"] == result["unique_bytes"]
         assert result["ratio"] == pytest.approx(sum(sizes) / result["unique_bytes"])
         assert result["zero_bytes"] == 200 * K + 5
-        assert first(input=listing) == {**result, "compression": None}
+        assert first(input=listing) == result | NOT_FOR_LISTINGS
 
 
 def test_the_defaults_and_every_way_of_giving_the_input_agree(copies, serve):
@@ -89,7 +92,7 @@ def test_the_defaults_and_every_way_of_giving_the_input_agree(copies, serve):
             f"dragon-split d | dragon-hash -a xxh128 --chunks 16K {form} | dragon-analyze {reading}"
         )
         result = json.loads(shell(script + " --format json").stdout)["results"][0]
-        assert result == {**expected, "compression": None}
+        assert result == expected | NOT_FOR_LISTINGS
 
 
 def test_repeats_and_the_paths_with_most_duplicates_are_counted():

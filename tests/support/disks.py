@@ -24,6 +24,13 @@ class Disk:
     def unmount(self):
         run("umount", self.point)
 
+    def free_bytes(self):
+        """As df shows them. Unmounting ends the work that is left to the background."""
+        self.unmount()
+        self.mount()
+        status = os.statvfs(self.point)
+        return status.f_bfree * status.f_frsize
+
     def rot(self, content):
         """Flips a bit of these bytes on the medium, so that the file system knows nothing of it."""
         self.unmount()

@@ -1,8 +1,9 @@
 // For LD_PRELOAD: makes the FAIL_AT-th call of the kind FAIL_KIND fail, and with FAIL_ONWARD all
-// later ones too. With FAIL_BY_KILL the process is killed there instead. It leaves a file named
-// FAIL_MARK once it has.
+// later ones too. With FAIL_BY_KILL the process is killed there instead, and with FAIL_BY_STOP it
+// is only stopped. It leaves a file named FAIL_MARK once it has.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <sys/stat.h>
 
 #include <atomic>
@@ -39,7 +40,15 @@ bool fails(std::string_view kind) {
   const long since = ++calls - std::strtol(setting("FAIL_AT"), nullptr, 10);
   if (since == 0) ::mknod(setting("FAIL_MARK"), S_IFREG | 0600, 0);
   if (since == 0 && *setting("FAIL_BY_KILL") != '\0') static_cast<void>(std::raise(SIGKILL));
+  if (since == 0 && *setting("FAIL_BY_STOP") != '\0') return std::raise(SIGSTOP) != 0;
   return since == 0 || (since > 0 && *setting("FAIL_ONWARD") != '\0');
+}
+
+// FIDEDUPERANGE fails with the errno value FAIL_ERROR. With 0 it succeeds, and does nothing.
+long dedupe_failure() {
+  const char* const error = setting("FAIL_ERROR");
+  errno = *error != '\0' ? static_cast<int>(std::strtol(error, nullptr, 10)) : ENOSPC;
+  return errno != 0 ? -1 : 0;
 }
 
 }  // namespace
@@ -71,6 +80,7 @@ ON_DESCRIPTOR(ftruncate, "attribute", ENOSPC)
 ON_DESCRIPTOR(futimens, "attribute", EIO)
 ON_DESCRIPTOR(fchmod, "attribute", EIO)
 ON_DESCRIPTOR(fsetxattr, "attribute", ENOSPC)
+FAILING(ioctl, static_cast<unsigned>(b) == FIDEDUPERANGE && fails("dedupe"), dedupe_failure())
 FAILING(renameat, fails("rename"), (errno = EIO, -1))
 FAILING(linkat, fails("rename"), (errno = EIO, -1))
 FAILING(pthread_create, fails("thread"), EAGAIN)

@@ -24,12 +24,13 @@ BENCH = str(BUILD / "bin/dragon-bench")
 AUDIT = str(BUILD / "bin/dragon-audit")
 DIFF = str(BUILD / "bin/dragon-diff")
 ANALYZE = str(BUILD / "bin/dragon-analyze")
+DEDUP = str(BUILD / "bin/dragon-dedup")
 HASH_ON_STAND_IN = str(BUILD / "tests/dragon-hash-stand-in")
 SERVE_ON_STAND_IN = str(BUILD / "tests/dragon-serve-stand-in")
 PROBE_ON_STAND_IN = str(BUILD / "tests/dragon-probe-stand-in")
 TOOLS = {
     Path(program).name: program
-    for program in [SPLIT, HASH, SERVE, PROBE, BENCH, AUDIT, DIFF, ANALYZE]
+    for program in [SPLIT, HASH, SERVE, PROBE, BENCH, AUDIT, DIFF, ANALYZE, DEDUP]
 }
 
 # Root reads anything, unless it gives up these capabilities.

@@ -74,8 +74,12 @@ def what_they_refer_to():
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_each_example_succeeds(page, machine, timeouts):
+def test_each_example_succeeds(page, machine, timeouts, disk):
     timeouts(discovery="1s")
+    if "dragon-dedup" in page:
+        os.rename("data", "files")
+        disk("xfs", "data")
+        shutil.copytree("files", "data", dirs_exist_ok=True)
     here = machine()
     if page == "README.md" or "dragon-diff" in page:
         shutil.rmtree("mnt/copy")

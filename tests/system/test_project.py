@@ -18,7 +18,7 @@ LAYERS = [
     {"engine"},
     {"formats"},
     {"formats/manifest"},
-    {f"tools/{name}" for name in ["check", "audit", "diff", "analyze", "serve", "probe", "bench"]},
+    {f"tools/{path.name}" for path in (SOURCE / "libcommon/tools").iterdir()},
     {"cli/config"},
     {"cli"},
     {f"cmd/{name}" for name in TOOLS},

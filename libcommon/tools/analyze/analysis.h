@@ -6,6 +6,7 @@
 #include "engine/sources/file_source.h"
 #include "tools/analyze/catalogue.h"
 #include "tools/analyze/compressibility.h"
+#include "tools/analyze/reclaim_estimator.h"
 #include "tools/analyze/saved_index.h"
 
 namespace dragon::analyze {
@@ -16,6 +17,7 @@ class Analysis {
     WorkerSettings workers;
     u64 index_bytes = 0;  // Shared by all the digest specs.
     bool finds_identical_files = false;
+    u64 file_bytes_min = 0;
     std::vector<SavedIndex> against{};
   };
   struct Hooks {
@@ -50,6 +52,8 @@ class Analysis {
   Totals totals_;
   std::deque<DedupEstimator> estimators_;
   std::vector<std::optional<Compression>> compressions_;
+  std::map<size_t, ReclaimEstimator> reclaims_;  // By spec.
+  FileSystems file_systems_;
   std::optional<IdenticalFiles> identical_files_;
 };
 

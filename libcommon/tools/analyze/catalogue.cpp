@@ -11,22 +11,24 @@ bool SeenFiles::is_new(std::string_view name) {
 }
 
 IdenticalFiles::IdenticalFiles()
-    : database_("CREATE TABLE files (identity BLOB UNIQUE, size INTEGER, digest BLOB, path BLOB)") {
-}
+    : database_(
+          "CREATE TABLE files (identity BLOB UNIQUE, size INTEGER, digest BLOB, path BLOB, "
+          "data INTEGER, own INTEGER)") {}
 
-void IdenticalFiles::add(const File& file, const Digest& digest) {
+void IdenticalFiles::add(const File& file, const Digest& digest, u64 data_bytes, u64 own_bytes) {
   if (file.kind == FileKind::stream || file.identity.size == 0) return;
-  database_.run("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?)", identity_key(file),
-                static_cast<i64>(file.identity.size), to_hex(digest.bytes()), file.path);
+  database_.run("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?, ?, ?)", identity_key(file),
+                file.identity.size, to_hex(digest.bytes()), file.path, data_bytes, own_bytes);
 }
 
 void IdenticalFiles::for_each_set(const std::function<void(const Set&)>& visit) {
   database_.run("CREATE INDEX IF NOT EXISTS by_content ON files (digest, size)");
   for (Database::Rows set = database_.query(
-           "SELECT size, count(*) AS copies, digest FROM files GROUP BY digest, size "
-           "HAVING copies > 1 ORDER BY size * (copies - 1.0) DESC, min(rowid)");
+           "SELECT size, count(*) AS copies, digest, "
+           "min(total(data) - max(data), total(own)) AS spare FROM files GROUP BY digest, size "
+           "HAVING copies > 1 ORDER BY spare DESC, min(rowid)");
        set.next();) {
-    visit({static_cast<u64>(set.number(0)), static_cast<u64>(set.number(1)), set.bytes(2)});
+    visit({set.count(0), set.count(1), set.bytes(2), set.count(3)});
   }
 }
 

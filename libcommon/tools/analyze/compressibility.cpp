@@ -2,6 +2,8 @@
 
 #include <lz4.h>
 #include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <cmath>
@@ -24,6 +26,7 @@ struct Sizes {
   double plain = 0;
   double lz4 = 0;
   double zlib = 0;
+  double zstd = 0;
 };
 
 // Of a long chunk, compresses one piece at an offset that the key picks. Nullopt on a read error.
@@ -49,12 +52,16 @@ std::optional<Sizes> compress_chunk(Reader& reader, const Key& key,
   uLongf zlib_bytes = packed.size();
   const int status = ::compress(packed.data(), &zlib_bytes, plain.data(), plain.size());
   if (status == Z_MEM_ERROR) throw std::bad_alloc();
+  const size_t zstd_bytes = ::ZSTD_compress(packed.data(), packed.size(), plain.data(),
+                                            plain.size(), ZSTD_CLEVEL_DEFAULT);
+  if (::ZSTD_getErrorCode(zstd_bytes) == ZSTD_error_memory_allocation) throw std::bad_alloc();
 
   const auto scaled = [&](bool fits, double bytes) {
     return std::min<double>(location.bytes, (fits ? bytes : size) * location.length / size);
   };
   return Sizes{static_cast<double>(location.bytes), scaled(lz4_bytes > 0, lz4_bytes),
-               scaled(status == Z_OK, static_cast<double>(zlib_bytes))};
+               scaled(status == Z_OK, static_cast<double>(zlib_bytes)),
+               scaled(::ZSTD_isError(zstd_bytes) == 0, static_cast<double>(zstd_bytes))};
 }
 
 struct Share {
@@ -110,9 +117,10 @@ std::optional<Compression> Compressibility::measure(Storage& storage, unsigned t
 
     const Share lz4 = share_left(sample, &Sizes::lz4);
     const Share zlib = share_left(sample, &Sizes::zlib);
-    found = {sample.size(), 1 - lz4.value, 1 - zlib.value};
-    if (sample.size() >= kBatchChunks &&
-        std::max(lz4.standard_error, zlib.standard_error) < kCompressionErrorMax)
+    const Share zstd = share_left(sample, &Sizes::zstd);
+    found = {sample.size(), 1 - lz4.value, 1 - zlib.value, 1 - zstd.value};
+    if (sample.size() >= kBatchChunks && std::max({lz4.standard_error, zlib.standard_error,
+                                                   zstd.standard_error}) < kCompressionErrorMax)
       break;
   }
   return found;

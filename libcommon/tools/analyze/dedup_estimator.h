@@ -14,6 +14,9 @@ class DedupEstimator {
   const DigestSpec& spec() const { return spec_; }
   Index& index() { return index_; }
 
+  // kZeroChunk for a full chunk of zeros, and otherwise the key itself.
+  Key in_index(const Key& key) const { return key == full_of_zeros_ ? kZeroChunk : key; }
+
   // Adds the current file's next chunk. `bytes` is its length without holes.
   void add(Key key, u32 length, u32 bytes);
   // End each file with one of these: keep_file() counts its chunks, and drop_file() discards them.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "io/file_systems.h"
 #include "model/recipe.h"
 
 namespace dragon::analyze {
@@ -37,6 +38,14 @@ struct Compression {
   u64 chunks_tried;
   double lz4_saving;
   double zlib_saving;
+  double zstd_saving;
+};
+
+// How the duplicate bytes stand on their file systems.
+struct Reclaim {
+  u64 already_shared_bytes;
+  u64 reclaimable_bytes;
+  bool is_exact;
 };
 
 // The result for one digest spec.
@@ -60,6 +69,7 @@ struct Result {
   std::optional<Compression> compression{};
   // The unique bytes that none of the saved indexes has.
   std::optional<Estimate> unseen{};
+  std::optional<Reclaim> reclaim{};  // Only for fixed chunks of files.
 };
 
 // Of the input, however it is chunked.
@@ -69,13 +79,19 @@ struct Totals {
   std::optional<u64> hole_bytes;  // Unknown for a listing.
   u64 links = 0;
   u64 link_bytes = 0;
+  u64 small_files = 0;  // Left out by --min-size.
 };
 
 struct Findings {
   u64 bytes() const { return results.front().bytes; }
+  // The result with the most that dragon-dedup could reclaim. Null if it could reclaim nothing.
+  const Result* best_to_reclaim() const;
 
   Totals totals;
   std::vector<Result> results;
+  std::vector<FileSystem> file_systems{};
+  std::string
+      dedup_command{};  // For best_to_reclaim(). Empty if no command could repeat the input.
 };
 
 }  // namespace dragon::analyze

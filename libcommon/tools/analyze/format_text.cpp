@@ -63,10 +63,17 @@ std::vector<std::string> remarks(const Findings& findings) {
     said.push_back(fmt::format("Not counted: {} for files already seen ({}).",
                                counted(totals.links, "further name"), amount(totals.link_bytes)));
   }
+  if (totals.small_files != 0)
+    said.push_back(
+        fmt::format("Not counted: {} under --min-size.", counted(totals.small_files, "file")));
   if (totals.hole_bytes.value_or(0) != 0)
     said.push_back(fmt::format("Not counted: {} of holes.", amount(totals.hole_bytes.value_or(0))));
   if (!totals.hole_bytes && best_of(findings).zero_bytes != 0)
     said.emplace_back("A listing does not tell holes from zeros: give PATH to leave holes out.");
+  if (const auto& reclaim = best_of(findings).reclaim;
+      reclaim && reclaim->already_shared_bytes != 0)
+    said.push_back(fmt::format("Of the saving, {} is shared already, by reflinks or snapshots.",
+                               amount(reclaim->already_shared_bytes)));
   for (const Result& result : findings.results) {
     const std::string chunking = chunking_of(result.spec);
     if (!result.unique.is_exact) {
@@ -87,8 +94,10 @@ std::vector<std::string> remarks(const Findings& findings) {
 std::string comparison(const Findings& findings) {
   Table table({"CHUNKS", "COUNT", "ZEROS", "UNIQUE", "RATIO", "SAVING", ""}, "lrrrrrl");
   Table unseen({"CHUNKS", "NEW", "OF THE DATA", ""}, "lrrl");
-  Table compressed({"CHUNKS", "LZ4 SAVES", "LEAVING", "ZLIB SAVES", "LEAVING", "CHUNKS TRIED"},
-                   "lrrrrr");
+  Table reclaim({"CHUNKS", "SHARED ALREADY", "RECLAIMABLE"}, "lrr");
+  Table compressed(
+      {"CHUNKS", "LZ4", "LEAVING", "ZLIB", "LEAVING", "ZSTD", "LEAVING", "CHUNKS TRIED"},
+      "lrrrrrrr");
   for (const Result& result : findings.results) {
     const std::string chunking = chunking_of(result.spec);
     table.add({chunking, std::to_string(result.chunks), amount(result.zero_bytes),
@@ -101,12 +110,19 @@ std::string comparison(const Findings& findings) {
     if (const std::optional<Compression>& found = result.compression) {
       compressed.add({chunking, percent(found->lz4_saving),
                       amount(after_saving(result, found->lz4_saving)), percent(found->zlib_saving),
-                      amount(after_saving(result, found->zlib_saving)),
+                      amount(after_saving(result, found->zlib_saving)), percent(found->zstd_saving),
+                      amount(after_saving(result, found->zstd_saving)),
                       std::to_string(found->chunks_tried)});
     }
+    if (const std::optional<Reclaim>& found = result.reclaim) {
+      const std::string mark = found->is_exact ? "" : "~";
+      reclaim.add({chunking, mark + amount(found->already_shared_bytes),
+                   mark + amount(found->reclaimable_bytes)});
+    }
   }
-  return table.text() + unseen.section("Unique data that no saved index has") +
-         compressed.section("Compressing the unique data, from a sample");
+  return table.text() + reclaim.section("The duplicate data, as it lies on the disk") +
+         unseen.section("Unique data that no saved index has") +
+         compressed.section("What compressing the unique data saves, from a sample");
 }
 
 std::string top_paths_table(const std::string& heading, const std::vector<DuplicatePath>& paths) {
@@ -136,7 +152,7 @@ void write_identical(IdenticalFiles& identical, Output& output) {
   u64 spare_bytes = 0;
   identical.for_each_set([&](const IdenticalFiles::Set& set) {
     ++sets;
-    spare_bytes += set.size * (set.copies - 1);
+    spare_bytes += set.spare_bytes;
     output.write(fmt::format("\n{} identical files of {}, BLAKE3 {}\n", set.copies,
                              counted(set.size, "byte"), set.digest));
     identical.for_each_path(
@@ -145,6 +161,22 @@ void write_identical(IdenticalFiles& identical, Output& output) {
   output.write(sets == 0 ? "\nNo two files are identical.\n"
                          : fmt::format("\n{} of identical files; the spare copies add up to {}.\n",
                                        counted(sets, "set"), amount(spare_bytes)));
+}
+
+std::string advice(const Findings& findings) {
+  const auto can_reclaim = [](const Result& result) {
+    return result.reclaim && result.reclaim->reclaimable_bytes != 0;
+  };
+  std::string text;
+  for (const FileSystem& file_system : findings.file_systems) {
+    if (!file_system.can_share && std::ranges::any_of(findings.results, can_reclaim))
+      text += wrap(
+          file_system.name + " cannot share data between files, so nothing can be reclaimed there.",
+          kColumns);
+  }
+  if (!findings.dedup_command.empty())
+    text += "To reclaim the space:\n  " + findings.dedup_command + "\n";
+  return text.empty() ? "" : "\n" + text;
 }
 
 void add_top_paths(Chart& chart, const std::string& heading,
@@ -166,6 +198,7 @@ void write_text(const Findings& findings, IdenticalFiles* identical, Output& out
   for (const std::string& remark : remarks(findings)) output.write(wrap(remark, kColumns));
   output.write("\n" + comparison(findings) + details(best_of(findings)));
   if (identical != nullptr) write_identical(*identical, output);
+  output.write(advice(findings));
 }
 
 std::string as_svg(const Findings& findings) {
@@ -186,6 +219,7 @@ std::string as_svg(const Findings& findings) {
     if (const std::optional<Compression>& found = result.compression) {
       add_size(chunking, "with LZ4", {after_saving(result, found->lz4_saving), 0, 0, false});
       add_size(chunking, "with zlib", {after_saving(result, found->zlib_saving), 0, 0, false});
+      add_size(chunking, "with zstd", {after_saving(result, found->zstd_saving), 0, 0, false});
     }
     if (result.unseen) add_size(chunking, "new", *result.unseen);
   }

@@ -72,6 +72,9 @@ class Index {
   // Marks the chunk, if it is in this index, as also being in an --against index.
   void mark_known(const Key& key);
 
+  // It stops at kCopiesMax.
+  u16 copies_of(const Key& key) { return shards_[shard_of(key)].slot_for(key).copies; }
+
   // Later additions can be rolled back, at the cost of a pass over the whole index.
   void begin_transaction() { transaction_ = ++transaction_count_; }
   void commit_transaction();

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "base/checksum.h"
 #include "base/error.h"
 #include "base/timeouts.h"
@@ -65,6 +67,12 @@ class Analysis::ListingReader {
     content_checksum_ = checksum(chunk.digest.bytes(), content_checksum_);
   }
 
+  // Only a file with several links has a link id.
+  static std::string name_of_inode(const ListedFile& file) {
+    return file.link_id.empty() ? std::filesystem::path(file.path).lexically_normal().native()
+                                : file.link_id;
+  }
+
   // A link id is a device and an inode number, which different files can share. A listing has no
   // file handles, so the content has to tell them apart.
   void take(const ListedFile& file) {
@@ -75,8 +83,10 @@ class Analysis::ListingReader {
       analysis_.log_.message(file.path, "it could not be read when the listing was made");
       ++totals.failures;
       estimator().drop_file();
-    } else if (!file.link_id.empty() &&
-               !links_.is_new(fmt::format("{} {} {}", file.link_id, file.size, content))) {
+    } else if (file.size < analysis_.settings_.file_bytes_min) {
+      ++totals.small_files;
+      estimator().drop_file();
+    } else if (!links_.is_new(fmt::format("{} {} {}", name_of_inode(file), file.size, content))) {
       ++totals.links;
       totals.link_bytes += file.size;
       estimator().drop_file();

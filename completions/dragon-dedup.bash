@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# Made by scripts/make-completions.
+_dragon_dedup() {
+  local words option=$3 word=$2
+  # To bash, an equals sign is a word of its own.
+  [[ $word == = ]] && option=$3= word=""
+  [[ $3 == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}=
+  case "$option" in
+    --chunks|--chunks=) compopt +o default; return ;;
+    --min-size|--min-size=) compopt +o default; return ;;
+    --state|--state=) return ;;
+    --index-memory|--index-memory=) compopt +o default; return ;;
+    --format|--format=) words='text json' ;;
+    --stats|--stats=) return ;;
+    --progress=) words='line workers off' ;;
+    --use|--use=) words='cpu gpu remote' ;;
+    -j|--threads|--threads=) compopt +o default; return ;;
+    --memory|--memory=) compopt +o default; return ;;
+    --readers|--readers=) compopt +o default; return ;;
+    --io-timeout|--io-timeout=) compopt +o default; return ;;
+    --strategy|--strategy=) words='earliest-finish score weighted-round-robin round-robin least-loaded prefer-local' ;;
+    --cross-check|--cross-check=) compopt +o default; return ;;
+    --remote|--remote=) compopt +o default; return ;;
+    --discovery-port|--discovery-port=) compopt +o default; return ;;
+    --config|--config=) return ;;
+    --key-file|--key-file=) return ;;
+    --compress|--compress=) words='auto lz4 off' ;;
+    --shared|--shared=) compopt +o default; return ;;
+    --connections|--connections=) compopt +o default; return ;;
+    --priority|--priority=) words='low normal high' ;;
+    --rate|--rate=) compopt +o default; return ;;
+    --files-from|--files-from=) return ;;
+    --exclude|--exclude=) compopt +o default; return ;;
+    -C|--directory|--directory=) return ;;
+    --shard|--shard=) compopt +o default; return ;;
+    --block-size|--block-size=) compopt +o default; return ;;
+    *) [[ $word == -* ]] || return; words='--dry-run --chunks --min-size --state --index-memory --format -v --verbose --stats --progress --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size -h --help --version' ;;
+  esac
+  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+}
+complete -o default -F _dragon_dedup dragon-dedup
