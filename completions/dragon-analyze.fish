@@ -40,4 +40,4 @@ complete -c dragon-analyze -l shard -x -d 'take only share I of N, counting from
 complete -c dragon-analyze -l block-size -x -d 'a power of two from 64K to 256M (default 16M)'
 complete -c dragon-analyze -l inline -d 'carry the files'\'' bytes, not references to them'
 complete -c dragon-analyze -s h -l help -d 'show this help'
-complete -c dragon-analyze -l version -d 'show the version, the SIMD level and whether CUDA is built in'
+complete -c dragon-analyze -s V -l version -d 'show the version, the SIMD level and whether CUDA is built in'

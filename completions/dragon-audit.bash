@@ -40,7 +40,7 @@ _dragon_audit() {
     --connections|--connections=) compopt +o default; return ;;
     --priority|--priority=) words='low normal high' ;;
     --rate|--rate=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--db --no-create --for --overdue --quick --fail-on --max-changed --accept --accept-missing --import -z --zero --part-size -a --algorithm --exclude -x --one-file-system --block-size --repair-from --dry-run --force --undo --format -v --verbose --group --progress --summary -o --output --manifest --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='--db --no-create --for --overdue --quick --fail-on --max-changed --accept --accept-missing --import -z --zero --part-size -a --algorithm --exclude -x --one-file-system --block-size --repair-from --dry-run --force --undo --format -v --verbose --group --progress --summary -o --output --manifest --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

@@ -45,4 +45,4 @@ complete -c dragon-audit -l priority -x -a 'low normal high' -d 'weights this ru
 complete -c dragon-audit -l rate -x -d 'read at most this much a second from each disk'
 complete -c dragon-audit -l direct -d 'read the disk, and leave the page cache alone'
 complete -c dragon-audit -s h -l help -d 'show this help'
-complete -c dragon-audit -l version -d 'show the version, the SIMD level and whether CUDA is built in'
+complete -c dragon-audit -s V -l version -d 'show the version, the SIMD level and whether CUDA is built in'

@@ -6,7 +6,7 @@ _dragon_bench() {
   [[ $word == = ]] && option=$3= word=""
   [[ $3 == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}=
   case "$option" in
-    -a|--algorithm|--algorithm=) words='blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 xxh32 xxh64 s3etag s3sha256 dropbox' ;;
+    -a|--algorithm|--algorithm=) words='blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 xxh32 xxh64 sha224 sha384 blake2b sha3-256 sha3-512 adler32 s3etag s3sha256 dropbox s3sha1 s3crc32 s3crc32c xet' ;;
     --chunks|--chunks=) compopt +o default; return ;;
     --part-size|--part-size=) compopt +o default; return ;;
     --format|--format=) words='text json' ;;
@@ -26,7 +26,7 @@ _dragon_bench() {
     --shared|--shared=) compopt +o default; return ;;
     --connections|--connections=) compopt +o default; return ;;
     --priority|--priority=) words='low normal high' ;;
-    *) [[ $word == -* ]] || return; words='-a --algorithm --chunks --part-size --sweep --format --plot --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='-a --algorithm --chunks --part-size --sweep --format --plot --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

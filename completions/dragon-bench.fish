@@ -1,7 +1,7 @@
 # Made by scripts/make-completions.
-complete -c dragon-bench -s a -l algorithm -x -a 'blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 xxh32 xxh64 s3etag s3sha256 dropbox' -d 'the digest, or several with commas (default blake3)'
+complete -c dragon-bench -s a -l algorithm -x -a 'blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 xxh32 xxh64 sha224 sha384 blake2b sha3-256 sha3-512 adler32 s3etag s3sha256 dropbox s3sha1 s3crc32 s3crc32c xet' -d 'the digest, or several with commas (default blake3)'
 complete -c dragon-bench -l chunks -x -d 'list chunks of this size, or content-defined of this average'
-complete -c dragon-bench -l part-size -x -d 'for s3etag and s3sha256 (default: as the AWS CLI chooses)'
+complete -c dragon-bench -l part-size -x -d 'for the S3 digests (default: as the AWS CLI chooses)'
 complete -c dragon-bench -l sweep -d 'instead, time messages of each size to the servers and back'
 complete -c dragon-bench -l format -x -a 'text json' -d 'default text'
 complete -c dragon-bench -l plot -r -d 'also draw the figures, as SVG'
@@ -22,4 +22,4 @@ complete -c dragon-bench -l shared -x -d 'the servers see this directory too, an
 complete -c dragon-bench -l connections -x -d 'to each server (default: up to 4, by the number of threads)'
 complete -c dragon-bench -l priority -x -a 'low normal high' -d 'weights this run'\''s share of a busy server'
 complete -c dragon-bench -s h -l help -d 'show this help'
-complete -c dragon-bench -l version -d 'show the version, the SIMD level and whether CUDA is built in'
+complete -c dragon-bench -s V -l version -d 'show the version, the SIMD level and whether CUDA is built in'

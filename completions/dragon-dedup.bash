@@ -34,7 +34,7 @@ _dragon_dedup() {
     -C|--directory|--directory=) return ;;
     --shard|--shard=) compopt +o default; return ;;
     --block-size|--block-size=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--dry-run --chunks --min-size --state --index-memory --format -v --verbose --stats --progress --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='--dry-run --chunks --min-size --state --index-memory --format -v --verbose --stats --progress --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

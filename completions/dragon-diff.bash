@@ -30,7 +30,7 @@ _dragon_diff() {
     --connections|--connections=) compopt +o default; return ;;
     --priority|--priority=) words='low normal high' ;;
     --rate|--rate=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--meta --modify-window --owner-names --ignore-extra --quick --cached --state --exclude -x --one-file-system --format --ranges --chunks --summary --progress --remote-program --server --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='--meta --modify-window --owner-names --ignore-extra --quick --cached --state --exclude -x --one-file-system --format --ranges --chunks --summary --progress --remote-program --server --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

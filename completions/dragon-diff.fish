@@ -34,4 +34,4 @@ complete -c dragon-diff -l priority -x -a 'low normal high' -d 'weights this run
 complete -c dragon-diff -l rate -x -d 'read at most this much a second from each disk'
 complete -c dragon-diff -l direct -d 'read the disk, and leave the page cache alone'
 complete -c dragon-diff -s h -l help -d 'show this help'
-complete -c dragon-diff -l version -d 'show the version, the SIMD level and whether CUDA is built in'
+complete -c dragon-diff -s V -l version -d 'show the version, the SIMD level and whether CUDA is built in'

@@ -6,15 +6,17 @@ _dragon_hash() {
   [[ $word == = ]] && option=$3= word=""
   [[ $3 == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}=
   case "$option" in
-    -a|--algorithm|--algorithm=) words='blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 xxh32 xxh64 s3etag s3sha256 dropbox' ;;
+    -a|--algorithm|--algorithm=) words='blake3 sha256 md5 xxh128 xxh3 crc32 crc32c crc64nvme sha1 sha512 xxh32 xxh64 sha224 sha384 blake2b sha3-256 sha3-512 adler32 s3etag s3sha256 dropbox s3sha1 s3crc32 s3crc32c xet' ;;
     --chunks|--chunks=) compopt +o default; return ;;
     --part-size|--part-size=) compopt +o default; return ;;
     --format|--format=) words='gnu bsd jsonl' ;;
     -o|--output|--output=) return ;;
+    --update|--update=) return ;;
     --progress=) words='line workers off' ;;
     --stats|--stats=) return ;;
     --resume|--resume=) return ;;
     --complete|--complete=) return ;;
+    --strip-prefix|--strip-prefix=) compopt +o default; return ;;
     --use|--use=) words='cpu gpu remote' ;;
     -j|--threads|--threads=) compopt +o default; return ;;
     --memory|--memory=) compopt +o default; return ;;
@@ -36,7 +38,7 @@ _dragon_hash() {
     -C|--directory|--directory=) return ;;
     --shard|--shard=) compopt +o default; return ;;
     --block-size|--block-size=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='-a --algorithm --chunks --part-size --format --tag -z --zero --base64 -o --output --progress --stats --resume --merge -c --check --complete --ignore-missing -q --quiet --status --strict -w --warn --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='-a --algorithm --chunks --part-size --format --tag -z --zero --base64 --no-names -b --binary -t --text -o --output --update --progress --stats --resume --merge -c --check --complete --strip-prefix --ignore-missing -q --quiet --status --strict -w --warn --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline -r --recursive -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

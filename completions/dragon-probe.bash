@@ -17,7 +17,7 @@ _dragon_probe() {
     -c|--critical|--critical=) compopt +o default; return ;;
     --require-gpus|--require-gpus=) compopt +o default; return ;;
     --format|--format=) words='text json prometheus yaml' ;;
-    *) [[ $word == -* ]] || return; words='-H --hostname -p --port --local --discover --discovery-port --config --key-file -t --timeout --count --deep -w --warning -c --critical --require-gpus --format --watch -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='-H --hostname -p --port --local --discover --discovery-port --config --key-file -t --timeout --count --deep -w --warning -c --critical --require-gpus --format --watch -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

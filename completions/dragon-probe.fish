@@ -15,4 +15,4 @@ complete -c dragon-probe -l require-gpus -x -d 'CRITICAL if a server has fewer t
 complete -c dragon-probe -l format -x -a 'text json prometheus yaml' -d 'default text; yaml is a dragon_gpu.yaml'
 complete -c dragon-probe -l watch -d 'probe again every two seconds, until interrupted'
 complete -c dragon-probe -s h -l help -d 'show this help'
-complete -c dragon-probe -l version -d 'show the version, the SIMD level and whether CUDA is built in'
+complete -c dragon-probe -s V -l version -d 'show the version, the SIMD level and whether CUDA is built in'

@@ -24,7 +24,7 @@ _dragon_serve() {
     --remote-key-file|--remote-key-file=) return ;;
     --config|--config=) return ;;
     --log-level|--log-level=) words='debug info warning error' ;;
-    *) [[ $word == -* ]] || return; words='--bind --port --unix --stdio --announce --discovery-port --metrics --max-clients --allow --key-file --export --use -j --threads --memory --readers --io-timeout --remote --remote-key-file --config --check-config --log-level -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='--bind --port --unix --stdio --announce --discovery-port --metrics --max-clients --allow --key-file --export --use -j --threads --memory --readers --io-timeout --remote --remote-key-file --config --check-config --log-level -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

@@ -21,4 +21,4 @@ complete -c dragon-serve -l config -r -d 'read gpu_server.yaml; options win over
 complete -c dragon-serve -l check-config -d 'check the options, the file and the key, and exit'
 complete -c dragon-serve -l log-level -x -a 'debug info warning error' -d 'default info'
 complete -c dragon-serve -s h -l help -d 'show this help'
-complete -c dragon-serve -l version -d 'show the version, the SIMD level and whether CUDA is built in'
+complete -c dragon-serve -s V -l version -d 'show the version, the SIMD level and whether CUDA is built in'

@@ -13,7 +13,7 @@ _dragon_split() {
     --block-size|--block-size=) compopt +o default; return ;;
     --compress|--compress=) words='lz4 off' ;;
     --io-timeout|--io-timeout=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline --compress --io-timeout --list -h --help --version' ;;
+    *) [[ $word == -* ]] || return; words='--files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline --compress --io-timeout --list -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

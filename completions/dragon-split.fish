@@ -12,4 +12,4 @@ complete -c dragon-split -l compress -x -a 'lz4 off' -d 'compress the bytes that
 complete -c dragon-split -l io-timeout -x -d 'give up on storage that hangs this long (default: never)'
 complete -c dragon-split -l list -d 'print the blocks as text instead'
 complete -c dragon-split -s h -l help -d 'show this help'
-complete -c dragon-split -l version -d 'show the version, the SIMD level and whether CUDA is built in'
+complete -c dragon-split -s V -l version -d 'show the version, the SIMD level and whether CUDA is built in'

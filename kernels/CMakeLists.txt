@@ -1,4 +1,5 @@
 find_package(OpenSSL 3.0 REQUIRED COMPONENTS Crypto)
+find_package(ZLIB REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # An object library of code for one instruction set. It is optimised in every kind of build, and
@@ -55,7 +56,7 @@ foreach(objects lanes_portable ${instruction_sets})
 endforeach()
 target_include_directories(dragon_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(dragon_kernels SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(dragon_kernels PUBLIC OpenSSL::Crypto)
+target_link_libraries(dragon_kernels PUBLIC OpenSSL::Crypto PRIVATE ZLIB::ZLIB)
 
 set(DRAGON_DEVICE_SOURCES ${device} PARENT_SCOPE)
 if(DRAGON_HAS_CUDA)

@@ -15,4 +15,11 @@
   CPU_ONLY(sha1)                                 \
   CPU_ONLY(sha512)                               \
   CPU_ONLY(xxh32)                                \
-  CPU_ONLY(xxh64)
+  CPU_ONLY(xxh64)                                \
+  CPU_ONLY(sha224)                               \
+  CPU_ONLY(sha384)                               \
+  CPU_ONLY(blake2b)                              \
+  CPU_ONLY(sha3_256)                             \
+  CPU_ONLY(sha3_512)                             \
+  CPU_ONLY(adler32)                              \
+  CPU_ONLY(xet)

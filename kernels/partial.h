@@ -15,7 +15,7 @@ namespace dragon::kernels {
 
 namespace crc {
 
-// The finished CRC of a range, and its length.
+// The finished CRC or Adler-32 of a range, and its length.
 struct Fragment {
   bool operator==(const Fragment&) const = default;
 
@@ -25,17 +25,23 @@ struct Fragment {
 
 }  // namespace crc
 
-// MD5 or SHA-256 after `bytes` bytes, the last `bytes % 64` of which still wait in `pending`.
+// MD5 or a SHA after `bytes` bytes, of which those after the last whole block wait in `pending`.
 struct ChainState {
-  std::span<const u8> waiting() const { return std::span(pending).first(bytes % pending.size()); }
+  // Each 64-bit word of SHA-512 takes two, the low half first.
+  using Words = std::array<u32, 16>;
+  static constexpr size_t kBlockBytesMax = 128;
+
+  std::span<const u8> waiting() const { return std::span(pending).first(bytes % block_bytes); }
   bool operator==(const ChainState& other) const {
     return words == other.words && bytes == other.bytes &&
            std::equal(waiting().begin(), waiting().end(), other.pending.begin());
   }
 
-  std::array<u32, 8> words{};
+  Words words{};
   u64 bytes = 0;
-  std::array<u8, 64> pending{};
+  std::array<u8, kBlockBytesMax> pending{};
+  u16 word_count = 8;  // Of `words`, those in use.
+  u16 block_bytes = 64;
 };
 
 // A library's streaming context.

@@ -8,7 +8,7 @@
     libsqlite3-dev libutf8proc-dev libuv1-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev
     libmicrohttpd-dev libcereal-dev libzstd-dev zlib1g-dev)
   test_packages=('libcatch2-dev|catch2' python3-pytest b3sum rhash xxhash strace fish tmux zsh
-    libfuse3-dev rsync acl btrfs-progs xfsprogs zstd)
+    libfuse3-dev rsync acl btrfs-progs xfsprogs zstd time gnupg hashdeep rclone)
   deb_packages=(dpkg-dev file)
   system_test_packages=(iproute2 man-db openssh-client "${deb_packages[@]}")
   # Installing these starts daemons, where there is a service manager.

@@ -41,10 +41,7 @@ std::vector<DigestSpec> specs_for(const std::optional<std::string>& name,
           ? std::vector<DigestSpec>{{Algorithm::xxh128, CutMode::fixed_chunks, 16 * kKiB}}
           : against.front().specs();
   DigestSpec algorithm{usual.front().algorithm};
-  if (name) {
-    constexpr std::array kAlgorithms{Algorithm::xxh128, Algorithm::sha256, Algorithm::blake3};
-    algorithm.algorithm = kAlgorithms.at(Value{"-a", *name}.choice({"xxh128", "sha256", "blake3"}));
-  }
+  if (name) algorithm = spec_among({"xxh128", "sha256", "blake3"}, {"-a", *name});
   std::vector<Value> wanted = split_at_commas(values_of("--chunks", chunkings));
   for (size_t i = 0; chunkings.empty() && i < usual.size(); ++i)
     wanted.push_back({"--chunks", chunking_of(usual[i])});

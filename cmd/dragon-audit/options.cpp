@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "base/error.h"
+#include "cli/recipe_options.h"
 #include "cli/split_options.h"
 #include "cli/worker_options.h"
 
@@ -153,11 +154,9 @@ class AuditParser {
       audit.accepted.push_back({beneath_root(path, audit.root)});
     for (const Value& path : values_of("--accept-missing", accepted_missing_))
       audit.accepted.push_back({beneath_root(path, audit.root), true});
-    if (algorithm_) {
-      // Only these can resume in mid-file. With another, --for might never finish a large file.
-      Value{"-a", *algorithm_}.choice({"blake3", "sha256", "md5"});
-      options_.algorithm = spec_named(*algorithm_);
-    }
+    // These are fast on one file, and can resume in the middle of it, as --for needs.
+    if (algorithm_)
+      options_.algorithm = spec_among({"blake3", "sha256", "md5"}, {"-a", *algorithm_});
     for (const Value& manifest : values_of("--import", imports_))
       options_.imports.manifests.push_back(manifest.path());
     if (part_size_)

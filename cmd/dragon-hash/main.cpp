@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -8,11 +9,19 @@
 #include "engine/journal.h"
 #include "engine/sources/stream_source.h"
 #include "formats/manifest/listing_writer.h"
+#include "formats/manifest/manifest_name.h"
+#include "formats/manifest/manifest_update.h"
 #include "formats/manifest/manifest_writer.h"
 #include "options.h"
 
 namespace dragon {
 namespace {
+
+// Empty if it is not a file.
+std::string path_of_standard_output() {
+  const std::string path = absolute_path_of(Descriptor(::dup(STDOUT_FILENO)));
+  return path.starts_with('/') ? path : "";
+}
 
 // Opens every output first, so that a bad path fails before hours of hashing, not after.
 class HashRun {
@@ -36,12 +45,15 @@ class HashRun {
   }
 
   ExitCode run() {
-    const Outcome outcome = settings_.check ? check() : settings_.merge ? merge() : hash();
+    const Outcome outcome = settings_.check            ? check()
+                            : settings_.merge          ? merge()
+                            : settings_.updates_output ? update()
+                                                       : hash();
     display_.finish();
     output_.flush();
     if (stats_) stats_->commit(stats_json(outcome, settings_.workers));
     if (outcome.failures == 0 || settings_.check) {
-      output_.commit();
+      if (!is_output_needless_) output_.commit();
     } else if (const std::optional<std::string> partial = output_.keep_partial()) {
       log_.message(settings_.output,
                    "not replaced, since some files failed; the rest are in " + *partial);
@@ -71,24 +83,58 @@ class HashRun {
 
   Outcome merge() { return {.failures = merge_manifests(*settings_.merge, output_, log_)}; }
 
+  Outcome update() {
+    SplitSettings split = settings_.split.value();
+    ManifestUpdate existing(
+        settings_.output, settings_.style.null_terminated, split.directory.value_or("."),
+        settings_.has_chosen_algorithms ? settings_.recipe->specs : std::vector<DigestSpec>());
+    const RecipePtr recipe =
+        existing.recipe() ? std::make_shared<const Recipe>(*existing.recipe()) : settings_.recipe;
+    if (!existing.recipe()) warn_of_misleading_name();
+    existing.copy_to(output_);
+    split.skip = [&](const File& file, const Root& /*root*/) { return !existing.claim(file.path); };
+    ManifestWriter manifest(recipe, existing.recipe() ? existing.style() : settings_.style,
+                            output_);
+    Outcome outcome = hash_into(manifest, recipe, std::move(split));
+    existing.require_unchanged();
+    is_output_needless_ = existing.recipe() && outcome.files == 0;
+    return outcome;
+  }
+
+  // As when BLAKE3, the default, goes into SHA256SUMS.
+  void warn_of_misleading_name() {
+    const std::string path = settings_.output != "-" ? settings_.output : path_of_standard_output();
+    const std::vector<std::string> named = algorithms_named_by(path.substr(path.rfind('/') + 1));
+    const std::vector<DigestSpec>& specs = settings_.recipe->specs;
+    const auto is_named = [&](const DigestSpec& spec) {
+      return std::ranges::count(named, spec.info().name) != 0;
+    };
+    if (!named.empty() && std::ranges::none_of(specs, is_named))
+      log_.message(
+          path,
+          fmt::format("its name says {0}, but the digests are {1}; give -a {0} if that was meant",
+                      named.front(), name_of(specs.front())));
+  }
+
   Outcome hash() {
+    warn_of_misleading_name();
     Style style = settings_.style;
     style.terminal = output_.is_terminal();
     if (!settings_.recipe->lists_chunks()) {
       ManifestWriter manifest(settings_.recipe, style, output_);
-      return hash_into(manifest);
+      return hash_into(manifest, settings_.recipe, settings_.split);
     }
     ListingWriter listing(settings_.recipe->specs[0], style, output_, settings_.workers.threads);
-    Outcome outcome = hash_into(listing);
+    Outcome outcome = hash_into(listing, settings_.recipe, settings_.split);
     listing.finish();
     return outcome;
   }
 
-  Outcome hash_into(ResultSink& sink) {
-    const std::unique_ptr<Source> source = open_source();
+  Outcome hash_into(ResultSink& sink, const RecipePtr& recipe, std::optional<SplitSettings> split) {
+    const std::unique_ptr<Source> source = open_source(std::move(split));
     Outcome outcome = run_job({.source = *source,
                                .sink = std::ref(sink),
-                               .recipe = settings_.recipe,
+                               .recipe = recipe,
                                .skip = std::bind_front(&HashRun::is_own_output, this),
                                .on_tick = [this](const Progress& progress) { tick(progress); },
                                .wants_total = display_.is_on(),
@@ -98,8 +144,8 @@ class HashRun {
     return outcome;
   }
 
-  std::unique_ptr<Source> open_source() const {
-    if (std::optional<SplitSettings> split = settings_.split) {
+  std::unique_ptr<Source> open_source(std::optional<SplitSettings> split) const {
+    if (split) {
       split->walk.threads = settings_.workers.walk_threads();
       return std::make_unique<FileSource>(std::move(*split));
     }
@@ -128,6 +174,7 @@ class HashRun {
   const HashSettings& settings_;
   Log& log_;
   Output output_;
+  bool is_output_needless_ = false;  // It would be the same as the file that it replaces.
   std::optional<Output> stats_;
   std::optional<Database> progress_file_;
   std::optional<Journal> journal_;

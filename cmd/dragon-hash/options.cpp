@@ -33,9 +33,12 @@ struct StyleOptions {
     line.flag("--tag", tag, "the same as --format bsd");
     line.flag("-z,--zero", null_terminated, "end lines with NUL, and do not escape paths");
     line.flag("--base64", base64, "write digests in base64, not in hex");
+    line.flag("--no-names", omits_names, "print only the digests");
+    line.flag("-b,--binary", has_habit, "write * before each path, as md5sum -b does");
+    line.flag("-t,--text", has_habit, "do not (default); the bytes are hashed as they are anyway");
   }
 
-  Style resolve(const Recipe& recipe) const {
+  Style resolve(const CommandLine& line, const Recipe& recipe) const {
     const bool several = recipe.specs.size() > 1;
     const std::string name = format.value_or(tag || several ? "bsd" : "gnu");
     const auto chosen =
@@ -48,13 +51,21 @@ struct StyleOptions {
       throw UsageError("--chunks", "a listing has no bsd form; use gnu or jsonl");
     if (null_terminated && chosen == Format::jsonl)
       throw UsageError("-z", "JSON lines end in a newline, and need no escapes");
-    return {chosen, null_terminated, base64};
+    if (chosen != Format::gnu || recipe.lists_chunks())
+      line.refuse({"--no-names"}, "it is for plain lines of one algorithm");
+    return {.format = chosen,
+            .null_terminated = null_terminated,
+            .base64 = base64,
+            .gnu_flag = line.last_of({"--binary", "--text"}) == "--binary" ? "*" : " ",
+            .has_names = !omits_names};
   }
 
   std::optional<std::string> format;
   bool tag = false;
   bool null_terminated = false;
   bool base64 = false;
+  bool omits_names = false;
+  bool has_habit = false;  // Unused: of -b and -t, the last one counts.
 };
 
 struct CheckOptions {
@@ -64,6 +75,8 @@ struct CheckOptions {
               "the operands are manifests: verify the files that they list");
     line.repeatable("--complete", "DIR", settings.complete,
                     "also fail on files under DIR that no manifest lists");
+    line.option("--strip-prefix", "TEXT", stripped_prefix,
+                "remove this from the start of the listed paths");
     line.flag("--ignore-missing", settings.ignores_missing, "pass over files that are not there");
     line.flag("-q,--quiet", settings.quiet, "print no line for a file that is OK");
     line.flag("--status", settings.status_only, "print no lines; the exit status tells");
@@ -72,14 +85,22 @@ struct CheckOptions {
               "name every such line, and not just the first ten");
   }
 
-  check::Settings resolve(std::vector<std::string> operands, RecipeOptions recipe,
-                          const StyleOptions& style, const SplitOptions& split) const {
+  check::Settings resolve(const CommandLine& line, std::vector<std::string> operands,
+                          RecipeOptions recipe, const StyleOptions& style,
+                          const SplitOptions& split) const {
     check::Settings resolved = settings;
     resolved.manifests = operands.empty() ? std::vector<std::string>{"-"} : std::move(operands);
     if (const auto size = std::exchange(recipe.part_size, {}))
       resolved.part_bytes =
           Value{"--part-size", *size}.size(limits::kPartBytesMin, limits::kPartBytesMax);
     if (!recipe.algorithms.empty()) resolved.algorithms = recipe.resolve()->specs;
+    // As in GNU's tools, each of these undoes the other two.
+    const std::string verbosity = line.last_of({"--quiet", "--status", "--warn"});
+    resolved.quiet = verbosity == "--quiet";
+    resolved.status_only = verbosity == "--status";
+    resolved.warns_of_each_line = verbosity == "--warn";
+    if (stripped_prefix)
+      resolved.stripped_prefix = Value{"--strip-prefix", *stripped_prefix}.path();
     resolved.null_terminated = style.null_terminated;
     resolved.directory = split.directory;
     resolved.complete_walk = split.resolve({}).walk;
@@ -88,6 +109,7 @@ struct CheckOptions {
   }
 
   bool is_wanted = false;
+  std::optional<std::string> stripped_prefix;
   check::Settings settings;
 };
 
@@ -102,12 +124,15 @@ std::optional<HashSettings> parse_hash_options(int argc, const char* const* argv
   SplitOptions split;
   CheckOptions check;
   ProgressOption progress;
-  std::optional<std::string> output;
+  std::optional<std::string> output, updated;
   bool merges = false;
+  bool is_recursive = false;
   recipe.declare(line);
   line.section("Output");
   style.declare(line);
   line.option("-o,--output", "FILE", output, "replace FILE, atomically, if all goes well");
+  line.option("--update", "FILE", updated,
+              "add the files that this manifest lacks, and read no others");
   progress.declare(line);
   line.option("--stats", "FILE", settings.stats, "write the run's figures to FILE, as JSON");
   line.option("--resume", "FILE", settings.resume,
@@ -117,12 +142,15 @@ std::optional<HashSettings> parse_hash_options(int argc, const char* const* argv
   workers.declare(line);
   workers.declare_reading(line);
   split.declare(line);
+  line.section("General");
+  line.flag("-r,--recursive", is_recursive, "changes nothing: directories are always walked");
   const auto operands = line.parse(argc, argv);
   if (!operands) return {};
 
   settings.workers = workers.resolve();
   settings.progress = progress.resolve();
   settings.output = Value{"-o", output.value_or("-")}.path();
+  if (updated) settings.output = Value{"--update", *updated}.path();
   if (settings.stats) settings.stats = Value{"--stats", *settings.stats}.path();
   if (settings.resume) settings.resume = Value{"--resume", *settings.resume}.path();
   if (merges) {
@@ -133,11 +161,11 @@ std::optional<HashSettings> parse_hash_options(int argc, const char* const* argv
   }
   if (check.is_wanted) {
     const std::string reason = "it means nothing with -c, which goes by the manifest";
-    line.refuse({"--chunks", "--format", "--tag", "--base64"}, reason);
+    line.refuse({"--chunks", "--format", "--tag", "--base64", "--no-names", "--update"}, reason);
     line.refuse({"--files-from", "--null", "--follow", "--shard", "Splitting"}, reason);
     if (check.settings.complete.empty())
       line.refuse({"--exclude", "--one-file-system"}, reason + ", unless --complete is given");
-    settings.check = check.resolve(*operands, recipe, style, split);
+    settings.check = check.resolve(line, *operands, recipe, style, split);
     if (settings.workers.is_direct) settings.workers.ignore_shares();
     settings.check->workers = settings.workers;
     return settings;
@@ -147,7 +175,15 @@ std::optional<HashSettings> parse_hash_options(int argc, const char* const* argv
     line.refuse({"--rate", "--direct", "--resume"}, SplitOptions::kNotForInline);
 
   settings.recipe = recipe.resolve();
-  settings.style = style.resolve(*settings.recipe);
+  settings.style = style.resolve(line, *settings.recipe);
+  settings.has_chosen_algorithms = !recipe.algorithms.empty();
+  settings.updates_output = updated.has_value();
+  if (updated) {
+    line.refuse({"--output", "--chunks", "--no-names"},
+                "--update adds lines like those that the manifest has");
+    if (settings.output == "-" || (operands->empty() && !split.files_from))
+      throw UsageError("--update", "give the manifest's file, and a PATH");
+  }
   if (!operands->empty() || split.files_from) {
     settings.split = split.resolve(*operands);
   } else {

@@ -14,6 +14,8 @@ struct HashSettings {
   std::optional<SplitSettings> split;  // Unset when reading a stream from stdin.
   std::optional<check::Settings> check;
   std::optional<MergeSettings> merge;
+  bool updates_output = false;  // For --update, whose manifest is `output`.
+  bool has_chosen_algorithms = false;
   std::optional<std::string> relocated_to;
   std::optional<std::string> resume;
   RecipePtr recipe;

@@ -1,9 +1,9 @@
+#include "kernels/blake3/blake3.h"
+
 #include <algorithm>
 #include <vector>
 
-#include "kernels/algorithm.h"
 #include "kernels/blake3/lanes.h"
-#include "kernels/blake3/rounds.h"
 
 namespace dragon::kernels::blake3 {
 namespace {
@@ -12,8 +12,9 @@ namespace {
 // messages thus fill the lanes as well as a large one does.
 class LaneHasher final : public Hasher {
  public:
-  explicit LaneHasher(SimdLevel level)
-      : kernels_(at_level(level, []<SimdLevel Level>() { return lane_kernels<Level>(); })) {}
+  LaneHasher(SimdLevel level, const Mode& mode)
+      : mode_(mode),
+        kernels_(at_level(level, []<SimdLevel Level>() { return lane_kernels<Level>(); })) {}
 
   void hash(std::span<const Segment> segments) override {
     list_trees(segments);
@@ -89,8 +90,8 @@ class LaneHasher final : public Hasher {
     }
     std::sort(short_jobs_.begin(), short_jobs_.end(),
               [](const NodeJob& a, const NodeJob& b) { return a.bytes > b.bytes; });
-    kernels_.full_leaves(jobs_.data(), static_cast<size_t>(job - jobs_.data()));
-    kernels_.short_leaves(short_jobs_.data(), short_jobs_.size());
+    kernels_.full_leaves(mode_, jobs_.data(), static_cast<size_t>(job - jobs_.data()));
+    kernels_.short_leaves(mode_, short_jobs_.data(), short_jobs_.size());
   }
 
   // Replaces each tree's level by the one above, in place. False once each has one node.
@@ -102,7 +103,7 @@ class LaneHasher final : public Hasher {
         *job++ = {cv[2 * i].data(), cv[i].data(), 0, kBlockBytes, tree.nodes == 2 ? tree.root : 0};
       }
     }
-    kernels_.parents(jobs_.data(), static_cast<size_t>(job - jobs_.data()));
+    kernels_.parents(mode_, jobs_.data(), static_cast<size_t>(job - jobs_.data()));
     for (Tree& tree : trees_) {
       ChainingValue* cv = &cvs_[tree.first_cv];
       if (tree.nodes % 2 == 1) cv[tree.nodes / 2] = cv[tree.nodes - 1];
@@ -111,6 +112,7 @@ class LaneHasher final : public Hasher {
     return job != jobs_.data();
   }
 
+  const Mode& mode_;
   LaneKernels kernels_;
   std::vector<Tree> trees_;
   std::vector<ChainingValue> cvs_;
@@ -134,6 +136,11 @@ void absorb_from_device(Partial& partial, u64 bytes, const u8* output) {
 }
 
 }  // namespace
+
+std::unique_ptr<Hasher> make_hasher(SimdLevel level, const Mode& mode) {
+  return std::make_unique<LaneHasher>(level, mode);
+}
+
 }  // namespace dragon::kernels::blake3
 
 dragon::kernels::AlgorithmInfo dragon::kernels::describe_blake3() {
@@ -143,9 +150,7 @@ dragon::kernels::AlgorithmInfo dragon::kernels::describe_blake3() {
           .tag = "BLAKE3",
           .digest_bytes = 32,
           .parallelism = Parallelism::mergeable,
-          .make_hasher = [](SimdLevel level) -> std::unique_ptr<Hasher> {
-            return std::make_unique<blake3::LaneHasher>(level);
-          },
+          .make_hasher = [](SimdLevel level) { return blake3::make_hasher(level, blake3::kPlain); },
           .begin = [](u64 offset) { return Partial{Fragment(offset)}; },
           .merge =
               [](Partial& partial, const Partial& next) {

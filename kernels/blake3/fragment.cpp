@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "kernels/blake3/rounds.h"
+#include "kernels/blake3/mode.h"
 
 namespace dragon::kernels::blake3 {
 namespace {
@@ -17,34 +17,35 @@ void compress_block(u32 (&cv)[8], std::span<const u8> block, u64 counter, u32 fl
                 static_cast<u32>(block.size()), flags);
 }
 
-ChainingValue leaf_cv(std::span<const u8> leaf, u64 offset, u32 root) {
+ChainingValue leaf_cv(const Mode& mode, std::span<const u8> leaf, u64 offset, u32 root) {
   u32 cv[8];
-  start(cv);
-  u32 flags = kLeafStart;
-  for (; leaf.size() > kBlockBytes; leaf = leaf.subspan(kBlockBytes), flags = 0) {
+  mode.start(cv);
+  u32 flags = mode.flags | kLeafStart;
+  for (; leaf.size() > kBlockBytes; leaf = leaf.subspan(kBlockBytes), flags = mode.flags) {
     compress_block(cv, leaf.first(kBlockBytes), offset / kLeafBytes, flags);
   }
   compress_block(cv, leaf, offset / kLeafBytes, flags | kLeafEnd | root);
   return std::bit_cast<ChainingValue>(cv);
 }
 
-ChainingValue parent_cv(const ChainingValue& left, const ChainingValue& right, u32 root) {
+ChainingValue parent_cv(const Mode& mode, const ChainingValue& left, const ChainingValue& right,
+                        u32 root) {
   u32 cv[8];
-  start(cv);
+  mode.start(cv);
   compress_block(cv, std::bit_cast<std::array<u8, kBlockBytes>>(std::array{left, right}), 0,
-                 kParent | root);
+                 mode.flags | kParent | root);
   return std::bit_cast<ChainingValue>(cv);
 }
 
 // Joins the last two nodes for as long as they are siblings whose parent starts at `floor` or
 // later.
-void join_siblings(std::vector<Fragment::Node>& nodes, u64 floor) {
+void join_siblings(const Mode& mode, std::vector<Fragment::Node>& nodes, u64 floor) {
   while (nodes.size() >= 2) {
     Fragment::Node& left = nodes[nodes.size() - 2];
     const Fragment::Node& right = nodes.back();
     const auto [offset, bytes] = left.subtree;
     if (offset < floor || bytes != right.subtree.bytes || offset % (2 * bytes) != 0) return;
-    left = {{offset, 2 * bytes}, parent_cv(left.cv, right.cv, 0)};
+    left = {{offset, 2 * bytes}, parent_cv(mode, left.cv, right.cv, 0)};
     nodes.pop_back();
   }
 }
@@ -64,6 +65,8 @@ std::vector<Subtree> subtrees_within(u64 offset, u64 bytes) {
   }
   return subtrees;
 }
+
+Fragment::Fragment(u64 offset) : Fragment(offset, kPlain) {}
 
 void Fragment::append(std::span<const u8> bytes, const ChainingValue* cvs) {
   const u64 offset = end_;
@@ -96,14 +99,14 @@ void Fragment::append_node(const Node& node) {
   nodes_.push_back(node);
   end_ += node.subtree.bytes;
   // A parent at offset 0 would be the root if nothing followed, so those wait for finish().
-  join_siblings(nodes_, 1);
+  join_siblings(*mode_, nodes_, 1);
 }
 
 void Fragment::close_leaf() {
   const u64 offset = end_ - kLeafBytes;
-  nodes_.push_back({{offset, kLeafBytes}, leaf_cv(tail_, offset, 0)});
+  nodes_.push_back({{offset, kLeafBytes}, leaf_cv(*mode_, tail_, offset, 0)});
   tail_.clear();
-  join_siblings(nodes_, 1);
+  join_siblings(*mode_, nodes_, 1);
 }
 
 Fragment Fragment::fully_reduced() const {
@@ -111,7 +114,7 @@ Fragment Fragment::fully_reduced() const {
   if (tail_.size() == kLeafBytes) reduced.close_leaf();
   for (const Node& node : std::exchange(reduced.nodes_, {})) {
     reduced.nodes_.push_back(node);
-    join_siblings(reduced.nodes_, 0);
+    join_siblings(*mode_, reduced.nodes_, 0);
   }
   return reduced;
 }
@@ -129,15 +132,16 @@ void Fragment::finish(u8* digest) const {
     cv = nodes_.back().cv;
     before = before.first(before.size() - 1);
   } else {
-    cv = leaf_cv(tail_, end_ - tail_.size(), nodes_.empty() ? kRoot : 0);
+    cv = leaf_cv(*mode_, tail_, end_ - tail_.size(), nodes_.empty() ? kRoot : 0);
   }
 
   std::vector<Node> stack;
   for (const Node& node : before) {
     stack.push_back(node);
-    join_siblings(stack, 0);
+    join_siblings(*mode_, stack, 0);
   }
-  for (size_t i = stack.size(); i-- > 0;) cv = parent_cv(stack[i].cv, cv, i == 0 ? kRoot : 0);
+  for (size_t i = stack.size(); i-- > 0;)
+    cv = parent_cv(*mode_, stack[i].cv, cv, i == 0 ? kRoot : 0);
   std::memcpy(digest, cv.data(), cv.size());
 }
 

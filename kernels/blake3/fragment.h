@@ -10,6 +10,8 @@
 
 namespace dragon::kernels::blake3 {
 
+struct Mode;
+
 using ChainingValue = std::array<u8, 32>;
 
 // A node of the tree. `bytes` is a power of two, at least a leaf, and divides `offset`.
@@ -33,7 +35,9 @@ class Fragment {
     ChainingValue cv;
   };
 
-  explicit Fragment(u64 offset = 0) : begin_(offset), end_(offset) {}
+  explicit Fragment(u64 offset = 0);
+  // `mode` must outlive it.
+  Fragment(u64 offset, const Mode& mode) : mode_(&mode), begin_(offset), end_(offset) {}
 
   // Appends `bytes`, given the chaining values of the subtrees_within() them.
   void append(std::span<const u8> bytes, const ChainingValue* cvs);
@@ -59,6 +63,7 @@ class Fragment {
   void close_leaf();
   Fragment fully_reduced() const;
 
+  const Mode* mode_;
   u64 begin_;
   u64 end_;
   std::vector<u8> head_;  // Up to the first leaf boundary.

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 
-#include "kernels/blake3/rounds.h"
 #include "kernels/lanes/words.h"
 
 namespace dragon::kernels::blake3 {
@@ -49,23 +48,23 @@ struct Prefetch {
   const u8* from;
 };
 
-void full_leaves(const Group& group) {
+void full_leaves(const Mode& mode, const Group& group) {
   // Leaves usually follow one another, so this is where the next group will be.
   const u8* const next = group.input[0] + kLanes * kLeafBytes;
   Word cv[8];
-  start(cv);
+  mode.start(cv);
   for (size_t block = 0; block < kLeafBlocks; ++block) {
     Word m[16];
     load_block(m, group.input, block * kBlockBytes);
-    Word flags = block == 0 ? kLeafStart : 0;
-    if (block == kLeafBlocks - 1) flags = group.root | kLeafEnd;
+    Word flags = mode.flags | (block == 0 ? kLeafStart : 0);
+    if (block == kLeafBlocks - 1) flags = group.root | (mode.flags | kLeafEnd);
     compress<Word>(cv, m, group.counter_low, group.counter_high, kBlockBytes, flags,
                    Prefetch{next + block * kLanes * kBlockBytes});
   }
   store_transposed(cv, group.output);
 }
 
-void short_leaves(const Group& group) {
+void short_leaves(const Mode& mode, const Group& group) {
   // Each lane's last block is padded in a copy, which also feeds the lane once it has finished.
   u8 last_block[kLanes][kBlockBytes] = {};
   u32 last_offset[kLanes];
@@ -79,7 +78,7 @@ void short_leaves(const Group& group) {
   }
 
   Word cv[8];
-  start(cv);
+  mode.start(cv);
   for (u32 offset = 0; offset <= offset_max; offset += kBlockBytes) {
     const u8* input[kLanes];
     u32 block_bytes[kLanes];
@@ -89,7 +88,8 @@ void short_leaves(const Group& group) {
       const bool more = offset < last_offset[lane];
       input[lane] = more ? group.input[lane] + offset : last_block[lane];
       block_bytes[lane] = more ? kBlockBytes : group.job[lane]->bytes - last_offset[lane];
-      flags[lane] = (offset == 0 ? kLeafStart : 0) | (more ? 0 : kLeafEnd | group.job[lane]->root);
+      flags[lane] = mode.flags | (offset == 0 ? kLeafStart : 0) |
+                    (more ? 0 : kLeafEnd | group.job[lane]->root);
       running[lane] = offset <= last_offset[lane] ? ~0U : 0;
     }
     Word m[16];
@@ -104,21 +104,21 @@ void short_leaves(const Group& group) {
   store_transposed(cv, group.output);
 }
 
-void parents(const Group& group) {
+void parents(const Mode& mode, const Group& group) {
   Word cv[8];
-  start(cv);
+  mode.start(cv);
   Word m[16];
   load_block(m, group.input, 0);
-  compress<Word>(cv, m, 0, 0, kBlockBytes, group.root | kParent);
+  compress<Word>(cv, m, 0, 0, kBlockBytes, group.root | (mode.flags | kParent));
   store_transposed(cv, group.output);
 }
 
-template <void (*Kernel)(const Group&)>
-void in_groups(const NodeJob* jobs, size_t count) {
+template <void (*Kernel)(const Mode&, const Group&)>
+void in_groups(const Mode& mode, const NodeJob* jobs, size_t count) {
   for (size_t first = 0; first < count; first += kLanes) {
     // Most groups are full, and a constant count makes the constructor much faster.
-    Kernel(count - first >= kLanes ? Group(jobs + first, kLanes)
-                                   : Group(jobs + first, count - first));
+    Kernel(mode, count - first >= kLanes ? Group(jobs + first, kLanes)
+                                         : Group(jobs + first, count - first));
   }
 }
 

@@ -1,8 +1,8 @@
 // BLAKE3 nodes, one to a SIMD lane. The nodes of a call may come from any mix of messages.
 #pragma once
 
+#include "kernels/blake3/mode.h"
 #include "kernels/lanes/simd_level.h"
-#include "kernels/word.h"
 
 namespace dragon::kernels::blake3 {
 
@@ -17,10 +17,10 @@ struct NodeJob {
 };
 
 struct LaneKernels {
-  void (*full_leaves)(const NodeJob* jobs, size_t count);
+  void (*full_leaves)(const Mode& mode, const NodeJob* jobs, size_t count);
   // Adjacent jobs share a vector until the longest is done, so sort these by length.
-  void (*short_leaves)(const NodeJob* jobs, size_t count);
-  void (*parents)(const NodeJob* jobs, size_t count);
+  void (*short_leaves)(const Mode& mode, const NodeJob* jobs, size_t count);
+  void (*parents)(const Mode& mode, const NodeJob* jobs, size_t count);
 };
 
 template <SimdLevel Level>

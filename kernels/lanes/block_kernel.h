@@ -1,4 +1,4 @@
-// The compression function of MD5 or SHA-256, run on several messages in lockstep.
+// The compression function of MD5 or a SHA, run on several messages in lockstep.
 #pragma once
 
 #include "kernels/word.h"
@@ -9,7 +9,8 @@ constexpr size_t kBlockKernelLanesMax = 48;
 
 struct BlockKernel {
   size_t lanes;
-  // Advances states[i] by `blocks` blocks of 64 bytes from inputs[i], for each lane i.
+  // Advances states[i] by `blocks` blocks from inputs[i], for each lane i. A state is the `words`
+  // of a ChainState.
   void (*run)(u32* const* states, const u8* const* inputs, size_t blocks);
 };
 

@@ -8,28 +8,31 @@
 namespace dragon::kernels {
 namespace {
 
-constexpr size_t kBlockBytes = 64;
+constexpr size_t kBlockBytesMax = ChainState::kBlockBytesMax;
 
 struct Run {
   const u8* input = nullptr;
   size_t blocks = 0;
 };
 
-// Writes the last `bytes % 64` bytes of a message, then its padding, into `out`.
-Run pad(const ChainFormat& format, const u8* rest, u64 bytes, u8 (&out)[2 * kBlockBytes]) {
-  const size_t used = bytes % kBlockBytes;
-  const size_t blocks = used + 1 + sizeof(u64) <= kBlockBytes ? 1 : 2;
-  std::memset(out, 0, sizeof out);
+// Writes the bytes after a message's last whole block, then its padding, into `out`. The length
+// takes the last eighth of a block.
+Run pad(const ChainFormat& format, const u8* rest, u64 bytes, u8 (&out)[2 * kBlockBytesMax]) {
+  const size_t block_bytes = format.block_bytes;
+  const size_t used = bytes & (block_bytes - 1);
+  const size_t blocks = used + 1 + block_bytes / 8 <= block_bytes ? 1 : 2;
+  std::memset(out, 0, blocks * block_bytes);
   std::copy_n(rest, used, out);
   out[used] = 0x80;
   const u64 bits = format.big_endian ? swap_bytes(bytes * 8) : bytes * 8;
-  std::memcpy(out + blocks * kBlockBytes - sizeof bits, &bits, sizeof bits);
+  std::memcpy(out + blocks * block_bytes - sizeof bits, &bits, sizeof bits);
   return {out, blocks};
 }
 
 void write_digest(const ChainFormat& format, const u32* words, u8* digest) {
+  const size_t swap_halves = format.block_bytes == kBlockBytesMax ? 1 : 0;
   for (size_t i = 0; i < format.digest_words; ++i) {
-    const u32 word = format.big_endian ? swap_bytes(words[i]) : words[i];
+    const u32 word = format.big_endian ? swap_bytes(words[i ^ swap_halves]) : words[i];
     std::memcpy(digest + i * sizeof word, &word, sizeof word);
   }
 }
@@ -72,33 +75,33 @@ class ChainHasher final : public Hasher {
     u32* state = nullptr;
     Run now;
     Run next;
-    std::array<u32, 8> words{};
-    u8 copy[2 * kBlockBytes]{};
+    ChainState::Words words{};
+    u8 copy[2 * kBlockBytesMax]{};
   };
 
   void prepare_whole(Job& job, std::span<const u8> bytes) const {
     job.words = format_.initial_words;
     job.state = job.words.data();
-    job.now = {bytes.data(), bytes.size() / kBlockBytes};
-    job.next = pad(format_, bytes.data() + job.now.blocks * kBlockBytes, bytes.size(), job.copy);
+    job.now = {bytes.data(), bytes.size() / block_bytes_};
+    job.next = pad(format_, bytes.data() + job.now.blocks * block_bytes_, bytes.size(), job.copy);
   }
 
-  static void prepare_part(Job& job, std::span<const u8> bytes, ChainState& state) {
+  void prepare_part(Job& job, std::span<const u8> bytes, ChainState& state) const {
     job.state = state.words.data();
     job.now = {};
-    const size_t pending = state.bytes % kBlockBytes;
+    const size_t pending = state.bytes % block_bytes_;
     state.bytes += bytes.size();
     if (pending != 0) {
-      const size_t taken = std::min(bytes.size(), kBlockBytes - pending);
+      const size_t taken = std::min(bytes.size(), block_bytes_ - pending);
       std::copy_n(bytes.data(), taken, state.pending.data() + pending);
       bytes = bytes.subspan(taken);
-      if (pending + taken == kBlockBytes) {
+      if (pending + taken == block_bytes_) {
         std::copy(state.pending.begin(), state.pending.end(), job.copy);
         job.now = {job.copy, 1};
       }
     }
-    job.next = {bytes.data(), bytes.size() / kBlockBytes};
-    const auto rest = bytes.subspan(job.next.blocks * kBlockBytes);
+    job.next = {bytes.data(), bytes.size() / block_bytes_};
+    const auto rest = bytes.subspan(job.next.blocks * block_bytes_);
     std::copy(rest.begin(), rest.end(), state.pending.begin());
   }
 
@@ -115,7 +118,7 @@ class ChainHasher final : public Hasher {
   }
 
   // Runs `jobs` to the end of the shortest run among them. Unused lanes repeat the first job.
-  static void advance(const BlockKernel& kernel, std::span<Job* const> jobs) {
+  void advance(const BlockKernel& kernel, std::span<Job* const> jobs) const {
     u32* states[kBlockKernelLanesMax];
     const u8* inputs[kBlockKernelLanesMax];
     size_t blocks = jobs[0]->now.blocks;
@@ -127,11 +130,12 @@ class ChainHasher final : public Hasher {
     }
     kernel.run(states, inputs, blocks);
     for (Job* job : jobs)
-      job->now = {job->now.input + blocks * kBlockBytes, job->now.blocks - blocks};
+      job->now = {job->now.input + blocks * block_bytes_, job->now.blocks - blocks};
   }
 
   ChainFormat format_;
   KernelChoice choice_;
+  size_t block_bytes_ = format_.block_bytes;
   std::vector<Job> jobs_;
   std::vector<Job*> queue_;
   std::vector<Job*> running_;
@@ -142,12 +146,12 @@ class ChainHasher final : public Hasher {
 double time_kernel(const BlockKernel& kernel) {
   constexpr size_t kBlocks = 16;
   constexpr int kTimings = 12;
-  const u8 input[kBlocks * kBlockBytes] = {};
-  u32 words[kBlockKernelLanesMax][8] = {};
+  const u8 input[kBlocks * kBlockBytesMax] = {};
+  ChainState::Words words[kBlockKernelLanesMax] = {};
   u32* states[kBlockKernelLanesMax];
   const u8* inputs[kBlockKernelLanesMax];
   for (size_t lane = 0; lane < kBlockKernelLanesMax; ++lane) {
-    states[lane] = words[lane];
+    states[lane] = words[lane].data();
     inputs[lane] = input;
   }
   auto least = std::chrono::steady_clock::duration::max();
@@ -191,9 +195,9 @@ std::unique_ptr<Hasher> make_chain_hasher(const ChainFormat& format, const Kerne
 }
 
 void finish_chain(const ChainFormat& format, const ChainState& state, u8* digest) {
-  u8 padding[2 * kBlockBytes];
+  u8 padding[2 * kBlockBytesMax];
   const Run run = pad(format, state.pending.data(), state.bytes, padding);
-  std::array<u32, 8> words = state.words;
+  ChainState::Words words = state.words;
   u32* const lane = words.data();
   format.single.run(&lane, &run.input, run.blocks);
   write_digest(format, lane, digest);

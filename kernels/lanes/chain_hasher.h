@@ -1,5 +1,5 @@
-// Drives the block kernels of MD5 and SHA-256: pads messages, keeps the lanes full, and moves to a
-// narrower kernel as messages run out.
+// Drives the block kernels of MD5, SHA-1 and SHA-2: pads messages, keeps the lanes full, and moves
+// to a narrower kernel as messages run out.
 #pragma once
 
 #include <array>
@@ -11,8 +11,10 @@
 namespace dragon::kernels {
 
 struct ChainFormat {
-  std::array<u32, 8> initial_words;
+  ChainState::Words initial_words;
+  u16 state_words;
   size_t digest_words;
+  u16 block_bytes = 64;  // A block is 16 of the algorithm's own words, so 128 means 64-bit words.
   bool big_endian;
   // One lane, from OpenSSL, whose assembly is the speed to match on a single message.
   BlockKernel single;
@@ -38,6 +40,15 @@ std::unique_ptr<Hasher> make_chain_hasher(const ChainFormat& format, const Kerne
 
 void finish_chain(const ChainFormat& format, const ChainState& state, u8* digest);
 
+// `single`, and the vector kernels that `lane_kernels.operator()<level>()` gives.
+template <class LaneKernels>
+std::vector<BlockKernel> single_and_lane_kernels(BlockKernel single, SimdLevel level,
+                                                 LaneKernels lane_kernels) {
+  std::vector<BlockKernel> kernels{single};
+  for (const BlockKernel& kernel : at_level(level, lane_kernels).widths) kernels.push_back(kernel);
+  return kernels;
+}
+
 // KernelChoice::fastest of `Candidates(level)`, timed once in a process.
 template <std::vector<BlockKernel> (*Candidates)(SimdLevel)>
 const KernelChoice& fastest_kernels(SimdLevel level) {
@@ -62,7 +73,12 @@ AlgorithmInfo describe_chain(Algorithm id, std::string_view name, std::string_vi
       .messages_wanted = [](SimdLevel level) -> size_t {
         return fastest_kernels<Candidates>(level).for_messages(kBlockKernelLanesMax).lanes;
       },
-      .begin = [](u64 /*offset*/) { return Partial{ChainState{.words = Format.initial_words}}; },
+      .begin =
+          [](u64 /*offset*/) {
+            return Partial{ChainState{.words = Format.initial_words,
+                                      .word_count = Format.state_words,
+                                      .block_bytes = Format.block_bytes}};
+          },
       .finish = [](const Partial& partial,
                    u8* digest) { finish_chain(Format, std::get<ChainState>(partial), digest); }};
 }

@@ -170,17 +170,17 @@ DRAGON_INLINE void deinterleave_quads(Vector (&rows)[4]) {
   rows[3] = odd23;
 }
 
-// Sixteen bytes from every fourth lane. Joining them as they load avoids the slow shuffles that
+// Sixteen bytes from every `Stride`th lane. Joining them as they load avoids the slow shuffles that
 // cross quads.
-template <size_t Quads = kVectorLanes / 4, class Byte>
+template <size_t Stride = 4, size_t Quads = kVectorLanes / 4, class Byte>
 DRAGON_INLINE auto gather_quads(Byte* const* lanes, size_t offset) {
   if constexpr (Quads == 1) {
     Quad quad;
     std::memcpy(&quad, reinterpret_cast<const u8*>(lanes[0]) + offset, sizeof quad);
     return quad;
   } else {
-    const auto low = gather_quads<Quads / 2>(lanes, offset);
-    const auto high = gather_quads<Quads / 2>(lanes + 2 * Quads, offset);
+    const auto low = gather_quads<Stride, Quads / 2>(lanes, offset);
+    const auto high = gather_quads<Stride, Quads / 2>(lanes + Stride * Quads / 2, offset);
     using Half = decltype(low);
     typedef u32 Joined __attribute__((vector_size(16 * Quads)));  // NOLINT(modernize-use-using)
     return [&]<size_t... I>(std::index_sequence<I...>) __attribute__((always_inline)) {
@@ -251,6 +251,13 @@ DRAGON_INLINE void load_block(Words<Ways> (&block)[16], const u8* const* lanes, 
     load_transposed(block, lanes, offset);
   }
   if constexpr (!kIsSquare || Ways > 1) asm("" : "+m"(block));
+}
+
+// Hardware prefetchers cannot track this many streams, and mapped data comes from main memory.
+template <size_t Lanes>
+DRAGON_INLINE void prefetch_lanes(const u8* const* lanes, size_t offset) {
+  DRAGON_UNROLL
+  for (size_t lane = 0; lane < Lanes; ++lane) __builtin_prefetch(lanes[lane] + offset, 0, 2);
 }
 
 template <size_t Count, size_t Ways, class Byte>

@@ -14,10 +14,7 @@ void run(u32* const* states, const u8* const* inputs, size_t blocks) {
   for (size_t block = 0; block < blocks; ++block) {
     Words<Ways> m[16];
     load_block(m, inputs, block * 64);
-    // Hardware prefetchers cannot track this many streams, and mapped data comes from main memory.
-    DRAGON_UNROLL
-    for (size_t lane = 0; lane < Ways * kVectorLanes; ++lane)
-      __builtin_prefetch(inputs[lane] + (block + 4) * 64, 0, 2);
+    prefetch_lanes<Ways * kVectorLanes>(inputs, (block + 4) * 64);
     compress(state, m);
   }
   store_transposed(state, states);

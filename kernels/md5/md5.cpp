@@ -8,16 +8,15 @@ namespace dragon::kernels::md5 {
 
 constexpr ChainFormat kFormat{
     .initial_words = {initial_word(0), initial_word(1), initial_word(2), initial_word(3)},
+    .state_words = 4,
     .digest_words = 4,
     .big_endian = false,
     .single = {1, openssl::md5_blocks},
 };
 
 std::vector<BlockKernel> candidate_kernels(SimdLevel level) {
-  std::vector<BlockKernel> kernels{kFormat.single};
-  const BlockKernels vector = at_level(level, []<SimdLevel L>() { return lane_kernels<L>(); });
-  kernels.insert(kernels.end(), std::begin(vector.widths), std::end(vector.widths));
-  return kernels;
+  return single_and_lane_kernels(kFormat.single, level,
+                                 []<SimdLevel L>() { return lane_kernels<L>(); });
 }
 
 }  // namespace dragon::kernels::md5

@@ -7,33 +7,10 @@
 #include <openssl/sha.h>
 
 #include <algorithm>
+#include <cstring>
 #include <tuple>
 
-#include "kernels/stream_hasher.h"
-
 namespace dragon::kernels::openssl {
-namespace {
-
-template <class Context, auto Init, auto Update, auto Final>
-class Stream final : public LibraryStream {
- public:
-  Stream() { Init(&context_); }
-
-  std::unique_ptr<LibraryStream> clone() const override { return std::make_unique<Stream>(*this); }
-  void update(std::span<const u8> bytes) override { Update(&context_, bytes.data(), bytes.size()); }
-  void finish(u8* digest) const override {
-    Context copy = context_;
-    Final(digest, &copy);
-  }
-
- private:
-  Context context_{};
-};
-
-using Sha1 = Stream<SHA_CTX, SHA1_Init, SHA1_Update, SHA1_Final>;
-using Sha512 = Stream<SHA512_CTX, SHA512_Init, SHA512_Update, SHA512_Final>;
-
-}  // namespace
 
 void md5_blocks(u32* const* states, const u8* const* inputs, size_t blocks) {
   u32* const words = states[0];
@@ -52,17 +29,18 @@ void sha256_blocks(u32* const* states, const u8* const* inputs, size_t blocks) {
   std::copy_n(context.h, 8, states[0]);
 }
 
+void sha1_blocks(u32* const* states, const u8* const* inputs, size_t blocks) {
+  u32* const words = states[0];
+  SHA_CTX context{words[0], words[1], words[2], words[3], words[4]};
+  SHA1_Update(&context, inputs[0], blocks * size_t{SHA_CBLOCK});
+  std::ranges::copy(std::array{context.h0, context.h1, context.h2, context.h3, context.h4}, words);
+}
+
+void sha512_blocks(u32* const* states, const u8* const* inputs, size_t blocks) {
+  SHA512_CTX context{};
+  std::memcpy(context.h, states[0], sizeof context.h);
+  SHA512_Update(&context, inputs[0], blocks * size_t{SHA512_CBLOCK});
+  std::memcpy(states[0], context.h, sizeof context.h);
+}
+
 }  // namespace dragon::kernels::openssl
-
-namespace dragon::kernels {
-
-AlgorithmInfo describe_sha1() {
-  return describe_stream<openssl::Sha1>(Algorithm::sha1, "sha1", "SHA1", SHA_DIGEST_LENGTH);
-}
-
-AlgorithmInfo describe_sha512() {
-  return describe_stream<openssl::Sha512>(Algorithm::sha512, "sha512", "SHA512",
-                                          SHA512_DIGEST_LENGTH);
-}
-
-}  // namespace dragon::kernels

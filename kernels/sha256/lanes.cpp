@@ -12,6 +12,7 @@ void run(u32* const* states, const u8* const* inputs, size_t blocks) {
   for (size_t block = 0; block < blocks; ++block) {
     Words<> m[16];
     load_block(m, inputs, block * 64);
+    prefetch_lanes<kVectorLanes>(inputs, (block + 4) * 64);
     compress(state, m);
   }
   store_transposed(state, states);

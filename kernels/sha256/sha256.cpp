@@ -9,9 +9,19 @@ namespace dragon::kernels::sha256 {
 constexpr ChainFormat kFormat{
     .initial_words = {initial_word(0), initial_word(1), initial_word(2), initial_word(3),
                       initial_word(4), initial_word(5), initial_word(6), initial_word(7)},
+    .state_words = 8,
     .digest_words = 8,
     .big_endian = true,
     .single = {1, openssl::sha256_blocks},
+};
+
+constexpr ChainFormat kSha224Format{
+    .initial_words = {0xc1059ed8, 0x367cd507, 0x3070dd17, 0xf70e5939, 0xffc00b31, 0x68581511,
+                      0x64f98fa7, 0xbefa4fa4},
+    .state_words = 8,
+    .digest_words = 7,
+    .big_endian = true,
+    .single = kFormat.single,
 };
 
 std::vector<BlockKernel> candidate_kernels(SimdLevel level) {
@@ -27,4 +37,9 @@ std::vector<BlockKernel> candidate_kernels(SimdLevel level) {
 dragon::kernels::AlgorithmInfo dragon::kernels::describe_sha256() {
   return describe_chain<sha256::kFormat, sha256::candidate_kernels>(Algorithm::sha256, "sha256",
                                                                     "SHA256");
+}
+
+dragon::kernels::AlgorithmInfo dragon::kernels::describe_sha224() {
+  return describe_chain<sha256::kSha224Format, sha256::candidate_kernels>(Algorithm::sha224,
+                                                                          "sha224", "SHA224");
 }

@@ -156,7 +156,7 @@ std::optional<std::vector<std::string>> CommandLine::parse(int argc, const char*
   bool version = false;
   section("General");
   flag("-h,--help", help, "show this help");
-  flag("--version", version, "show the version, the SIMD level and whether CUDA is built in");
+  flag("-V,--version", version, "show the version, the SIMD level and whether CUDA is built in");
   bool table = false;
   section("");  // Hidden.
   flag("--option-table", table, "");
@@ -190,6 +190,14 @@ std::optional<std::vector<std::string>> CommandLine::parse(int argc, const char*
     print(parser_->option_table());
   }
   return help || version || table ? std::nullopt : std::optional(std::move(operands));
+}
+
+std::string CommandLine::last_of(const std::vector<std::string>& names) const {
+  std::string last;
+  for (const CLI::Option* const option : parser_->app.parse_order()) {
+    if (std::ranges::count(names, option->get_name()) != 0) last = option->get_name();
+  }
+  return last;
 }
 
 void CommandLine::refuse(const std::vector<std::string>& names, const std::string& reason) const {

@@ -40,6 +40,8 @@ class CommandLine {
   // Returns the operands, or nullopt after --help or --version. Throws UsageError.
   std::optional<std::vector<std::string>> parse(int argc, const char* const* argv);
 
+  // After parse(): of these long names, the one that was given last. Empty if none was.
+  std::string last_of(const std::vector<std::string>& names) const;
   // After parse(): throw UsageError for the first given option that is in `names` (refuse) or is
   // not (refuse_all_but). `names` holds long option names or section headings.
   void refuse(const std::vector<std::string>& names, const std::string& reason) const;

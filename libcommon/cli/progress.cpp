@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/machine.h"
+#include "base/progress_signal.h"
 #include "base/timeouts.h"
 #include "cli/config/values.h"
 #include "formats/device_view.h"
@@ -84,9 +85,12 @@ void ProgressDisplay::clear_before_writing_to(Output& output) {
 }
 
 void ProgressDisplay::update(const Progress& progress, const std::string& suffix) {
-  if (!is_on()) return;
+  const bool is_asked = take_progress_signal();
+  if (!is_on() && !is_asked) return;
   const Clock::time_point now = Clock::now();
   line_ = meter_.describe(progress, now) + (suffix.empty() ? "" : ", " + suffix);
+  if (is_asked) log_.message(line_);
+  if (!is_on()) return;
   if (style_.view == View::workers) note_workers(progress, now);
   if (now < next_showing_) return;
   if (const Screen screen = Screen::of(STDERR_FILENO); screen.exists())

@@ -4,12 +4,19 @@
 
 #include "base/limits.h"
 #include "base/units.h"
+#include "formats/table.h"
 
 namespace dragon {
 
+DigestSpec spec_among(const std::vector<std::string_view>& names, const Value& typed) {
+  const std::string name = usual_digest_name(typed.text);
+  if (std::ranges::count(names, name) == 0) typed.choice(names);
+  return spec_named(name).value();
+}
+
 DigestSpec chunked(const DigestSpec& algorithm, const Value& chunking) {
   if (const std::optional<DigestSpec> spec = with_chunking(algorithm, chunking.text)) return *spec;
-  if (algorithm.has_parts()) {
+  if (algorithm.is_composite()) {
     chunking.refuse(std::string(name_of(algorithm)) +
                     " is a digest of a whole file's parts; chunks need a plain algorithm");
   }
@@ -21,7 +28,7 @@ DigestSpec chunked(const DigestSpec& algorithm, const Value& chunking) {
 std::string RecipeOptions::help() {
   std::string text = "Algorithms:";
   for (const std::string_view name : digest_names()) text.append(" ").append(name);
-  return text;
+  return wrap(text, 100).substr(0, text.size());
 }
 
 void RecipeOptions::declare(CommandLine& line) {
@@ -32,15 +39,14 @@ void RecipeOptions::declare(CommandLine& line) {
   line.option("--chunks", "[cdc:]SIZE", chunks,
               "list chunks of this size, or content-defined of this average");
   line.option("--part-size", "SIZE", part_size,
-              "for s3etag and s3sha256 (default: as the AWS CLI chooses)");
+              "for the S3 digests (default: as the AWS CLI chooses)");
 }
 
 RecipePtr RecipeOptions::resolve() const {
   Recipe recipe;
   std::vector<DigestSpec>& specs = recipe.specs;
   for (const Value& name : split_at_commas(values_of("-a", algorithms))) {
-    name.choice(digest_names());
-    const DigestSpec spec = spec_named(name.text).value();
+    const DigestSpec spec = spec_among(digest_names(), name);
     if (std::find(specs.begin(), specs.end(), spec) == specs.end()) specs.push_back(spec);
   }
   if (specs.empty()) specs.emplace_back();
@@ -55,8 +61,7 @@ RecipePtr RecipeOptions::resolve() const {
       used = true;
     }
     if (!used)
-      Value{"--part-size", *part_size}.refuse(
-          "only s3etag and s3sha256 have parts of a chosen size");
+      Value{"--part-size", *part_size}.refuse("only the S3 digests have parts of a chosen size");
   }
   if (chunks) {
     if (specs.size() > 1)

@@ -7,6 +7,8 @@
 
 namespace dragon {
 
+// `typed` is a value of -a, in any case and with any hyphens. Throws UsageError.
+DigestSpec spec_among(const std::vector<std::string_view>& names, const Value& typed);
 // `chunking` is a value of --chunks. Throws UsageError.
 DigestSpec chunked(const DigestSpec& algorithm, const Value& chunking);
 

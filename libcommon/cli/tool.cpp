@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/io_watchdog.h"
+#include "base/progress_signal.h"
 #include "base/signal_cleanup.h"
 #include "base/thread.h"
 #include "base/timeouts.h"
@@ -31,6 +32,7 @@ int run_tool(const std::string& name, const std::function<ExitCode(Log&)>& work,
   static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   end_cleanly_on_signals();
+  block_progress_signal();
 
   Log log(name);
   ExitCode code = on_error;

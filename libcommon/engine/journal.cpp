@@ -33,7 +33,7 @@ std::string question_about(const File& file, const Recipe& recipe, const Span* s
   if (span != nullptr) {
     for (const u64 field : {span->length, span->overlap, span->overscan}) out.put(field);
     for (size_t i = 0; i < span->states.size(); ++i) {
-      if (span->states[i]) protocol::put_state(out, recipe.specs[i], *span->states[i]);
+      if (span->states[i]) protocol::put_state(out, *span->states[i]);
     }
   }
   return {out.bytes().begin(), out.bytes().end()};

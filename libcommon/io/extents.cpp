@@ -30,6 +30,7 @@ bool DiskExtent::is_written() const {
   return (flags & (FIEMAP_EXTENT_UNWRITTEN | FIEMAP_EXTENT_NOT_ALIGNED)) == 0;
 }
 bool DiskExtent::is_preallocated() const { return (flags & FIEMAP_EXTENT_UNWRITTEN) != 0; }
+bool DiskExtent::is_inline() const { return (flags & FIEMAP_EXTENT_DATA_INLINE) != 0; }
 bool DiskExtent::is_shared() const { return (flags & FIEMAP_EXTENT_SHARED) != 0; }
 bool DiskExtent::is_compressed() const { return (flags & FIEMAP_EXTENT_ENCODED) != 0; }
 

@@ -14,6 +14,7 @@ struct DiskExtent {
   // Whether it has data in blocks of its own: it is neither preallocated nor inside the metadata.
   bool is_written() const;
   bool is_preallocated() const;
+  bool is_inline() const;
   // Whether another file, a snapshot or another part of this file uses its blocks too.
   bool is_shared() const;
   // If so, all its parts have the position of the whole, and its size on the disk is unknown.

@@ -8,6 +8,11 @@
 #include "base/units.h"
 
 namespace dragon {
+namespace {
+
+constexpr size_t kReadBytes = 64 * kKiB;
+
+}  // namespace
 
 LineReader::LineReader(std::shared_ptr<InputFile> file, Rules rules,
                        const Cancellation& cancellation)
@@ -47,13 +52,25 @@ std::string LineReader::null_option_hint(std::string_view line) const {
              : "; if NULs end the lines, add " + rules_.null_option;
 }
 
-bool LineReader::has_early_line(const std::string& text) {
+std::optional<char> LineReader::peek_character() {
+  number_ = std::max<u64>(number_, 1);
+  while (used_ == text_.size() && !has_ended_) read_more();
+  return used_ < text_.size() ? std::optional(text_[used_]) : std::nullopt;
+}
+
+std::string_view LineReader::early_text() {
   if (offset_ == 0) read_more();
-  return text_.find(separator_ + text) != std::string::npos;
+  return text_;
+}
+
+void LineReader::end_after_early_text() {
+  early_text();
+  if (offset_ == kReadBytes) text_.erase(text_.rfind(separator_) + 1);
+  has_ended_ = true;
 }
 
 void LineReader::read_more() {
-  std::array<u8, 64 * kKiB> more;
+  std::array<u8, kReadBytes> more;
   const size_t got = file_->read(offset_, more, cancellation_);
   const bool is_start = offset_ == 0 && separator_ != '\0';
   offset_ += got;

@@ -28,8 +28,21 @@ class LineReader {
 
   std::optional<std::string> next();
 
-  // Before the first line is read: whether one of the first few hundred starts with `text`.
-  bool has_early_line(const std::string& text);
+  // In place of next(), for text that is not in lines. Nullopt at the end.
+  std::optional<char> peek_character();
+  void skip_character() { number_ += text_[used_++] == '\n' ? 1 : 0; }
+
+  // Before anything is read: about the first 64K, decoded.
+  std::string_view early_text();
+  // Likewise: whether one of the first few hundred lines starts with `text`.
+  bool has_early_line(const std::string& text) {
+    const std::string_view early = early_text();  // It decides the separator.
+    return early.find(separator_ + text) != std::string::npos;
+  }
+  // Likewise: makes the file seem to end with the last whole line of that text.
+  void end_after_early_text();
+  // Whether a line in UTF-8 that ends with a newline, or a NUL, could be appended to the file.
+  bool is_plain() const { return !converter_ && separator_ != '\r'; }
 
   const std::string& name() const { return file_->name(); }
   bool is_regular_file() const { return file_->is_regular_file(); }

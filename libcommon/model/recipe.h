@@ -26,7 +26,12 @@ enum class CutMode : u8 {
   // The file's digest is the digest of its parts' digests.
   s3_parts,
   dropbox_parts,
+  // The file's digest is the root of Xet's tree over Xet's content-defined chunks.
+  xet_chunks,
 };
+
+// As the size of S3's parts: a multipart upload of one part, however long or short.
+constexpr u64 kOnePart = u64{1} << 62;
 
 // One digest to compute: an algorithm, and how the file is cut into pieces for it.
 struct DigestSpec {
@@ -34,12 +39,20 @@ struct DigestSpec {
 
   const kernels::AlgorithmInfo& info() const { return kernels::info(algorithm); }
   bool is_serial() const { return info().parallelism != Parallelism::mergeable; }
-  bool is_content_defined() const { return cut_mode == CutMode::content_defined_chunks; }
-  bool lists_chunks() const { return cut_mode == CutMode::fixed_chunks || is_content_defined(); }
+  bool is_content_defined() const {
+    return cut_mode == CutMode::content_defined_chunks || cut_mode == CutMode::xet_chunks;
+  }
+  bool lists_chunks() const {
+    return cut_mode == CutMode::fixed_chunks || cut_mode == CutMode::content_defined_chunks;
+  }
   bool has_parts() const {
     return cut_mode == CutMode::s3_parts || cut_mode == CutMode::dropbox_parts;
   }
 
+  bool is_composite() const { return has_parts() || cut_mode == CutMode::xet_chunks; }
+
+  // Of content-defined chunks, apart from a file's last.
+  u64 chunk_bytes_min() const;
   // The length of every piece but the last; if they are content-defined, the greatest length.
   u64 piece_bytes(u64 file_bytes) const;
 
@@ -73,12 +86,15 @@ class RecipeCache {
 // The names that -a takes, the default first.
 std::vector<std::string_view> digest_names();
 std::optional<DigestSpec> spec_named(std::string_view name);
+// One of those, for a name or a tag in any case and with any hyphens. Otherwise the text itself, in
+// lower case.
+std::string usual_digest_name(std::string_view text);
 std::string_view name_of(const DigestSpec& spec);
 std::string_view tag_of(const DigestSpec& spec);
 
 // As --chunks takes it: `16K` or `cdc:16K`.
 std::string chunking_of(const DigestSpec& spec);
-// Returns nullopt if the size is invalid, or if the spec is already cut into S3 or Dropbox parts.
+// Returns nullopt if the size is invalid, or if the spec is a composite.
 std::optional<DigestSpec> with_chunking(DigestSpec spec, std::string_view chunking);
 
 }  // namespace dragon

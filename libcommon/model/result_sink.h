@@ -2,6 +2,7 @@
 // index. One thread calls a sink, file by file in input order. An exception from it ends the job.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <string_view>
@@ -17,6 +18,12 @@ namespace dragon {
 struct Digest {
   bool operator==(const Digest&) const = default;
   std::span<const u8> bytes() const { return std::span(storage).first(size); }
+
+  Digest reversed() const {
+    Digest other = *this;
+    std::ranges::reverse_copy(bytes(), other.storage.begin());
+    return other;
+  }
 
   std::array<u8, kernels::kDigestBytesMax> storage{};
   size_t size = 0;

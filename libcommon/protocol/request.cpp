@@ -32,9 +32,11 @@ DigestSpec get_spec(Reader in) {
   DigestSpec spec{static_cast<Algorithm>(algorithm), static_cast<CutMode>(in.get<u8>()),
                   in.get<u64>()};
   const u64 bytes = spec.bytes;
-  const bool is_possible = spec.is_content_defined() ? std::has_single_bit(bytes) &&
-                                                           bytes >= kernels::fastcdc::kAverageMin &&
-                                                           bytes <= kernels::fastcdc::kAverageMax
+  const bool is_possible = spec.cut_mode == CutMode::xet_chunks ? spec == spec_named("xet")
+                           : spec.is_content_defined()
+                               ? std::has_single_bit(bytes) &&
+                                     bytes >= kernels::fastcdc::kAverageMin &&
+                                     bytes <= kernels::fastcdc::kAverageMax
                            : spec.cut_mode == CutMode::fixed_chunks
                                ? bytes >= limits::kChunkBytesMin && bytes <= kOffsetMax
                                : spec.cut_mode == CutMode::whole && bytes == 0;
@@ -42,7 +44,7 @@ DigestSpec get_spec(Reader in) {
   return spec;
 }
 
-void put_span(Writer& out, const Recipe& recipe, const Span& span, const SpanSource& source) {
+void put_span(Writer& out, const Span& span, const SpanSource& source) {
   const auto* reference = std::get_if<Reference>(&source);
   out.put(span.offset);
   out.put(span.length);
@@ -52,8 +54,8 @@ void put_span(Writer& out, const Recipe& recipe, const Span& span, const SpanSou
                           (reference != nullptr ? kReference : 0) |
                           (std::holds_alternative<Repetition>(source) ? kRepetition : 0)));
   out.put(static_cast<u8>(span.rescan_spec.value_or(kEverySpec)));
-  for (size_t i = 0; i < span.states.size(); ++i) {
-    if (span.states[i]) put_state(out, recipe.specs[i], *span.states[i]);
+  for (const std::optional<Partial>& state : span.states) {
+    if (state) put_state(out, *state);
   }
   if (reference == nullptr) return;
   out.put_text(reference->path);
@@ -135,7 +137,7 @@ RequestEncoder::RequestEncoder(RequestId id, DeviceId device, const Task& task,
     out.put_record([&] { put_spec(out, spec, task.spans.front().file->identity.size); });
   out.put(static_cast<u32>(task.spans.size()));
   for (size_t i = 0; i < task.spans.size(); ++i)
-    out.put_record([&] { put_span(out, *task.recipe, task.spans[i], sources[i]); });
+    out.put_record([&] { put_span(out, task.spans[i], sources[i]); });
 }
 
 Packet RequestEncoder::next_frame(Packet part, Packing packing) {

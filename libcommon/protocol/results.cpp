@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/fastcdc/parameters.h"
-
 namespace dragon::protocol {
 namespace {
 
@@ -36,7 +34,7 @@ ResultShape result_shape_of(const Span& span, const DigestSpec& spec, size_t ind
   if (span.rescan_spec.value_or(index) != index) return {};
   if (span.length == 0) return {.count = spec.cut_mode == CutMode::whole ? 1U : 0U};
   if (spec.is_content_defined()) {
-    const u64 shortest = kernels::fastcdc::parameters_for(static_cast<u32>(spec.bytes)).minimum;
+    const u64 shortest = spec.chunk_bytes_min();
     return {.count = (span.length + std::min(span.overlap, span.overscan)) / shortest + 1};
   }
 
@@ -59,7 +57,7 @@ void put_counted(Writer& out, std::span<const u8> bytes) {
   out.put_bytes(bytes);
 }
 
-void put_partial(Writer& out, const DigestSpec& spec, const Partial& partial) {
+void put_partial(Writer& out, const Partial& partial) {
   if (const auto* fragment = std::get_if<blake3::Fragment>(&partial)) {
     put_counted(out, fragment->head());
     out.put(static_cast<u32>(fragment->nodes().size()));
@@ -71,12 +69,11 @@ void put_partial(Writer& out, const DigestSpec& spec, const Partial& partial) {
   } else if (const auto* remainder = std::get_if<crc::Fragment>(&partial)) {
     out.put(remainder->value);
   } else {
-    put_state(out, spec, partial);
+    put_state(out, partial);
   }
 }
 
-blake3::Fragment get_fragment(Reader& in, const Range& range) {
-  blake3::Fragment fragment(range.begin);
+blake3::Fragment get_fragment(Reader& in, const Range& range, blake3::Fragment fragment) {
   fragment.append_bytes(in.get_bytes(in.get_count(kLeafBytes)));
   for (size_t count = in.get_count(kNodesMax); count != 0; --count) {
     const u64 bytes = u64{1} << std::min(in.get<u8>(), u8{63});
@@ -94,7 +91,9 @@ blake3::Fragment get_fragment(Reader& in, const Range& range) {
 
 Partial get_partial(Reader& in, const DigestSpec& spec, const Range& range) {
   if (spec.is_serial()) return get_state(in, spec, range.end);
-  if (spec.algorithm == Algorithm::blake3) return get_fragment(in, range);
+  const Partial empty = spec.info().begin(range.begin);
+  if (const auto* fragment = std::get_if<blake3::Fragment>(&empty))
+    return get_fragment(in, range, *fragment);
   const auto value = in.get<u64>();
   require(spec.info().digest_bytes == sizeof value || value >> 32 == 0, "a CRC is impossible");
   return crc::Fragment{value, range.end - range.begin};
@@ -106,8 +105,8 @@ void put_pieces(Writer& out, const DigestSpec& spec, const Pieces& pieces) {
   out.put_bytes(pieces.digests);
   for (size_t i = 0; i < pieces.lengths.size(); ++i)
     out.put(u32{pieces.lengths[i] | (pieces.blank[i] ? kBlank : 0)});
-  if (pieces.head) put_partial(out, spec, *pieces.head);
-  if (pieces.tail) put_partial(out, spec, *pieces.tail);
+  if (pieces.head) put_partial(out, *pieces.head);
+  if (pieces.tail) put_partial(out, *pieces.tail);
 }
 
 // The scan must end with the first cut at or after `stop`.
@@ -143,9 +142,9 @@ Pieces get_pieces(Reader& in, const Span& span, const DigestSpec& spec, size_t i
 
 }  // namespace
 
-void put_state(Writer& out, const DigestSpec& spec, const Partial& state) {
+void put_state(Writer& out, const Partial& state) {
   const auto& chain = std::get<kernels::ChainState>(state);
-  for (size_t i = 0; i < spec.info().digest_bytes / sizeof(u32); ++i) out.put(chain.words[i]);
+  for (size_t i = 0; i < chain.word_count; ++i) out.put(chain.words[i]);
   out.put(chain.bytes);
   out.put_bytes(chain.waiting());
 }
@@ -153,9 +152,8 @@ void put_state(Writer& out, const DigestSpec& spec, const Partial& state) {
 Partial get_state(Reader& in, const DigestSpec& spec, u64 bytes) {
   require(spec.info().parallelism == Parallelism::serial,
           "that algorithm has no state that can be sent");
-  kernels::ChainState chain;
-  for (size_t i = 0; i < spec.info().digest_bytes / sizeof(u32); ++i)
-    chain.words[i] = in.get<u32>();
+  auto chain = std::get<kernels::ChainState>(spec.info().begin(0));
+  for (size_t i = 0; i < chain.word_count; ++i) chain.words[i] = in.get<u32>();
   chain.bytes = in.get<u64>();
   require(chain.bytes == bytes, "a state does not fit its span");
   std::ranges::copy(in.get_bytes(chain.waiting().size()), chain.pending.begin());

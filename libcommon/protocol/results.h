@@ -7,7 +7,7 @@
 
 namespace dragon::protocol {
 
-void put_state(Writer& out, const DigestSpec& spec, const Partial& state);
+void put_state(Writer& out, const Partial& state);
 // The state of a serial digest spec after `bytes` bytes of a piece.
 Partial get_state(Reader& in, const DigestSpec& spec, u64 bytes);
 

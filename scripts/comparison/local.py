@@ -2,10 +2,12 @@
 
 import shlex
 import sys
+from pathlib import Path
 
 from comparison.race import CORES, DIGESTS, Race
 
 PYTHON = shlex.quote(sys.executable)
+HAS_AVX512 = "avx512bw" in Path("/proc/cpuinfo").read_text()
 OPENSSL = "openssl dgst -sha256"
 FIND_CUTS = f"""{PYTHON} -c 'import pyfastcdc
 print(sum(1 for _ in pyfastcdc.FastCDC(16384).cut_file("big")))'"""
@@ -13,6 +15,10 @@ print(sum(1 for _ in pyfastcdc.FastCDC(16384).cut_file("big")))'"""
 BLAKE3_PACKAGE = f"""{PYTHON} -c 'import blake3, os, time
 start = time.perf_counter()
 digest = blake3.blake3(max_threads=blake3.blake3.AUTO).update_mmap("big").hexdigest()
+print(digest, round(os.path.getsize("big") / (time.perf_counter() - start) / 1e6), "e6")'"""
+XET_PACKAGE = f"""{PYTHON} -c 'import hf_xet, os, time
+start = time.perf_counter()
+digest = hf_xet.hash_files(["big"])[0].hash
 print(digest, round(os.path.getsize("big") / (time.perf_counter() - start) / 1e6), "e6")'"""
 READ_ONLY = f"""for i in $(seq 0 {CORES - 1}); do
   dd if=big of=/dev/null bs=256K skip=$((i * 16384 / {CORES})) count=$((16384 / {CORES})) &
@@ -114,6 +120,27 @@ RACES = [
         "xargs -P openssl",
         in_parallel("medium", 32, OPENSSL),
         2,
+    ),
+    *(
+        Race(
+            f"{name}, 512 files",
+            "medium",
+            dragon("medium", f"-a {name}"),
+            "xargs -P openssl",
+            in_parallel("medium", 32, f"openssl dgst -{name}"),
+            goal,
+        )
+        for name, goal in [("sha1", 2), ("sha512", 3 if HAS_AVX512 else 1.7)]
+    ),
+    Race(
+        "xet, one 4 GiB file",
+        "big",
+        dragon("big", "-a xet"),
+        "hf_xet.hash_files",
+        XET_PACKAGE,
+        2.5,
+        peer_rate="cut -d ' ' -f2- | tr -d ' '",
+        needs=["hf_xet"],
     ),
     Race(
         "md5, 512 files",

@@ -49,6 +49,13 @@ def test_copies_on_different_file_systems_cannot_be_reclaimed(disk):
     assert space(*paths) == (0, dedup(paths=paths)["reclaimed_bytes"]) == (0, 3 * M)
 
 
+def test_files_inside_the_btrfs_metadata_cannot_be_reclaimed(disk):
+    disk("btrfs", "d")
+    copies(1000, "a", "b", "c")
+    os.sync()
+    assert space("d") == (0, 0)
+
+
 def test_many_shared_chunks_are_estimated_from_a_sample(disk):
     disk("xfs", "d")
     copies(16 * M, "a", "b")
@@ -77,9 +84,13 @@ def test_holes_and_shared_blocks_are_no_waste(disk):
     copies(64 * K, "real1", "real2")
     copies(M, "reflinked1")
     reflink("d/reflinked1", "d/reflinked2")
+    copies(8 * K, "two pairs 1", "two pairs 2")
+    reflink("d/two pairs 1", "d/two pairs 3")
+    reflink("d/two pairs 2", "d/two pairs 4")
     sets = analyze("--duplicates", "d")["duplicates"]
     assert [(each["files"][0]["path"], each["spare_bytes"]) for each in sets] == [
         ("d/real1", 64 * K),
+        ("d/two pairs 1", 8 * K),
         ("d/hole1", 0),
         ("d/reflinked1", 0),
     ]

@@ -186,6 +186,27 @@ class TestMassChange:
         assert audit("--accept=tree", status=1) == [["CORRUPT", "tree/a/0", "bytes 0-99"]]
 
 
+def test_files_that_others_are_renamed_over_are_a_mass_change(trusted):
+    for name in ["a/0", "a/1", "b/0", "b/1"]:
+        write(f"tree/{name}", 100)
+    audit()
+    good = out(*COMMAND, "--manifest")
+    shell("mv tree/a/* tree/b")
+    line = ["MASS-CHANGE", "tree", "of 4 recorded files, 2 modified and 0 gone: 50.0%"]
+    assert audit("--max-changed=10", status=1) == audit(status=1) == [line]
+    assert out(*COMMAND, "--manifest") == good
+    assert audit("--accept=tree") == audit() == []
+
+
+def test_files_that_are_newer_than_an_imported_manifest_are_a_mass_change():
+    write("tree/a", 100)
+    write("sums.b3", peer("tree"))
+    os.utime("sums.b3", (1, 1))
+    write("tree/a", 101)
+    assert audit("--import=sums.b3", "--max-changed=10", status=1)[0][0] == "MASS-CHANGE"
+    assert audit("--accept=tree") == []
+
+
 @unsanitized
 class TestWindows:
     def test_old_data_gets_a_turn_however_much_is_new(self, slow):

@@ -180,6 +180,29 @@ def test_part_of_a_btrfs_extent_frees_nothing(btrfs):
     assert (report["reclaimed_bytes"], report["shared_files"]) == (0, 1)
 
 
+def test_short_ranges_that_would_only_cost_metadata_are_left_alone(btrfs):
+    write("d/scattered", b"".join(data(4 * K, index) + data(4 * K) for index in range(500)))
+    Path("d/zeros").touch()
+    run("btrfs", "property", "set", "d/zeros", "compression", "zstd")
+    write("d/zeros", bytes(4 * M))
+    assert calls("--chunks=4K")[0] == 0
+
+
+def test_min_size_keeps_a_long_copy_that_has_repeated_chunks_in_it(xfs):
+    image = b"".join(data(192 * K, index) + bytes(64 * K) for index in range(16))
+    write("d/b", write("d/a", image))
+    assert checked(xfs, CHUNKS, "--min-size=1M")["reclaimed_bytes"] == 4 * M
+
+
+def test_clones_that_have_each_been_rewritten_elsewhere(xfs):
+    content = write("d/original", M)
+    for index in range(100):
+        reflink("d/original", f"d/{index}")
+        with open(f"d/{index}", "r+b") as file:
+            os.pwrite(file.fileno(), content[index * 8 * K :][: 4 * K], index * 8 * K)
+    assert checked(xfs)["reclaimed_bytes"] == 100 * 4 * K
+
+
 def test_files_inside_the_btrfs_metadata_are_left_alone(btrfs):
     copies(100, "a", "b")
     assert calls()[0] == 0

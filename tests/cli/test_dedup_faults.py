@@ -86,14 +86,25 @@ def test_a_file_that_changes_is_skipped_and_the_others_are_shared(xfs, victim, c
 
 
 def test_rot_since_the_digest_was_stored_is_reported_and_not_spread(xfs):
-    content = copies(M, "a", "b")
+    content = copies(M, "a")
+    os.sync()
+    for name in "bcd":
+        write(f"d/{name}", content)
     dedup("--state=state", "--dry-run")
     xfs.rot(content[:100])
     before = appearance()
-    (error,) = dedup("--state=state", status=1)["errors"]
-    assert "one may be damaged" in error
-    assert appearance() == before
+    report = dedup("--state=state", status=1)
+    (error,) = report["errors"]
+    assert error.startswith("dragon-dedup: d/a: ") and "one may be damaged" in error
+    assert (report["reclaimed_bytes"], appearance()) == (2 * M, before)
     assert dedup("--state=state")["read_files"] == 2
+
+
+def test_a_dry_run_knows_that_a_read_only_mount_cannot_share(xfs):
+    copies(M, "a", "b")
+    run("mount", "-o", "remount,ro", "d")
+    report = dedup("--dry-run", status=1)
+    assert report["reclaimed_bytes"] == 0 and "read-only mount" in report["errors"][0]
 
 
 def test_a_damaged_record_in_the_state_costs_only_a_reading(xfs):

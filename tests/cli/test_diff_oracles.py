@@ -11,7 +11,7 @@ from diffs import TIME, as_root, copy, diff, local_ssh, set_times
 from tools import DIFF, need, run, sweep, write
 
 pytestmark = as_root
-NAMES = ["a", "a-b", "a.b", "a0", "B", "b c", "\u00e9", "z"]
+NAMES = ["a", "a-b", "a.b", "a0", "B", "#b c", "\u00e9", "z"]
 SIZES = [1, 100, 4096, 70000, 1100000]
 
 

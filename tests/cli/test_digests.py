@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from tools import HASH, data, out, peer, run, shell, sparse, unsanitized, write
+from tools import HASH, data, out, peer, run, shell, sparse, stats, unsanitized, write
 
 MIB = 1 << 20
 CASES = json.loads((Path(__file__).parent / "fastcdc.json").read_text())["cases"]
@@ -219,3 +219,36 @@ def test_the_records_that_make_a_listing_complete():
         {"type": "file", "status": "failed", "size": 0, "link_id": None, "path": "absent"},
         {"type": "end", "count": 4},
     ]
+
+
+XET_CASES = json.loads((Path(__file__).parent / "xet.json").read_text())["cases"]
+
+
+@pytest.mark.parametrize("way", ["", "--block-size=64K -j3", "--inline", "remote"])
+def test_xet_is_the_hash_of_hf_xet(serve, way):
+    for index, case in enumerate(XET_CASES):
+        parts = [
+            hashlib.shake_128(part["shake128"].encode()).digest(part["bytes"])
+            if "shake128" in part
+            else bytes(part["bytes"])
+            for part in case["input"]
+        ]
+        write(f"d/{index:03}", b"".join(parts))
+    options = serve().only if way == "remote" else way.split()
+    digests = out(HASH, "-a", "xet", "--no-names", *options, "d").decode().split()
+    assert digests == [case["hash"] for case in XET_CASES]
+
+
+@pytest.mark.parametrize("name", ["sha1", "sha224", "sha384", "sha512", "adler32"])
+def test_a_server_takes_a_long_file_in_pieces(serve, name):
+    content = write("f", (20 << 20) + 77)
+    expected = (
+        f"{zlib.adler32(content):08x}"
+        if name == "adler32"
+        else hashlib.new(name, content).hexdigest()
+    )
+    assert (
+        out(HASH, "-a", name, *serve().only, "--stats=stats.json", "f").decode()
+        == f"{expected}  f\n"
+    )
+    assert [worker["kind"] for worker in stats()["workers"] if worker["bytes"]] == ["remote"]

@@ -23,7 +23,9 @@ def test_every_option_but_exclude_refuses_it(tool):
     )
     assert len(options) > 4
     for option in set(options) - {"--exclude"}:
-        arguments = ARGUMENTS.get(tool, ["OPTION", "precious"]) + ["-c"] * (option == "--complete")
+        arguments = ARGUMENTS.get(tool, ["OPTION", "precious"]) + ["-c"] * (
+            option in ("--complete", "--strip-prefix")
+        )
         result = run(
             TOOLS[tool],
             *(f"{option}=" if argument == "OPTION" else argument for argument in arguments),

@@ -238,7 +238,7 @@ def test_the_output_file_survives_every_kind_of_failure(tree):
         ("--chunks 511 .", "from 512 to 64M"),
         ("--chunks cdc:3K .", "power of two from 1K to 4M"),
         ("--chunks 4K --tag .", "no bsd form"),
-        ("--part-size 8M .", "only s3etag and s3sha256"),
+        ("--part-size 8M .", "only the S3 digests"),
         ("--format jsonl -z .", "JSON lines"),
         ("-0 .", "--files-from"),
         ("--exclude x", "give this option to dragon-split"),

@@ -75,8 +75,9 @@ def test_an_analysis_counts_each_file(alike):
         out(ANALYZE, "--format=json", input=listing),
     ]:
         assert json.loads(report)["files"] == len(NAMES)
+    # With equal content too, nothing tells the two from the names of one hard-linked file.
     write("source/b", Path("source/a").read_bytes())
-    assert b"mounted/b" in out(ANALYZE, "--duplicates", alike)
+    assert json.loads(out(ANALYZE, "--format=json", alike))["hard_links"] == 1
 
 
 def test_true_hard_links_are_still_read_once_through_a_stream():

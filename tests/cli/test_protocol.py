@@ -238,7 +238,7 @@ def asking(measures=SHA256, spans=None, content=bytes(1000), **options):
 
 IMPOSSIBLE = {
     "unknown algorithm": asking([pack("BBQ", 200, 0, 0)]),
-    "algorithm after the last": asking([pack("BBQ", 8, 0, 0)]),
+    "algorithm after the last": asking([pack("BBQ", 19, 0, 0)]),
     "unknown cutting": asking([measure("md5", 3, 4096)]),
     "whole file with a size": asking([measure("md5", size=4096)]),
     "chunks of nothing": asking([measure("md5", FIXED, 0)]),

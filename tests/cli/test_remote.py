@@ -31,6 +31,8 @@ RECIPES = [
     "-a xxh128 --chunks cdc:1K",
     "-a md5 --chunks cdc:1M",
     "-a sha1,sha512,blake3",
+    "-a xet,adler32,s3sha1",
+    "-a blake2b,blake3",
 ]
 
 
@@ -51,7 +53,7 @@ def test_remote_output_equals_local_output_for_every_recipe(tree, serve, way):
     for index, recipe in enumerate(RECIPES):
         arguments = [*recipe.split(), *["--inline"] * (index % 2), tree]
         assert out(HASH, *options, *arguments) == out(HASH, "--use", "cpu", *arguments), recipe
-        assert (sum(remote()) > 0) == ("sha1" not in recipe)
+        assert (sum(remote()) > 0) == ("blake2b" not in recipe)
         assert remote("errors") == [0]
 
 

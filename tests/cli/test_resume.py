@@ -16,13 +16,14 @@ def bytes_hashed():
 
 
 def kill_midway(*arguments):
-    # Under sha1 a file is stored only once it is whole, as the part numbered -2.
-    condition = "part = -2" if "sha1" in arguments else f"offset >= {6 << 20}"
+    # Under blake2b a file is stored only once it is whole, as the part numbered -2.
+    condition = "part = -2" if "blake2b" in arguments else f"offset >= {6 << 20}"
     kill_once_stored([HASH, *RESUME, "--rate", "8M", *arguments], "tree/progress", condition)
 
 
 @pytest.mark.parametrize(
-    "recipe", ["-a blake3,sha256,s3etag", "-a xxh128 --chunks cdc:4K", "-a sha1"]
+    "recipe",
+    ["-a blake3,sha256,s3etag", "-a sha1,sha512,xet", "-a xxh128 --chunks cdc:4K", "-a blake2b"],
 )
 def test_after_a_kill_the_same_command_gives_the_whole_output_with_less_work(tree, recipe):
     write("tree/a/large", 3 << 20)
@@ -31,7 +32,7 @@ def test_after_a_kill_the_same_command_gives_the_whole_output_with_less_work(tre
     kill_midway(*recipe.split(), tree)
     assert out(HASH, *RESUME, *recipe.split(), "--stats", "stats.json", tree) == expected
     # More than the files before the huge one has been kept, unless a library hashes it.
-    assert bytes_hashed() <= stats()["bytes"] - (3 << 20 if "sha1" in recipe else 5 << 20)
+    assert bytes_hashed() <= stats()["bytes"] - (3 << 20 if "blake2b" in recipe else 5 << 20)
     assert not list(Path(tree).glob("progress*"))
 
 

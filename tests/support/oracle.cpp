@@ -58,19 +58,20 @@ Words blake3_compress(const Words& h, std::span<const u8> block, u64 counter, u3
   return out;
 }
 
-Bytes blake3_node(std::span<const u8> bytes, u64 counter, u32 root) {
-  Words h = kIv;
+Bytes blake3_node(std::span<const u8> bytes, u64 counter, u32 root, const Words& key = kIv) {
+  const u32 keyed = key == kIv ? 0 : 16;
+  Words h = key;
   if (bytes.size() > 1024) {
     const size_t left = std::bit_floor(bytes.size() - 1);
-    Bytes children = blake3_node(bytes.first(left), counter, 0);
-    for (const u8 byte : blake3_node(bytes.subspan(left), counter + left / 1024, 0))
+    Bytes children = blake3_node(bytes.first(left), counter, 0, key);
+    for (const u8 byte : blake3_node(bytes.subspan(left), counter + left / 1024, 0, key))
       children.push_back(byte);
-    h = blake3_compress(h, children, 0, 4 | root);
+    h = blake3_compress(h, children, 0, keyed | 4 | root);
   } else {
     for (size_t at = 0; at == 0 || at < bytes.size(); at += 64) {
       const bool last = at + 64 >= bytes.size();
       h = blake3_compress(h, bytes.subspan(at, last ? bytes.size() - at : 64), counter,
-                          (at == 0 ? 1 : 0) | (last ? 2 | root : 0));
+                          keyed | (at == 0 ? 1 : 0) | (last ? 2 | root : 0));
     }
   }
   const auto out = std::bit_cast<std::array<u8, 32>>(h);
@@ -100,6 +101,16 @@ Bytes bitwise_crc(std::span<const u8> bytes, u64 polynomial, int bits) {
     for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ (crc & 1) * polynomial;
   }
   return big_endian({crc ^ ones}, bits);
+}
+
+Bytes adler_by_definition(std::span<const u8> bytes) {
+  u64 sum = 1;
+  u64 sum_of_sums = 0;
+  for (const u8 byte : bytes) {
+    sum = (sum + byte) % 65521;
+    sum_of_sums = (sum_of_sums + sum) % 65521;
+  }
+  return big_endian({sum_of_sums, sum}, 16);
 }
 
 }  // namespace
@@ -145,6 +156,22 @@ Bytes reference_digest(kernels::Algorithm algorithm, std::span<const u8> bytes) 
       return from_openssl(EVP_sha1(), bytes);
     case sha512:
       return from_openssl(EVP_sha512(), bytes);
+    case sha224:
+      return from_openssl(EVP_sha224(), bytes);
+    case sha384:
+      return from_openssl(EVP_sha384(), bytes);
+    case blake2b:
+      return from_openssl(EVP_blake2b512(), bytes);
+    case sha3_256:
+      return from_openssl(EVP_sha3_256(), bytes);
+    case sha3_512:
+      return from_openssl(EVP_sha3_512(), bytes);
+    case adler32:
+      return adler_by_definition(bytes);
+    case xet:
+      return blake3_node(bytes, 0, 8,
+                         {0x77f59766, 0xde50955b, 0xaccb3531, 0x1c1897a5, 0x1021e49d, 0x582beb9b,
+                          0x4bb0d0b4, 0x29f2ad93});
     case crc32:
       return bitwise_crc(bytes, 0xedb88320, 32);
     case crc32c:

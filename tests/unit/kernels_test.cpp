@@ -4,7 +4,11 @@
 #include "kernels/crc/crc.h"
 #include "kernels/fastcdc/scanner.h"
 #include "kernels/md5/md5.h"
+#include "kernels/sha1/sha1.h"
 #include "kernels/sha256/sha256.h"
+#include "kernels/sha512/sha512.h"
+#include "kernels/xet/gear.h"
+#include "kernels/xet/scanner.h"
 #include "support/catch.h"
 #include "support/oracle.h"
 
@@ -94,7 +98,7 @@ TEST_CASE("every algorithm is right for any mix of messages, whole or in steps")
   }
 }
 
-TEST_CASE("each MD5 and SHA-256 kernel is right, whether or not it would be chosen here") {
+TEST_CASE("each MD5 and SHA kernel is right, whether or not it would be chosen here") {
   for (const SimdLevel level : levels_under_test()) {
     const auto check_all = [&](Algorithm id, const ChainFormat& format,
                                const std::vector<BlockKernel>& all) {
@@ -106,6 +110,8 @@ TEST_CASE("each MD5 and SHA-256 kernel is right, whether or not it would be chos
     };
     check_all(Algorithm::md5, md5::kFormat, md5::candidate_kernels(level));
     check_all(Algorithm::sha256, sha256::kFormat, sha256::candidate_kernels(level));
+    check_all(Algorithm::sha1, sha1::kFormat, sha1::candidate_kernels(level));
+    check_all(Algorithm::sha512, sha512::kFormat, sha512::candidate_kernels(level));
   }
 }
 
@@ -210,6 +216,31 @@ TEST_CASE("FastCDC cuts do not depend on how the bytes arrive") {
     }
     if (lengths.back() == 0) lengths.pop_back();
     REQUIRE(lengths == reference_cuts(bytes, average));
+  }
+}
+
+TEST_CASE("Xet's cuts are those of its definition, however the bytes arrive") {
+  for (u64 seed = 0; seed < 30; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    const Bytes bytes = (seed % 2 == 0 ? patchy_bytes : random_bytes)(random, 700000);
+    std::vector<size_t> expected{0};
+    u64 hash = 0;
+    for (const u8 byte : bytes) {
+      hash = 2 * hash + xet::kGear[byte];
+      if (++expected.back() < 131072 && (expected.back() < 8192 || hash >> 48 != 0)) continue;
+      expected.push_back(hash = 0);
+    }
+
+    xet::Scanner scanner;
+    std::vector<size_t> lengths{0};
+    for (std::span<const u8> left = bytes; !left.empty();) {
+      const auto [taken, cut] = scanner.advance(left.first(awkward_length(random, left.size())));
+      lengths.back() += taken;
+      if (cut) lengths.push_back(0);
+      left = left.subspan(taken);
+    }
+    REQUIRE(lengths == expected);
   }
 }
 

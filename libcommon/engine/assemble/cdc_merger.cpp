@@ -11,7 +11,9 @@ CdcMerger::CdcMerger(const DigestSpec& spec, size_t index)
     : index_(index),
       digest_bytes_(spec.info().digest_bytes),
       chunk_bytes_max_(spec.piece_bytes(0)),
-      short_rescan_bytes_(spec.bytes * kOverlapChunks) {}
+      short_rescan_bytes_(spec.bytes * kOverlapChunks) {
+  if (spec.cut_mode == CutMode::xet_chunks) tree_.emplace();
+}
 
 void CdcMerger::add_scan(u64 offset, u64 length, Pieces pieces) {
   chunks_held_ += pieces.lengths.size();
@@ -49,8 +51,17 @@ std::optional<Rescan> CdcMerger::merge(std::vector<ChunkRun>& runs) {
     chunks_held_ -= scan.pieces.lengths.size();
     scans_.pop_front();
   }
-  if (!run.lengths.empty()) runs.push_back(std::move(run));
+  for (size_t i = 0; tree_ && i < run.lengths.size(); ++i)
+    tree_->add_chunk(&run.digests[i * digest_bytes_], run.lengths[i]);
+  if (!tree_ && !run.lengths.empty()) runs.push_back(std::move(run));
   return rescan;
+}
+
+Digest CdcMerger::finish() {
+  if (!tree_) return {};
+  Digest digest{.size = digest_bytes_};
+  std::ranges::copy(tree_->finish(), digest.storage.begin());
+  return digest;
 }
 
 void CdcMerger::skip_chunks_behind(Scan& scan) const {

@@ -9,6 +9,7 @@
 #include <deque>
 #include <optional>
 
+#include "kernels/xet/tree.h"
 #include "model/result_sink.h"
 #include "model/task.h"
 
@@ -22,8 +23,12 @@ class CdcMerger {
   void add_scan(u64 offset, u64 length, Pieces pieces);
   void add_rescan(u64 offset, Pieces pieces);
 
-  // Moves true chunks into `runs`. Returns a new rescan request, if it needs one to go on.
+  // Moves true chunks into `runs`, or for Xet into its tree. Returns a new rescan request, if it
+  // needs one to go on.
   std::optional<Rescan> merge(std::vector<ChunkRun>& runs);
+
+  // Empty for a spec that lists chunks.
+  Digest finish();
 
   const std::optional<Rescan>& awaited_rescan() const { return awaited_; }
   // The end of the last true chunk.
@@ -46,6 +51,7 @@ class CdcMerger {
   size_t digest_bytes_;
   u64 chunk_bytes_max_;
   u64 short_rescan_bytes_;
+  std::optional<kernels::xet::Tree> tree_;
   std::deque<Scan> scans_;
   size_t chunks_held_ = 0;
   u64 position_ = 0;

@@ -126,7 +126,7 @@ std::variant<FileDigests, InputError> FileAssembly::finish() {
       return InputError{InputError::Kind::too_many_parts};
     }
     digests.by_spec.push_back(piece_merger != nullptr ? piece_merger->finish(digests.size)
-                                                      : Digest{});
+                                                      : std::get<CdcMerger>(merger).finish());
   }
   return digests;
 }

@@ -46,14 +46,24 @@ Digest PieceMerger::finish(u64 file_bytes) {
   CHECK(!open_ && piece_count_ == pieces);
   // S3 takes a file smaller than a part in one request, and reports its plain digest. That of an
   // empty file is also the digest of no parts.
-  const bool single_upload = spec_.cut_mode == CutMode::s3_parts && file_bytes < piece_bytes_;
+  const bool single_upload =
+      spec_.cut_mode == CutMode::s3_parts && file_bytes < piece_bytes_ && piece_bytes_ != kOnePart;
   if (!spec_.has_parts() || (single_upload && piece_count_ != 0)) return first_;
 
+  if (piece_bytes_ == kOnePart && piece_count_ == 0) add_empty_part();
   absorb_parts({});
   Digest digest{.size = spec_.info().digest_bytes};
   spec_.info().finish(*parts_, digest.storage.data());
   if (spec_.cut_mode == CutMode::s3_parts) digest.s3_parts = piece_count_;
   return digest;
+}
+
+void PieceMerger::add_empty_part() {
+  std::vector<u8> digest(spec_.info().digest_bytes);
+  const kernels::Segment nothing{.digest = digest.data()};
+  spec_.info().make_hasher(kernels::SimdLevel::portable)->hash({&nothing, 1});
+  absorb_parts(digest);
+  ++piece_count_;
 }
 
 void PieceMerger::extend_open(Partial partial) {

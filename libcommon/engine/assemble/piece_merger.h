@@ -25,6 +25,7 @@ class PieceMerger {
   Digest finish(u64 file_bytes);
 
  private:
+  void add_empty_part();
   void extend_open(Partial partial);
   void absorb_parts(std::span<const u8> digests);
 

@@ -12,6 +12,8 @@ namespace {
 
 // A chain is idle between two links, so links that are read from a file are this many blocks long.
 constexpr u64 kLinkBlocks = 4;
+// Xet's rule does not depend on a chunk's length so far, so two scans agree sooner than FastCDC's.
+constexpr u64 kXetOverlapChunks = 4;
 // The longest content-defined scan that may go to a server.
 constexpr u64 kRemoteScanBytesMax = 16 * kMiB;
 
@@ -78,7 +80,8 @@ Layout layout_for(const Recipe& recipe, const PlanSettings& settings, const File
       link_bytes = std::min(link_bytes, spec.bytes * kSpanPiecesMax);
     }
     if (spec.is_content_defined()) {
-      layout.overlap = std::max(layout.overlap, spec.bytes * kOverlapChunks);
+      const u64 chunks = spec.cut_mode == CutMode::xet_chunks ? kXetOverlapChunks : kOverlapChunks;
+      layout.overlap = std::max(layout.overlap, spec.bytes * chunks);
       layout.chunk_bytes_max = std::max(layout.chunk_bytes_max, piece);
       continue;
     }

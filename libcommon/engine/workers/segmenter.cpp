@@ -60,7 +60,11 @@ Segmenter::Segmenter(const Span& span, const DigestSpec& spec, size_t index, Pie
             (span.length == 0 && spec.cut_mode != CutMode::whole)) {
   if (done_) return;
   if (spec.is_content_defined()) {
-    scanner_.emplace(static_cast<u32>(spec.bytes));
+    if (spec.cut_mode == CutMode::xet_chunks) {
+      scanner_ = kernels::xet::Scanner();
+    } else {
+      scanner_ = kernels::fastcdc::Scanner(static_cast<u32>(spec.bytes));
+    }
     stop_ = std::min(end_, stop_ + span.overlap);
   } else if (const u64 within = span.offset % piece_bytes_; within != 0) {
     piece_start_ -= within;
@@ -75,17 +79,21 @@ void Segmenter::cut(std::span<const u8> bytes, SegmentList& list) {
   bytes = bytes.first(std::min<u64>(bytes.size(), end_ - position_));
   const bool file_ends = ends_file_ && position_ + bytes.size() == end_;
   do {
-    const u64 piece_left = piece_bytes_ - (position_ - piece_start_);
-    const auto [length, at_cut] =
-        scanner_ ? scanner_->advance(bytes, file_ends)
-                 : kernels::fastcdc::Scanner::Step{std::min<u64>(bytes.size(), piece_left),
-                                                   piece_left <= bytes.size()};
+    const auto [length, at_cut] = find_cut(bytes, file_ends);
     const bool ends_piece = at_cut || (file_ends && length == bytes.size());
-    if (scanner_) blank_ = blank_ && is_blank(bytes.first(length));
+    if (spec_->is_content_defined()) blank_ = blank_ && is_blank(bytes.first(length));
     add_segment(bytes.first(length), ends_piece, list);
     bytes = bytes.subspan(length);
     done_ = position_ == end_ || (ends_piece && position_ >= stop_);
   } while (!done_ && !bytes.empty());
+}
+
+kernels::fastcdc::Scanner::Step Segmenter::find_cut(std::span<const u8> bytes, bool file_ends) {
+  if (auto* fastcdc = std::get_if<kernels::fastcdc::Scanner>(&scanner_))
+    return fastcdc->advance(bytes, file_ends);
+  if (auto* xet = std::get_if<kernels::xet::Scanner>(&scanner_)) return xet->advance(bytes);
+  const u64 piece_left = piece_bytes_ - (position_ - piece_start_);
+  return {std::min<u64>(bytes.size(), piece_left), piece_left <= bytes.size()};
 }
 
 void Segmenter::add_chunk(std::span<const u8> bytes, bool is_blank, SegmentList& list) {
@@ -102,7 +110,7 @@ void Segmenter::add_segment(std::span<const u8> bytes, bool ends_piece, SegmentL
   if (!ends_piece) return;
 
   list.endings_.push_back({into_, std::move(partial_), std::exchange(is_head_, false)});
-  if (scanner_) {
+  if (spec_->is_content_defined()) {
     into_->lengths.push_back(static_cast<u32>(position_ - piece_start_));
     into_->blank.push_back(std::exchange(blank_, true));
   }

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/fastcdc/scanner.h"
+#include "kernels/xet/scanner.h"
 #include "model/task.h"
 
 namespace dragon {
@@ -54,6 +54,7 @@ class Segmenter {
   void finish();
 
  private:
+  kernels::fastcdc::Scanner::Step find_cut(std::span<const u8> bytes, bool file_ends);
   void add_segment(std::span<const u8> bytes, bool ends_piece, SegmentList& list);
 
   const DigestSpec* spec_;
@@ -68,7 +69,7 @@ class Segmenter {
   bool is_head_ = false;
   bool blank_ = true;
   std::unique_ptr<Partial> partial_;
-  std::optional<kernels::fastcdc::Scanner> scanner_;
+  std::variant<std::monostate, kernels::fastcdc::Scanner, kernels::xet::Scanner> scanner_;
 };
 
 }  // namespace dragon

@@ -99,8 +99,8 @@ bool looks_like_checksum(std::string_view line) {
   const std::string_view tag = trim(line.substr(0, line.find('(')));
   const bool has_bsd_shape =
       tag.size() != line.size() &&
-      (spec_named(name_for_tag(tag)) ? line.find(") ") == npos || line.find('=') != npos
-                                     : line.find(") = ") != npos);
+      (spec_named(usual_digest_name(tag)) ? line.find(") ") == npos || line.find('=') != npos
+                                          : line.find(") = ") != npos);
   // A date is digits alone, and a title may well start or end with one.
   const auto is_date = [](std::string_view word) {
     return word.find_first_not_of("0123456789-") == npos && word.size() <= 10;

@@ -4,6 +4,16 @@
 
 namespace dragon {
 
+std::vector<DigestSpec> ExpectedDigest::specs_for(std::string_view name) const {
+  DigestSpec spec = spec_named(name).value();
+  if (spec.cut_mode != CutMode::s3_parts) return {spec};
+  if (digest.s3_parts == 0) return {{spec.algorithm}};
+  if (digest.s3_parts == 1) spec.bytes = kOnePart;
+  std::vector<DigestSpec> specs(std::max<size_t>(part_sizes.size(), 1), spec);
+  for (size_t i = 0; i < part_sizes.size(); ++i) specs[i].bytes = part_sizes[i];
+  return specs;
+}
+
 u64 ChunkStore::add(const Chunk& chunk) {
   const std::lock_guard lock(mutex_);
   if (newest_.size() == kBatch) {

@@ -11,10 +11,14 @@ namespace dragon {
 
 // One digest, and the algorithms that it could be in, the likeliest first.
 struct ExpectedDigest {
+  // What to compute for one of its names. An S3 digest may need several sizes of part.
+  std::vector<DigestSpec> specs_for(std::string_view name) const;
+
   Digest digest;
   std::vector<std::string_view> names;
   bool is_guess = false;
-  bool is_hinted = false;  // The manifest's file name suggests names[0].
+  bool is_hinted = false;         // The manifest's file name suggests names[0].
+  std::vector<u64> part_sizes{};  // If it has two or more S3 parts, the sizes that they may have.
 };
 
 struct Chunk {
@@ -51,12 +55,13 @@ struct ExpectedChunks {
 struct Manifest {
   Manifest(std::vector<std::string> wanted, std::shared_ptr<InputFile> file,
            ManifestIndex::Format format, const Cancellation& cancellation)
-      : algorithms(std::move(wanted)), index(std::move(file), format, cancellation) {}
+      : algorithms(std::move(wanted)), index(std::move(file), std::move(format), cancellation) {}
 
   // From -a, or else from the manifest's file name. Unless this is empty, each file should have a
   // digest in one of them.
   std::vector<std::string> algorithms;
   ManifestIndex index;
+  bool lists_objects = false;
 };
 
 struct Expectation {

@@ -1,56 +1,29 @@
 #include "formats/manifest/expectations.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/manifest/bad_lines.h"
-#include "formats/manifest/manifest_name.h"
+#include "formats/manifest/foreign_layout.h"
+#include "formats/manifest/part_sizes.h"
 
 namespace dragon {
 namespace {
 
-std::optional<size_t> digest_bytes_of(std::string_view name) {
-  const std::optional<DigestSpec> spec = spec_named(name);
-  return spec ? std::optional(spec->info().digest_bytes) : std::nullopt;
-}
-
-// Every algorithm that a line may be in. Among those of one length, the likelier comes first, and
-// one that is not ranked here comes last.
-const std::vector<std::string_view>& known_names() {
-  static const std::vector<std::string_view> known = [] {
-    std::vector<std::string_view> names{"sha256", "blake3", "dropbox",   "md5",  "xxh128", "crc32",
-                                        "crc32c", "xxh32",  "crc64nvme", "xxh3", "xxh64"};
-    for (const std::string_view name : digest_names()) {
-      if (std::ranges::count(names, name) == 0) names.push_back(name);
-    }
-    return names;
-  }();
-  return known;
-}
-
-// Those of known_names() whose digests have this length.
-const std::vector<std::string_view>& names_with_length(size_t digest_bytes) {
-  static const auto by_length = [] {
-    std::array<std::vector<std::string_view>, kernels::kDigestBytesMax + 1> names;
-    for (const std::string_view name : known_names())
-      names.at(digest_bytes_of(name).value()).push_back(name);
-    return names;
-  }();
-  return by_length.at(digest_bytes);
-}
-
-std::string hint_in(const std::string& file_name) {
-  const std::string name = to_lower(file_name);
-  if (name.starts_with("b3") || name.find(".b3") != std::string::npos) return "blake3";
-  std::string_view longest;
-  for (const std::string_view known : known_names()) {
-    if (name.find(known) != std::string::npos && known.size() > longest.size()) longest = known;
-  }
-  return std::string(longest);
+NameRules::Bag kind_of_bag(const std::string& directory, const std::string& file_name) {
+  if (!file_name.starts_with("manifest-") && !file_name.starts_with("tagmanifest-"))
+    return NameRules::Bag::none;
+  std::ifstream declaration(directory + "bagit.txt");
+  if (!declaration) return NameRules::Bag::none;
+  std::array<char, 64> start{};
+  declaration.read(start.data(), start.size() - 1);
+  return std::string_view(start.data()).find("Version: 0.") != std::string_view::npos
+             ? NameRules::Bag::before_rfc
+             : NameRules::Bag::rfc;
 }
 
 }  // namespace
@@ -89,18 +62,27 @@ void Expectations::start(const std::string& name, std::shared_ptr<InputFile> fil
   counts_.name = reader_->name();
   const std::string directory = name.substr(0, name.rfind('/') + 1);
   const std::string file_name = name.substr(directory.size());
-  hint_ = hint_in(file_name);
-  const bool is_bag =
-      (file_name.starts_with("manifest-") || file_name.starts_with("tagmanifest-")) &&
-      ::access((directory + "bagit.txt").c_str(), F_OK) == 0;
-  bag_ = is_bag ? std::optional(settings_.directory ? "" : directory) : std::nullopt;
+  names_ = {kind_of_bag(directory, file_name), settings_.stripped_prefix};
+  base_ = names_.bag != NameRules::Bag::none && !settings_.directory ? directory : "";
+  manifest_ = std::make_shared<Manifest>(
+      candidates_.emplace(settings_.algorithms, file_name).expected(), file_,
+      ManifestIndex::Format{settings_.null_terminated, names_}, cancellation_);
+  counts_.lists_objects = manifest_->lists_objects = reader_->lists_objects();
+  refuse_foreign_layout();
+}
 
-  std::vector<std::string> algorithms;
-  for (const DigestSpec& spec : settings_.algorithms) algorithms.emplace_back(name_of(spec));
-  if (algorithms.empty()) algorithms = algorithms_named_by(file_name);
-  manifest_ = std::make_shared<Manifest>(std::move(algorithms), file_,
-                                         ManifestIndex::Format{settings_.null_terminated, is_bag},
-                                         cancellation_);
+void Expectations::refuse_foreign_layout() {
+  ManifestReader first_lines(file_, settings_.null_terminated, cancellation_);
+  std::optional<std::string> layout;
+  try {
+    layout = foreign_layout_of(
+        first_lines, [&](const std::string& listed) { return exists(names_.name_for(listed)); });
+  } catch (const StreamError&) {
+    return;  // The check's own reading stops at the same line, and reports it.
+  }
+  if (layout)
+    throw Error(file_->name(), "DRAGON does not read this layout, " + *layout +
+                                   "; give it lines of the form DIGEST  NAME");
 }
 
 void Expectations::read_more() {
@@ -111,7 +93,9 @@ void Expectations::read_more() {
   } else if (auto* record = std::get_if<Record>(&*item)) {
     std::visit([&](auto& kind) { add(std::move(kind)); }, *record);
   } else if (const auto& bad_line = std::get<ManifestReader::BadLine>(*item);
-             bad_line.is_damage || !names_unlisted_file(reader_->line())) {
+             !bad_line.path.empty()) {
+    if (!manifest_->index.lists(names_.name_for(bad_line.path))) note_bad_line(bad_line);
+  } else if (bad_line.is_damage || !names_unlisted_file(reader_->line())) {
     note_bad_line(bad_line);
   } else {
     note_bad_line({true, "the line names a file, but no digest"});
@@ -119,18 +103,19 @@ void Expectations::read_more() {
 }
 
 void Expectations::add(FileLine line) {
+  line.path = name_for(line.path);
+  const std::string path = locate(line.path);
+  if (const bool is_bag = names_.bag != NameRules::Bag::none;
+      (is_bag || reader_->lists_objects()) &&
+      (leaves_directory(line.path) || leaves_directory(path.substr(base_.size()))))
+    return note_bad_line({true, line.path + " leaves the " + (is_bag ? "bag" : "directory")});
   std::vector<ExpectedDigest> digests;
   for (const ListedDigest& listed : line.digests) {
-    digests.push_back({listed.digest, names_for(listed), listed.name.empty()});
-    digests.back().is_hinted = std::ranges::count(digests.back().names, hint_) != 0;
-    if (!digests.back().names.empty()) continue;
-    const bool is_unknown = !listed.name.empty() && !digest_bytes_of(listed.name);
-    return note_bad_line(
-        {true, is_unknown
-                   ? "the algorithm " + listed.name + " is not known here"
-                   : "the digest is damaged: no algorithm that it could be in has that length"});
+    ExpectedDigest& digest = digests.emplace_back(candidates_.value().for_digest(listed));
+    if (digest.names.empty()) return note_bad_line({true, why_no_algorithm_fits(listed)});
+    if (listed.digest.s3_parts > 1)
+      digest.part_sizes = part_sizes_for(path, listed.digest.s3_parts);
   }
-  if (bag_) line.path = from_bagit(line.path);
   auto* const last = ready_.empty() ? nullptr : std::get_if<Expectation>(&ready_.back());
   const auto is_other_algorithm = [&](const ExpectedDigest& known) {
     return !known.is_guess && known.names != digests[0].names;
@@ -141,12 +126,8 @@ void Expectations::add(FileLine line) {
     return;
   }
   ++counts_.files;
-  ready_.emplace_back(Expectation{manifest_,
-                                  line.path,
-                                  locate(line.path),
-                                  std::move(digests),
-                                  {},
-                                  reader_->was_unterminated()});
+  ready_.emplace_back(
+      Expectation{manifest_, line.path, path, std::move(digests), {}, reader_->was_unterminated()});
 }
 
 void Expectations::add(const ChunkLine& chunk) {
@@ -158,8 +139,9 @@ void Expectations::add(const ListedFile& file) {
   if (!file.is_ok)
     return note_bad_line({true, file.path + " could not be read when the listing was made"});
   ++counts_.files;
+  const std::string name = name_for(file.path);
   listing_.count = file.size == 0 ? 0 : chunks_.size() - listing_.first;
-  ready_.emplace_back(Expectation{manifest_, file.path, locate(file.path), {}, listing_});
+  ready_.emplace_back(Expectation{manifest_, name, locate(name), {}, listing_});
 }
 
 void Expectations::note_bad_line(const ManifestReader::BadLine& bad_line) {
@@ -168,22 +150,21 @@ void Expectations::note_bad_line(const ManifestReader::BadLine& bad_line) {
     log_.message(reader_->place(), bad_line.text + (bad_line.is_damage ? "" : ", and is skipped"));
 }
 
-std::vector<std::string_view> Expectations::names_for(const ListedDigest& listed) const {
-  const std::vector<std::string_view>& possible = names_with_length(listed.digest.size);
-  std::vector<std::string_view> names;
-  names.reserve(possible.size());
-  for (const std::string_view name : possible) {
-    const bool is_s3 = name.starts_with("s3");
-    const bool was_chosen =
-        std::ranges::count(settings_.algorithms, name,
-                           [](const DigestSpec& spec) { return name_of(spec); }) != 0;
-    // Without a count of parts, an S3 digest is the plain one.
-    const bool is_wanted = !listed.name.empty()            ? name == listed.name
-                           : !settings_.algorithms.empty() ? was_chosen
-                                                           : is_s3 == (listed.digest.s3_parts != 0);
-    if (is_wanted) names.insert(name == hint_ ? names.begin() : names.end(), name);
-  }
-  return names;
+std::string Expectations::why_no_algorithm_fits(const ListedDigest& listed) const {
+  if (!listed.name.empty() && !spec_named(listed.name))
+    return "the algorithm " + listed.name + " is not known here";
+  if (std::ranges::count(manifest_->algorithms, "blake2b") != 0 && listed.name.empty())
+    return "BLAKE2b of another length than 512 bits, as from b2sum -l, is not known here";
+  return "the digest is damaged: no algorithm that it could be in has that length";
+}
+
+// --part-size is not tried on a file that it does not cut into so many parts.
+std::vector<u64> Expectations::part_sizes_for(const std::string& path, u64 parts) const {
+  const std::optional<struct stat> status = root_.status(path);
+  const u64 bytes = status && S_ISREG(status->st_mode) ? status->st_size : 0;
+  const u64 given = settings_.part_bytes;
+  if (given != 0 && (bytes == 0 || divide_up(bytes, given) == parts)) return {given};
+  return likely_part_sizes(bytes, parts);
 }
 
 // Whether a line that looks like a title names an existing file that the manifest does not list.
@@ -196,35 +177,43 @@ bool Expectations::names_unlisted_file(std::string_view line) {
          !is_same_file(file, root_, file_->descriptor().get()) && !manifest_->index.lists(name);
 }
 
+// An object may be called `-`, which in any other manifest is standard input.
 std::string Expectations::path_for(const std::string& name) const {
-  const bool is_absolute = name.starts_with('/');
-  return is_absolute && settings_.directory ? "." + name
-         : is_absolute || !bag_             ? name
-                                            : *bag_ + name;
+  if (name.starts_with('/')) return settings_.directory ? "." + name : name;
+  return name == "-" && counts_.lists_objects ? "./-" : base_ + name;
+}
+
+bool Expectations::exists(const std::string& name) const try {
+  return static_cast<bool>(root_.open(path_for(name), O_PATH | O_NOFOLLOW));
+} catch (const InputError& error) {
+  return !error.is_absence();
+}
+
+// Where tools disagree on what a line means, the file that exists decides.
+std::string Expectations::name_for(const std::string& listed) {
+  const ManifestReader& reader = reader_.value();
+  if (reader.is_sidecar())
+    return settings_.directory ? listed.substr(listed.rfind('/') + 1) : listed;
+  const std::string name = names_.name_for(listed);
+  const bool may_have_flag =
+      reader.lacks_mode_flags() && listed.size() > 1 && listed.find_first_of(" *") == 0;
+  const std::string other = names_.bag != NameRules::Bag::none ? names_.other_name_for(listed)
+                            : may_have_flag                    ? names_.name_for(listed.substr(1))
+                                                               : name;
+  return other != name && !exists(name) && exists(other) && manifest_->index.substitute(other, name)
+             ? other
+             : name;
 }
 
 std::string Expectations::locate(const std::string& name) {
-  const auto exists = [&](const std::string& spelling) {
-    try {
-      return static_cast<bool>(root_.open(path_for(spelling), O_PATH | O_NOFOLLOW));
-    } catch (const InputError& error) {
-      return !error.is_absence();
-    }
-  };
-  const auto may_differ = [](char c) { return c == '\\' || static_cast<u8>(c) >= 0x80; };
-  const bool has_blank_end = name.ends_with(' ') || name.ends_with('\t') || name.starts_with(' ');
-  if ((!has_blank_end && std::ranges::none_of(name, may_differ)) || exists(name))
-    return path_for(name);
-
-  std::string tidy = name.substr(0, name.find_last_not_of(" \t") + 1);
-  tidy.erase(0, tidy.find_first_not_of(' '));
-  std::ranges::replace(tidy, '\\', '/');
-  for (const std::string& other : {tidy, in_unicode_form(tidy, UnicodeForm::composed),
-                                   in_unicode_form(tidy, UnicodeForm::decomposed)}) {
-    if (other.empty() || !exists(other) || !manifest_->index.substitute(other, name)) continue;
+  const std::vector<std::string> others = look_alikes_of(name, settings_.directory.has_value());
+  if (others.empty() || exists(name)) return path_for(name);
+  for (const std::string& other : others) {
+    if (!exists(other) || !manifest_->index.substitute(other, name)) continue;
     if (settings_.names_line(++notices_))
-      log_.message(name, "there is no such name, so " + other + " is checked" +
-                             (other == tidy ? "" : ", which is the same in another Unicode form"));
+      log_.message(
+          name, "there is no such name, so " + other + " is checked" +
+                    (other == others.front() ? "" : ", which is the same in another Unicode form"));
     return path_for(other);
   }
   return path_for(name);

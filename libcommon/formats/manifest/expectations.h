@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "base/log.h"
-#include "formats/manifest/expectation.h"
+#include "formats/manifest/algorithm_candidates.h"
 #include "formats/manifest/manifest_reader.h"
 #include "io/paths.h"
 
@@ -23,6 +23,7 @@ struct ManifestSettings {
   u64 part_bytes = 0;                  // As in DigestSpec.
   bool null_terminated = false;
   std::optional<std::string> directory;
+  std::string stripped_prefix;
   bool status_only = false;
   bool warns_of_each_line = false;
 };
@@ -34,6 +35,7 @@ struct ManifestEnd {
   u64 files = 0;
   u64 damaged_lines = 0;
   u64 skipped_lines = 0;
+  bool lists_objects = false;
 };
 
 class Expectations {
@@ -65,9 +67,13 @@ class Expectations {
   void add(const ListedFile& file);
   void add(const ListingEnd& /*end*/) {}
   void note_bad_line(const ManifestReader::BadLine& bad_line);
-  std::vector<std::string_view> names_for(const ListedDigest& listed) const;
+  void refuse_foreign_layout();
+  std::string why_no_algorithm_fits(const ListedDigest& listed) const;
+  std::vector<u64> part_sizes_for(const std::string& path, u64 parts) const;
   bool names_unlisted_file(std::string_view line);
   std::string path_for(const std::string& name) const;
+  bool exists(const std::string& name) const;
+  std::string name_for(const std::string& listed);
   std::string locate(const std::string& name);
 
   const ManifestSettings& settings_;
@@ -79,8 +85,9 @@ class Expectations {
   std::shared_ptr<InputFile> file_;
   std::optional<ManifestReader> reader_;
   std::shared_ptr<Manifest> manifest_;
-  std::string hint_;                // The algorithm that the manifest's name suggests.
-  std::optional<std::string> bag_;  // The manifest's directory, if it is a BagIt one.
+  std::optional<AlgorithmCandidates> candidates_;
+  NameRules names_;
+  std::string base_;  // What relative names start from: for a bag, its directory.
   ManifestEnd counts_;
   u64 notices_ = 0;
   ExpectedChunks listing_;

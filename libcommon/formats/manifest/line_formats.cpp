@@ -40,6 +40,29 @@ std::optional<FileLine> file_line(std::string_view path, bool is_escaped, std::s
   return FileLine{std::move(*plain), {{*parsed, std::move(name)}}};
 }
 
+bool starts_with_mode_flag(std::string_view text) {
+  return text.size() > 1 && (text[0] == ' ' || text[0] == '*');
+}
+
+// `TAG (PATH) = VALUE`
+struct BsdFields {
+  std::string_view tag;
+  std::string_view path;
+  bool is_escaped;
+  std::string_view value;
+};
+
+std::optional<BsdFields> split_bsd_line(std::string_view line, bool is_raw) {
+  line = trim(line);
+  const bool is_escaped = take_prefix(line, "\\") && !is_raw;
+  const std::string_view tag = trim(take_field(line, "("));
+  const size_t close = line.rfind(')');
+  if (tag.empty() || tag.find_first_of(kBlanks) != kNone || close == kNone) return {};
+  std::string_view rest = trim(line.substr(close + 1));
+  if (!take_prefix(rest, "=")) return {};
+  return BsdFields{tag, line.substr(0, close), is_escaped, trim(rest)};
+}
+
 std::optional<Record> listing_start(u64 version, std::string_view name, std::string_view chunking) {
   const std::optional<DigestSpec> algorithm = version == 1 ? spec_named(name) : std::nullopt;
   const std::optional<DigestSpec> spec =
@@ -87,48 +110,68 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
 }
 
-// OpenSSL writes SHA2-256, and others SHA-256.
-std::string name_for_tag(std::string_view tag) {
-  std::string name = to_lower(tag);
-  if (name.starts_with("sha2-")) name.erase(3, 1);
-  std::erase(name, '-');
-  return name;
-}
-
 std::optional<Digest> parse_digest(std::string_view text) {
   Digest digest;
+  if (text.size() > 2 && text.starts_with('"') && text.ends_with('"'))
+    text = text.substr(1, text.size() - 2);
   if (const size_t dash = text.find('-'); dash != kNone) {
     digest.s3_parts = parse_count(text.substr(dash + 1)).value_or(0);
     if (digest.s3_parts == 0) return {};
     text = text.substr(0, dash);
   }
-  // No digest here is a multiple of three bytes long, so its base64 always ends in padding.
-  const std::optional<std::string> bytes = text.ends_with('=') ? from_base64(text) : from_hex(text);
+  // Only SHA-384 has no padding in base64. It is as long as SHA-256 in hex, and must not be
+  // mistaken for one with a damaged digit.
+  constexpr size_t kUnpaddedBytes = 64;
+  const auto is_not_hex = [](u8 c) { return std::isxdigit(c) == 0; };
+  std::optional<std::string> bytes = text.ends_with('=') ? from_base64(text) : from_hex(text);
+  if (!bytes && text.size() == kUnpaddedBytes && std::ranges::count_if(text, is_not_hex) > 16)
+    bytes = from_base64(text);
   if (!bytes || bytes->size() < sizeof(u32) || bytes->size() > digest.storage.size()) return {};
   digest.size = bytes->size();
   std::ranges::copy(as_bytes(*bytes), digest.storage.begin());
   return digest;
 }
 
-std::optional<FileLine> parse_gnu_line(std::string_view line, bool is_raw) {
+bool has_mode_flag(std::string_view gnu_line) {
+  gnu_line.remove_prefix(std::min(gnu_line.size(), gnu_line.find_first_not_of(kBlanks)));
+  take_field(gnu_line, kBlanks);
+  return starts_with_mode_flag(gnu_line);
+}
+
+std::optional<FileLine> parse_gnu_line(std::string_view line, bool is_raw, ModeFlag flag) {
   line.remove_prefix(std::min(line.size(), line.find_first_not_of(kBlanks)));
   const bool is_escaped = take_prefix(line, "\\") && !is_raw;
   const bool is_xxh3 = take_prefix(line, "XXH3_");
   const std::string_view digest = take_field(line, kBlanks);
-  if (line.size() > 1 && (line[0] == ' ' || line[0] == '*')) line.remove_prefix(1);
+  if (flag == ModeFlag::possible && starts_with_mode_flag(line)) line.remove_prefix(1);
   return file_line(line, is_escaped, digest, is_xxh3 ? "xxh3" : "");
 }
 
 std::optional<FileLine> parse_bsd_line(std::string_view line, bool is_raw) {
-  line = trim(line);
-  const bool is_escaped = take_prefix(line, "\\") && !is_raw;
-  const std::string_view tag = trim(take_field(line, "("));
-  const size_t close = line.rfind(')');
-  if (tag.empty() || tag.find_first_of(kBlanks) != kNone || close == kNone) return {};
-  std::string_view rest = trim(line.substr(close + 1));
-  return take_prefix(rest, "=")
-             ? file_line(line.substr(0, close), is_escaped, trim(rest), name_for_tag(tag))
-             : std::nullopt;
+  std::optional<BsdFields> fields = split_bsd_line(line, is_raw);
+  if (!fields) return {};
+  const bool is_little_endian = fields->tag.starts_with("XXH") && fields->tag.ends_with("_LE");
+  fields->tag.remove_suffix(is_little_endian ? 3 : 0);
+  std::optional<FileLine> parsed =
+      file_line(fields->path, fields->is_escaped, fields->value, usual_digest_name(fields->tag));
+  if (parsed && is_little_endian) parsed->digests[0].digest = parsed->digests[0].digest.reversed();
+  return parsed;
+}
+
+// Any other unknown tag may be a known one that was damaged.
+std::optional<FileLine> parse_unusable_line(std::string_view line, bool is_raw) {
+  constexpr std::array<std::string_view, 27> kTagStarts{
+      "size",  "aich",     "blake2b-", "blake2s",   "btih",    "ed2k",     "edon",
+      "gost",  "has-160",  "has160",   "keccak",    "md2",     "md4",      "ripemd",
+      "rmd",   "sha3-224", "sha3-384", "sha2-512/", "sha512/", "sha512t",  "shake",
+      "skein", "sm3",      "snefru",   "tiger",     "tth",     "whirlpool"};
+  const std::optional<BsdFields> fields = split_bsd_line(line, is_raw);
+  if (!fields) return {};
+  const std::string tag = usual_digest_name(fields->tag);
+  const std::optional<std::string> path = path_from(fields->path, fields->is_escaped);
+  const bool is_well_known = std::ranges::any_of(
+      kTagStarts, [&](std::string_view start) { return tag.starts_with(start); });
+  return is_well_known && path ? std::optional(FileLine{*path, {{{}, tag}}}) : std::nullopt;
 }
 
 std::optional<FileLine> parse_sfv_line(std::string_view line) {
@@ -146,7 +189,7 @@ std::optional<FileLine> parse_hashdeep_line(std::string_view line,
   for (const std::string& column : columns) {
     const std::optional<Digest> digest = parse_digest(take_field(line, ","));
     if (!digest) return {};
-    digests.push_back({*digest, name_for_tag(column)});
+    digests.push_back({*digest, usual_digest_name(column)});
   }
   // Unknown algorithms (Tiger, Whirlpool) are ignored if the line also has a known one.
   const auto is_unknown = [](const ListedDigest& listed) { return !spec_named(listed.name); };

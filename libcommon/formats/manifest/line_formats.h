@@ -46,15 +46,22 @@ constexpr std::string_view kBlanks = " \t";
 
 // Without the blanks at its ends.
 std::string_view trim(std::string_view text);
-// The algorithm's name, as -a takes it, for the tag of a BSD line.
-std::string name_for_tag(std::string_view tag);
 
-// Hex in either case, or base64, perhaps with S3's count of parts.
+// Hex in either case, or base64, perhaps with S3's count of parts and its quotes.
 std::optional<Digest> parse_digest(std::string_view text);
 
+// A GNU line has a blank after its digest, and then a space or `*` as a mode flag. The lines of
+// BSD's `md5 -r` have no flag, and their names may start with either character.
+enum class ModeFlag : bool { never, possible };
+bool has_mode_flag(std::string_view gnu_line);
+
 // With `is_raw`, lines end in NUL and have no escapes.
-std::optional<FileLine> parse_gnu_line(std::string_view line, bool is_raw);
+std::optional<FileLine> parse_gnu_line(std::string_view line, bool is_raw,
+                                       ModeFlag flag = ModeFlag::possible);
 std::optional<FileLine> parse_bsd_line(std::string_view line, bool is_raw);
+// A BSD line that gives a size, or a digest in a well-known algorithm that DRAGON lacks. The digest
+// is left empty.
+std::optional<FileLine> parse_unusable_line(std::string_view line, bool is_raw);
 std::optional<FileLine> parse_sfv_line(std::string_view line);
 // `columns` are those between the size and the name in the file's heading.
 std::optional<FileLine> parse_hashdeep_line(std::string_view line,

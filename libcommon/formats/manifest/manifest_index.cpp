@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "formats/manifest/manifest_reader.h"
 
 namespace dragon {
@@ -15,16 +14,6 @@ std::string key_for(const std::string& name) {
 }
 
 }  // namespace
-
-// RFC 8493 allows any number of blanks before a path, and percent-encodes only LF, CR and %.
-std::string from_bagit(std::string name) {
-  name.erase(0, name.find_first_not_of(" \t"));
-  for (size_t at = 0; (at = name.find('%', at)) != std::string::npos; ++at) {
-    const std::string code = to_lower(name.substr(at + 1, 2));
-    if (code == "0a" || code == "0d" || code == "25") name.replace(at, 3, from_hex(code).value());
-  }
-  return name;
-}
 
 bool ManifestIndex::lists(const std::string& name) {
   const std::lock_guard lock(mutex_);
@@ -65,8 +54,9 @@ Database& ManifestIndex::database() {
     while (const std::optional<ManifestReader::Item> item = reader.next()) {
       const auto* record = std::get_if<Record>(&*item);
       if (const auto* line = std::get_if<FileLine>(record))
-        add(format_.is_bag ? from_bagit(line->path) : line->path, line->digests.size());
-      if (const auto* file = std::get_if<ListedFile>(record)) add(file->path, 1);
+        add(format_.names.name_for(line->path), line->digests.size());
+      if (const auto* file = std::get_if<ListedFile>(record))
+        add(format_.names.name_for(file->path), 1);
     }
   } catch (const StreamError&) {
     // The check's own reading stops at the same line, and reports it.

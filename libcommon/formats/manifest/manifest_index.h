@@ -5,23 +5,21 @@
 
 #include <mutex>
 
+#include "formats/manifest/name_rules.h"
 #include "io/database.h"
 #include "io/input_file.h"
 
 namespace dragon {
 
-// The name that a line of a BagIt manifest stands for.
-std::string from_bagit(std::string name);
-
 class ManifestIndex {
  public:
   struct Format {
     bool null_terminated;
-    bool is_bag;
+    NameRules names;
   };
 
   ManifestIndex(std::shared_ptr<InputFile> file, Format format, const Cancellation& cancellation)
-      : file_(std::move(file)), format_(format), cancellation_(cancellation) {}
+      : file_(std::move(file)), format_(std::move(format)), cancellation_(cancellation) {}
 
   bool lists(const std::string& name);
   // Lets the file `look_alike` be checked in place of the missing `name`, unless the manifest lists

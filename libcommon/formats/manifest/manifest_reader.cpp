@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "formats/manifest/bad_lines.h"
+#include "formats/manifest/manifest_name.h"
 
 namespace dragon {
 namespace {
@@ -27,18 +28,28 @@ ManifestReader::ManifestReader(std::shared_ptr<InputFile> file, bool null_termin
       is_raw_(null_terminated),
       is_sfv_(to_lower(name()).ends_with(".sfv")) {
   if (lines_.has_early_line(std::string(kSignedMessage))) pgp_state_ = PgpState::outside;
+  if (ObjectListing::is_one(lines_.early_text())) objects_.emplace(lines_);
 }
 
 std::optional<ManifestReader::Item> ManifestReader::next() {
+  if (objects_) return next_object();
   while (std::optional<std::string> line = next_line()) {
     std::optional<Item> item = strip_pgp_armor(*line);
     if (!item && !is_blank(*line)) item = read(*line);
     if (!item) continue;
     has_records_ |= std::holds_alternative<Record>(*item);
+    has_items_ = true;
     line_ = std::move(*line);
     return item;
   }
   return finish();
+}
+
+std::optional<ManifestReader::Item> ManifestReader::next_object() {
+  std::optional<ObjectListing::Item> item = objects_.value().next();
+  if (!item) return {};
+  if (auto* line = std::get_if<FileLine>(&*item)) return Record(std::move(*line));
+  return damage(std::get<ObjectListing::Flaw>(*item).text);
 }
 
 std::optional<std::string> ManifestReader::next_line() {
@@ -95,10 +106,10 @@ std::optional<ManifestReader::Item> ManifestReader::read(const std::string& line
       (line.starts_with('#') && !(is_sfv_ && parse_sfv_line(line))))
     return read_heading(line);
 
-  const auto parse_usual = [&](const std::string& text) {
-    std::optional<FileLine> parsed = parse_gnu_line(text, is_raw_);
-    return parsed ? parsed : parse_bsd_line(text, is_raw_);
-  };
+  // These two are the headings of the BSDs' distinfo files.
+  if (line.starts_with("TIMESTAMP = ") || line.starts_with("$NetBSD")) return {};
+  if (std::optional<FileLine> sidecar = parse_sidecar(line)) return Record(std::move(*sidecar));
+
   std::optional<FileLine> parsed = hashdeep_columns_ ? parse_hashdeep_line(line, *hashdeep_columns_)
                                    : is_sfv_         ? parse_sfv_line(line)
                                                      : std::nullopt;
@@ -115,6 +126,18 @@ std::optional<ManifestReader::Item> ManifestReader::read(const std::string& line
       if (next && next->digests[0].digest.size != sizeof(u32)) parsed.reset();
     }
   }
+  const auto is_unknown = [](const ListedDigest& listed) {
+    return !listed.name.empty() && !spec_named(listed.name);
+  };
+  if (const std::optional<FileLine> unusable = !parsed || is_unknown(parsed->digests[0])
+                                                   ? parse_unusable_line(line, is_raw_)
+                                                   : std::nullopt) {
+    const std::string& tag = unusable->digests[0].name;
+    return BadLine{true,
+                   tag == "size" ? "the file has a size, but no digest"
+                                 : "the algorithm " + tag + " is not known here",
+                   unusable->path};
+  }
   if (parsed) return Record(std::move(*parsed));
 
   const bool must_be_one =
@@ -123,6 +146,25 @@ std::optional<ManifestReader::Item> ManifestReader::read(const std::string& line
   if (must_be_one || looks_like_checksum(line))
     return damage("the checksum line is damaged or cut short");
   return BadLine{false, "it is not a checksum"};
+}
+
+// As in GNU's tools, the first GNU line decides whether there are mode flags. A title can start
+// with a date, which would pass for a CRC, so a digest as short as that decides nothing.
+std::optional<FileLine> ManifestReader::parse_usual(const std::string& line) {
+  std::optional<FileLine> parsed =
+      parse_gnu_line(line, is_raw_, mode_flag_.value_or(ModeFlag::possible));
+  if (!parsed) return parse_bsd_line(line, is_raw_);
+  if (!mode_flag_ && parsed->digests[0].digest.size > sizeof(u32))
+    mode_flag_ = has_mode_flag(line) ? ModeFlag::possible : ModeFlag::never;
+  return parsed;
+}
+
+std::optional<FileLine> ManifestReader::parse_sidecar(const std::string& line) {
+  const std::optional<Digest> digest = has_items_ ? std::nullopt : parse_digest(trim(line));
+  const std::optional<std::string> path = digest ? file_beside(name()) : std::nullopt;
+  if (!digest || !path || peek()) return {};
+  is_sidecar_ = true;
+  return FileLine{*path, {{*digest, ""}}};
 }
 
 std::optional<ManifestReader::Item> ManifestReader::read_heading(const std::string& line) {

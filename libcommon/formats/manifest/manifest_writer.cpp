@@ -15,10 +15,12 @@ void ManifestWriter::file_done(const File& file, const FileDigests& digests) {
     line_ = path.is_escaped ? "\\" : "";
     if (style_.format == Format::bsd) {
       line_.append(tag_of(spec)).append(" (").append(path.text).append(") = ").append(digest);
+    } else if (!style_.has_names) {
+      line_ = digest;
     } else {
       // Without its prefix, xxhsum would take a 64-bit digest for XXH64.
       if (spec.algorithm == Algorithm::xxh3 && !style_.base64) line_ += "XXH3_";
-      line_.append(digest).append("  ").append(path.text);
+      line_.append(digest).append(" ").append(style_.gnu_flag).append(path.text);
     }
     output_.write(line_ += style_.line_end());
   }

@@ -12,9 +12,9 @@ Style::Path Style::path(const std::string& path) const {
 }
 
 std::string Style::digest(const DigestSpec& spec, const Digest& digest) const {
-  // S3 shows a SHA-256 checksum only in base64, and an ETag only in hex.
+  // S3 shows a checksum only in base64, and an ETag only in hex.
   const bool as_base64 =
-      spec.cut_mode == CutMode::s3_parts ? spec.algorithm == Algorithm::sha256 : base64;
+      spec.cut_mode == CutMode::s3_parts ? spec.algorithm != Algorithm::md5 : base64;
   std::string text = as_base64 ? to_base64(digest.bytes()) : to_hex(digest.bytes());
   if (digest.s3_parts != 0) text += "-" + std::to_string(digest.s3_parts);
   return text;

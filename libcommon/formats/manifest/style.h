@@ -24,6 +24,8 @@ struct Style {
   bool null_terminated = false;  // Paths are then escaped only on a terminal.
   bool base64 = false;
   bool terminal = false;
+  std::string_view gnu_flag = " ";  // Between the blank after the digest, and the path.
+  bool has_names = true;            // Otherwise a GNU line is only the digest.
 };
 
 }  // namespace dragon

@@ -25,15 +25,21 @@ class IdenticalFiles {
     u64 size;
     u64 copies;
     std::string digest;  // In hex.
-    u64 spare_bytes;     // What all copies but one take, apart from holes and shared blocks.
+    u64 spare_bytes;     // What all copies but one take. Shared blocks count once.
+  };
+
+  // What a file takes on its disk.
+  struct Space {
+    u64 data_bytes = 0;  // Without holes.
+    u64 shared_bytes = 0;
+    u64 shared_place = 0;  // The position of its first shared block.
   };
 
   IdenticalFiles();
 
   // Skips empty files, and extra paths to an inode already added: deleting a hard link frees
   // nothing, and deleting a path through a bind mount would remove the only copy.
-  // `data_bytes` leaves out holes, and `own_bytes` shared blocks too.
-  void add(const File& file, const Digest& digest, u64 data_bytes, u64 own_bytes);
+  void add(const File& file, const Digest& digest, const Space& space);
 
   // The sets that waste most come first, and a set's paths in the order of the input.
   void for_each_set(const std::function<void(const Set&)>& visit);

@@ -72,8 +72,9 @@ class Analysis::FileSink final : public ResultSink {
     for (auto& [spec, reclaim] : analysis_.reclaims_) reclaim.keep_file();
     if (analysis_.identical_files_) {
       const u64 data_bytes = digests.size - current_.hole_bytes;
-      analysis_.identical_files_->add(file, digests.by_spec.back(), data_bytes,
-                                      data_bytes - std::min(data_bytes, current_.shared_bytes));
+      analysis_.identical_files_->add(
+          file, digests.by_spec.back(),
+          {data_bytes, std::min(data_bytes, current_.shared_bytes), current_.shared_place});
     }
     Totals& totals = analysis_.totals_;
     ++totals.files;
@@ -91,6 +92,7 @@ class Analysis::FileSink final : public ResultSink {
     std::optional<FileLayout> layout;
     u64 hole_bytes = 0;
     u64 shared_bytes = 0;
+    u64 shared_place = 0;
     u32 checksum = 0;  // Of its chunks' digests.
   };
 
@@ -109,9 +111,11 @@ class Analysis::FileSink final : public ResultSink {
     if (!needs_extents && layout.file_system() == 0) return;
     const std::vector<DiskExtent> extents =
         needs_extents ? layout.extents_in({run.offset, end}) : std::vector<DiskExtent>();
-    if (run.spec == 0)
-      current_.shared_bytes +=
-          bytes_in(written_parts(extents, {run.offset, end}), &DiskExtent::is_shared);
+    for (const DiskExtent& extent : written_parts(extents, {run.offset, end})) {
+      if (run.spec != 0 || !extent.is_shared()) continue;
+      if (current_.shared_bytes == 0) current_.shared_place = extent.position;
+      current_.shared_bytes += extent.range.size();
+    }
 
     const auto reclaim = analysis_.reclaims_.find(run.spec);
     if (reclaim == analysis_.reclaims_.end()) return;
@@ -122,6 +126,8 @@ class Analysis::FileSink final : public ResultSink {
       const auto written = written_parts(extents, {offset, offset + run.lengths[i]});
       if (has_preallocation && written.empty() && is_zeros(keys_[i])) {
         reclaim->second.add_preallocated(data_bytes_[i]);
+      } else if (!extents.empty() && extents.front().is_inline()) {
+        reclaim->second.add_unshareable(estimator.in_index(keys_[i]), data_bytes_[i]);
       } else {
         reclaim->second.add(estimator.in_index(keys_[i]), data_bytes_[i], layout.file_system(),
                             written);
@@ -137,7 +143,7 @@ class Analysis::FileSink final : public ResultSink {
 
   void end_file() {
     current_.layout.reset();
-    current_.hole_bytes = current_.shared_bytes = current_.checksum = 0;
+    current_.hole_bytes = current_.shared_bytes = current_.shared_place = current_.checksum = 0;
   }
 
   Analysis& analysis_;

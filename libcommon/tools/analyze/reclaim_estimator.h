@@ -21,6 +21,9 @@ class ReclaimEstimator {
   void add(const Key& key, u32 bytes, size_t file_system, const std::vector<DiskExtent>& extents);
   // In place of that, for a full chunk of zeros that has never been written.
   void add_preallocated(u32 bytes) { file_preallocated_bytes_ += bytes; }
+  // Or for one in the file system's metadata. Like a copy on a file system of its own, it must
+  // stay.
+  void add_unshareable(const Key& key, u32 bytes) { add(key, bytes, kUnlimited - last_row_, {}); }
   // End each file with one of these.
   void keep_file();
   void drop_file();

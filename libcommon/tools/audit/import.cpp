@@ -15,9 +15,8 @@ constexpr size_t kTrialFiles = 8;
 
 // A file of any size can be read over several runs only in these algorithms.
 bool is_resumable(const DigestSpec& spec) {
-  return spec.cut_mode == CutMode::whole &&
-         (spec.algorithm == Algorithm::blake3 || spec.algorithm == Algorithm::sha256 ||
-          spec.algorithm == Algorithm::md5);
+  return spec.cut_mode == CutMode::whole && spec.info().digest_bytes > sizeof(u64) &&
+         spec.info().parallelism != Parallelism::library;
 }
 
 std::string digest_of_listing(const ExpectedChunks& listing, const ChunkStore& store) {
@@ -126,11 +125,11 @@ Import Importer::import_of(const Expectation& expected, const ChunkStore& chunks
       *std::ranges::max_element(expected.digests, {}, [](const ExpectedDigest& digest) {
         return std::pair(is_resumable(spec_named(digest.names[0]).value()), digest.digest.size);
       });
-  Import imported{time_, std::string(as_text(best.digest.bytes())), {}, best.names.size() > 1};
+  Import imported{time_, std::string(as_text(best.digest.bytes())), {}};
   for (const std::string_view name : best.names) {
-    DigestSpec& spec = imported.specs.emplace_back(spec_named(name).value());
-    if (spec.cut_mode == CutMode::s3_parts) spec.bytes = reading_.part_bytes;
+    for (const DigestSpec& spec : best.specs_for(name)) imported.specs.push_back(spec);
   }
+  imported.is_guess = imported.specs.size() > 1;
   return imported;
 }
 

@@ -8,10 +8,12 @@
 namespace dragon::audit {
 namespace {
 
-// A time that has only been rounded or moved to another zone is no sign of an edit.
+// A time that has only been rounded or moved to another zone is no sign of an edit. An imported
+// file has no recorded time, and is judged by the manifest's.
 bool is_newly_modified(const Entry& entry, const Change& change) {
-  const bool has_size_and_time = entry.listed_stamp != 0 || !entry.imported;
-  return has_size_and_time && entry.listed_stamp != change.listed_stamp &&
+  if (entry.imported && entry.listed_stamp == 0)
+    return entry.imported->manifest_time < change.seen.modified;
+  return entry.listed_stamp != change.listed_stamp &&
          (entry.good.size != change.seen.size ||
           !zone_shift(entry.good.modified, change.seen.modified));
 }
@@ -26,14 +28,14 @@ std::string ChangeCount::text() const {
 
 // Where handles cannot follow a rename, a new file with the size and time of one that is gone is
 // taken for one. If reading it shows otherwise, the old one stays MISSING or is CORRUPT.
-ChangeCount count_changes(const Context& context, u64 recorded, bool is_accepting) {
+ChangeCount count_changes(const Context& context, ChangeCount count, bool is_accepting) {
   Database unpaired(
       "CREATE TABLE files (size INTEGER, mtime INTEGER, mtime_ns INTEGER, is_gone INTEGER)");
   const auto add = [&](u64 size, const Timestamp& modified, bool is_gone) {
     unpaired.run("INSERT INTO files VALUES (?, ?, ?, ?)", static_cast<i64>(size), modified.seconds,
                  modified.nanoseconds, i64{is_gone});
   };
-  ChangeCount count{std::max<u64>(recorded, 1)};
+  count.recorded = std::max<u64>(count.recorded, 1);
   Changes(context.ledger.database()).for_each([&](const Change& change) {
     const std::optional<Entry> entry = context.ledger.find(change.path);
     if (!entry && change.kind == Change::Kind::present)

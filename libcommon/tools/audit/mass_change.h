@@ -17,8 +17,9 @@ struct ChangeCount {
   u64 gone = 0;
 };
 
-// To be called once renames have been followed. `recorded` is the count of files from before that.
+// To be called once renames have been followed. `count` has the files that were recorded before
+// that, and those that a rename has modified.
 // What an earlier listing has counted is left out, and with `is_accepting`, what --accept covers.
-ChangeCount count_changes(const Context& context, u64 recorded, bool is_accepting);
+ChangeCount count_changes(const Context& context, ChangeCount count, bool is_accepting);
 
 }  // namespace dragon::audit

@@ -19,9 +19,9 @@ class Reconciler {
     if (is_pieced_together) check_old_names(context_);
     const u64 recorded = limit_ ? ledger_.count_present() : 0;
     const bool is_applied = ledger_.database().try_changes([&] {
-      follow_renames(context_);
+      const Overwritten overwritten = follow_renames(context_);
       if (is_pieced_together) postpone_possible_renames(context_);
-      return !limit_ || !is_mass_change(*limit_, recorded);
+      return !limit_ || !is_mass_change(*limit_, recorded, overwritten);
     });
     state_.unreadable_places = 0;
     changes_.for_each([&](const Change& change) {
@@ -44,18 +44,18 @@ class Reconciler {
 
  private:
   // One that is open stays so until --accept covers enough of it to bring the rest under its limit.
-  bool is_mass_change(double limit, u64 recorded) {
+  bool is_mass_change(double limit, u64 recorded, const Overwritten& overwritten) {
     const auto is_for_all_findings = [](const Acceptance& acceptance) {
       return !acceptance.is_only_for_missing;
     };
     const bool was_open = !state_.mass_change.empty();
     if (was_open && std::ranges::any_of(context_.settings.accepted, is_for_all_findings) &&
-        !count_changes(context_, recorded, true).exceeds(limit)) {
+        !count_changes(context_, {recorded, overwritten.unaccepted_files}, true).exceeds(limit)) {
       state_.mass_change.clear();
       acceptor_.include_mass_change();
       return false;
     }
-    const ChangeCount count = count_changes(context_, recorded, false);
+    const ChangeCount count = count_changes(context_, {recorded, overwritten.files}, false);
     if (!count.exceeds(limit)) return was_open;
     state_.mass_change = count.text();
     state_.mass_change_limit = limit;

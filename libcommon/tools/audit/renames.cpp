@@ -62,6 +62,21 @@ void find_moves(const Context& context, Changes& changes) {
   } while (database.rows_changed() != 0);
 }
 
+Overwritten count_overwritten(const Context& context) {
+  Overwritten count;
+  for (Database::Rows move = context.ledger.database().query(
+           "SELECT source, target FROM moves WHERE target NOT IN (SELECT source FROM moves)");
+       move.next();) {
+    const std::optional<Entry> target = context.ledger.find(move.bytes(1));
+    if (!target || is_absent(*target) ||
+        target->good.digest == context.ledger.find(move.bytes(0)).value().good.digest)
+      continue;
+    ++count.files;
+    if (!context.settings.accepts(target->path)) ++count.unaccepted_files;
+  }
+  return count;
+}
+
 void move_entry(Ledger& ledger, Changes& changes, const std::string& source, Change target) {
   Database::Rows row = ledger.database().query(
       "SELECT * FROM departures WHERE handle = ? AND path = ?", target.handle, source);
@@ -92,14 +107,16 @@ std::optional<Timestamp> last_change_above(const std::string& path, size_t root_
 
 }  // namespace
 
-void follow_renames(const Context& context) {
+Overwritten follow_renames(const Context& context) {
   Database& database = context.ledger.database();
   Changes changes(database);
   database.execute(kRenameTables);
   if (database.query("SELECT 1 FROM unclaimed").next()) find_moves(context, changes);
+  const Overwritten overwritten = count_overwritten(context);
   for (Database::Rows move = database.query("SELECT source, target FROM moves"); move.next();)
     move_entry(context.ledger, changes, move.bytes(0), changes.find(move.bytes(1)).value());
   database.execute("DROP TABLE departures; DROP TABLE unclaimed; DROP TABLE moves");
+  return overwritten;
 }
 
 void check_old_names(const Context& context) {

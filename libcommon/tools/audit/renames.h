@@ -5,9 +5,15 @@
 
 namespace dragon::audit {
 
+// How many recorded files have been lost, because a file with other content was renamed over them.
+struct Overwritten {
+  u64 files = 0;
+  u64 unaccepted_files = 0;  // Those that --accept does not cover.
+};
+
 // Gives each renamed file the entry of its old name, and puts that name in its Change. The old
 // entry is erased, unless another file has taken its place.
-void follow_renames(const Context& context);
+Overwritten follow_renames(const Context& context);
 
 // For a listing that was pieced together, before follow_renames(). It looks again at the old name
 // of each file that was seen under a new one too.

@@ -30,7 +30,7 @@ std::string describe(const Recipe& recipe) {
 std::vector<Recipe> usual_recipes() {
   std::vector<Recipe> recipes;
   for (const kernels::AlgorithmInfo& row : kernels::all_algorithms())
-    recipes.push_back({{{row.id}}});
+    recipes.push_back({{spec_named(row.name).value()}});
   for (const CutMode cut_mode : {CutMode::fixed_chunks, CutMode::content_defined_chunks}) {
     for (const Algorithm algorithm : {Algorithm::blake3, Algorithm::sha256, Algorithm::xxh128})
       recipes.push_back({{{algorithm, cut_mode, 16 * kKiB}}});

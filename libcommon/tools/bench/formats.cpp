@@ -86,11 +86,11 @@ std::string stages_text(const Figures& figures, const std::vector<Row>& rows,
                  prediction.measured.bytes_per_second ? gigabytes(prediction.measured.rate()) : "",
                  prediction.bottleneck});
   }
-  std::string text = stages.text() + "\n";
+  std::string text;
+  for (const std::string& sentence : verdict.sentences) text += wrap(sentence, kTextColumns);
+  text += "\n" + choices.text() + "\n" + stages.text() + (figures.devices.empty() ? "" : "\n");
   for (const DeviceStats& device : figures.devices)
     text += "storage " + describe_device(device) + "\n";
-  text += (figures.devices.empty() ? "" : "\n") + choices.text() + "\n";
-  for (const std::string& sentence : verdict.sentences) text += wrap(sentence, kTextColumns);
   return text;
 }
 
@@ -146,8 +146,8 @@ Rendering render_stages(const Figures& figures, bool is_terminal) {
                     figure.bytes_per_second ? gigabytes(rate.median) : "absent: " + figure.absence,
                     {{rate.least, rate.most}}});
   }
-  chart.add_bars("GB/s: the median of five, and their range", bars);
   for (const std::string& sentence : verdict.sentences) chart.add_text(sentence);
+  chart.add_bars("GB/s: the median of five, and their range", bars);
   return {stages_text(figures, rows, verdict, is_terminal), stages_json(figures, rows, verdict),
           chart.svg()};
 }

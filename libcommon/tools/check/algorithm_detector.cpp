@@ -23,9 +23,9 @@ std::vector<DigestSpec> AlgorithmDetector::specs(const Expectation& expected, bo
     const std::optional<std::string_view> best = all ? std::nullopt : best_guess(wanted);
     for (const std::string_view name : wanted.names) {
       if (name != best.value_or(name)) continue;
-      DigestSpec spec = spec_named(name).value();
-      if (spec.cut_mode == CutMode::s3_parts) spec.bytes = part_bytes_;
-      if (std::ranges::count(chosen, spec) == 0) chosen.push_back(spec);
+      for (const DigestSpec& spec : wanted.specs_for(name)) {
+        if (std::ranges::count(chosen, spec) == 0) chosen.push_back(spec);
+      }
     }
   }
   return chosen;

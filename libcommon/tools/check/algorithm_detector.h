@@ -8,8 +8,6 @@ namespace dragon::check {
 
 class AlgorithmDetector {
  public:
-  explicit AlgorithmDetector(u64 part_bytes) : part_bytes_(part_bytes) {}
-
   // The best guess for each digest, or every possible algorithm for an ambiguous one.
   std::vector<DigestSpec> likely(const Expectation& expected) const {
     return specs(expected, false);
@@ -27,7 +25,6 @@ class AlgorithmDetector {
   std::vector<DigestSpec> specs(const Expectation& expected, bool all) const;
   std::optional<std::string_view> best_guess(const ExpectedDigest& wanted) const;
 
-  u64 part_bytes_;
   std::vector<std::string_view> matched_;  // Algorithms that have matched, most recent last.
   bool trusts_hints_ = true;
 };

@@ -30,7 +30,7 @@ class Checker {
     WalkSettings walk = settings_.complete_walk;
     walk.excludes = under_directory(walk.excludes);
     UnlistedFileFinder unlisted(root_, under_directory(settings_.complete), std::move(walk));
-    ManifestSource manifests(expectations_, unlisted, settings_.part_bytes);
+    ManifestSource manifests(expectations_, unlisted);
     Outcome outcome = manifests.peek() != nullptr ? check_files(manifests) : Outcome{};
     CHECK(outcome.files + outcome.failures == manifests.file_count());
     for (const ManifestEnd& end : manifests.take_ended()) printer_.end_manifest(end);
@@ -95,10 +95,9 @@ class Checker {
     Comparison second(expected, *recipe, chunks_);
     reverify(engine, {.operands = {expected.path}, .directory = settings_.directory}, recipe,
              second);
-    const bool was_computed = std::ranges::all_of(second.matches(), [&](std::string_view name) {
-      return std::ranges::count(first_recipe.specs, name,
-                                [](const DigestSpec& spec) { return name_of(spec); }) != 0;
-    });
+    const bool was_computed = std::ranges::all_of(
+        second.matching_specs(),
+        [&](const DigestSpec& spec) { return std::ranges::count(first_recipe.specs, spec) != 0; });
     if (second.is_equal() && was_computed) {
       log_.message(
           expected.name,

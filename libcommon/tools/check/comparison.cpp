@@ -31,8 +31,18 @@ void Comparison::file_done(const File& /*file*/, const FileDigests& digests) {
   for (size_t i = 0; i < matches_.size(); ++i) {
     const ExpectedDigest& wanted = expected_.digests[i];
     for (size_t m = 0; m < recipe_.specs.size() && matches_[i].empty(); ++m) {
-      const auto name = std::ranges::find(wanted.names, name_of(recipe_.specs[m]));
-      if (name != wanted.names.end() && digests.by_spec[m] == wanted.digest) matches_[i] = *name;
+      const DigestSpec& spec = recipe_.specs[m];
+      const auto name = std::ranges::find_if(wanted.names, [&](std::string_view candidate) {
+        return candidate == name_of(spec) ||
+               (candidate.starts_with("s3") && wanted.specs_for(candidate).front() == spec);
+      });
+      if (name == wanted.names.end()) continue;
+      if (digests.by_spec[m] == wanted.digest) {
+        matches_[i] = *name;
+        matching_specs_.push_back(spec);
+      } else {
+        is_reversed_ |= name->starts_with("xxh") && digests.by_spec[m] == wanted.digest.reversed();
+      }
     }
   }
 }

@@ -20,6 +20,9 @@ class Comparison final : public ResultSink {
   bool is_equal() const;
   // For each digest, the algorithm in which it matched. Empty if none did.
   const std::vector<std::string_view>& matches() const { return matches_; }
+  const std::vector<DigestSpec>& matching_specs() const { return matching_specs_; }
+  // Whether an XXH digest is the listed one with its bytes in reverse.
+  bool is_reversed() const { return is_reversed_; }
   const ByteRanges& differences() const { return differences_; }
 
  private:
@@ -29,6 +32,8 @@ class Comparison final : public ResultSink {
   const Recipe& recipe_;
   const ChunkStore& store_;
   std::vector<std::string_view> matches_;
+  std::vector<DigestSpec> matching_specs_;
+  bool is_reversed_ = false;
   std::optional<InputError> failure_;
   ByteRanges differences_;
   u64 chunks_used_ = 0;

@@ -9,9 +9,9 @@ namespace dragon {
 // The names are those of the table of algorithms, which lives as long as the process.
 template <class Archive>
 void serialize(Archive& archive, ExpectedDigest& expected) {
-  auto& [digest, names, is_guess, is_hinted] = expected;
+  auto& [digest, names, is_guess, is_hinted, part_sizes] = expected;
   size_t count = names.size();
-  archive(digest, count, is_guess, is_hinted);
+  archive(digest, count, is_guess, is_hinted, part_sizes);
   names.resize(count);
   for (std::string_view& name : names) serialize_bytes(archive, name);
 }
@@ -26,8 +26,8 @@ void serialize(Archive& archive, Expectation& expected) {
 
 template <class Archive>
 void serialize(Archive& archive, ManifestEnd& end) {
-  auto& [name, is_unreadable, files, damaged_lines, skipped_lines] = end;
-  archive(name, is_unreadable, files, damaged_lines, skipped_lines);
+  auto& [name, is_unreadable, files, damaged_lines, skipped_lines, lists_objects] = end;
+  archive(name, is_unreadable, files, damaged_lines, skipped_lines, lists_objects);
 }
 
 }  // namespace dragon

@@ -20,13 +20,11 @@ size_t memory_of(const Expectation& expected) {
 
 }  // namespace
 
-ManifestSource::ManifestSource(Expectations& expectations, UnlistedFileFinder& unlisted,
-                               u64 part_bytes)
+ManifestSource::ManifestSource(Expectations& expectations, UnlistedFileFinder& unlisted)
     : expectations_(expectations),
       unlisted_(unlisted),
       next_recipes_(kRecipeMemoryBytes),
       open_manifests_max_(std::min<size_t>(raise_descriptor_limit() / 8, kOpenManifestsMax)),
-      detector_(part_bytes),
       entries_(kEntryMemoryBytes) {}
 
 const Expectation* ManifestSource::peek() {

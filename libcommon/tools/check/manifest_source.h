@@ -22,7 +22,7 @@ struct ListedRecipe {
 
 class ManifestSource final : public OperandSource {
  public:
-  ManifestSource(Expectations& expectations, UnlistedFileFinder& unlisted, u64 part_bytes);
+  ManifestSource(Expectations& expectations, UnlistedFileFinder& unlisted);
 
   // Reads ahead to the next file. Null at the end.
   const Expectation* peek();

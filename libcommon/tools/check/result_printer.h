@@ -28,9 +28,13 @@ class ResultPrinter {
     u64 unreadable = 0;
     u64 mismatched = 0;
     u64 in_other_algorithm = 0;  // These are among the verified.
+    u64 hints = 0;
+    size_t guessed_digest_bytes = 0;  // Of an untagged digest that did not match.
   };
 
   void add_match(const Expectation& expected, const Comparison& result);
+  void explain_mismatch(const Expectation& expected, const Comparison& result);
+  void suggest_algorithms(const std::string& manifest, size_t digest_bytes);
   void print_line(const std::string& name, std::string_view result);
   void warn(const std::string& subject, const std::string& text);
   void warn_of(u64 count, std::string_view one, std::string_view several);

@@ -45,7 +45,7 @@ Report deduplicate(const Settings& settings, const Hooks& hooks, Log& log) {
   predict(context, plan, releases);
   if (!settings.is_dry_run) {
     releases.clear();
-    for (int plans = 1; share_matches(context, plan, releases, state.get()) && plans < kPlansMax;
+    for (int plans = 1; share_matches(context, plan, releases, state.get(), plans == kPlansMax);
          ++plans)
       plan.make();
   }

@@ -4,6 +4,7 @@
 #include <linux/fiemap.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/io_watchdog.h"
@@ -30,6 +31,9 @@ std::string obstacle_to_sharing(const Descriptor& file) {
     if ((flags & FS_IMMUTABLE_FL) != 0) return "it is immutable";
     if ((flags & FS_NOCOW_FL) != 0) return "it has the NOCOW attribute";
   }
+  if (struct statvfs mount{};
+      ::fstatvfs(file.get(), &mount) == 0 && (mount.f_flag & ST_RDONLY) != 0)
+    return "it is on a read-only mount";
   const bool is_forbidden = ::geteuid() != 0 && status_of(file).st_uid != ::geteuid() &&
                             ::faccessat(file.get(), "", W_OK, AT_EMPTY_PATH | AT_EACCESS) != 0 &&
                             errno == EACCES;

@@ -2,6 +2,8 @@
 // long matches. It works from the catalogue alone. Belongs to one thread.
 #pragma once
 
+#include <set>
+
 #include "tools/dedup/context.h"
 #include "tools/dedup/match.h"
 
@@ -38,6 +40,7 @@ class Plan {
   };
 
   void for_each_copy(const Content& content, const std::function<void(const Copy&)>& visit);
+  std::set<u64> cuts_of(const Content& content);
   void add_segments(const Content& content);
   void merge_segments();
   void add_match(const Match& match);
@@ -45,6 +48,8 @@ class Plan {
   Context& context_;
   Database& database_ = context_.database;
   i64 contents_ = 0;
+  i64 stretches_ = 0;
+  Match last_match_;
   u64 match_bytes_ = 0;
   u64 shared_spare_bytes_ = 0;
 };

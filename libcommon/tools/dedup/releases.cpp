@@ -2,6 +2,8 @@
 
 #include <linux/fiemap.h>
 
+#include "tools/dedup/metadata_cost.h"
+
 namespace dragon::dedup {
 namespace {
 
@@ -61,8 +63,6 @@ u64 Releases::unshared_bytes_freed(size_t file_system) {
 
 // Sharing short ranges cuts files into more pieces, and Btrfs needs metadata for each.
 u64 Releases::whole_extent_bytes_freed(size_t file_system) {
-  // About 110 bytes of items, kept twice, in nodes that may be half empty.
-  constexpr i64 kPieceMetadataBytes = 512;
   // The checksums of freed data go with it: 4 bytes for each 4K.
   constexpr i64 kBytesPerChecksumByte = 1024;
   const auto released_pieces = static_cast<i64>(count_from(

@@ -46,7 +46,9 @@ class BatchSharer {
   static constexpr u64 kBatchBytesMax = 512 * kMiB;
 
   bool is_wanted(const Match& match) {
-    if (!context_.catalogue.is_candidate(match.destination)) return false;
+    if (!context_.catalogue.is_candidate(match.destination) ||
+        context_.database.query("SELECT 1 FROM refusals WHERE file = ?", match.destination).next())
+      return false;
     const bool has_source = context_.catalogue.is_candidate(match.source);
     has_lost_source_ |= !has_source;
     return has_source;
@@ -67,15 +69,15 @@ class BatchSharer {
         return context_.fail(match.destination, sharing.error);
       case Sharing::End::refused:
         if (sharing.error.error_number != EOPNOTSUPP && sharing.error.error_number != ENOTTY)
-          return report_unshared(sharing, sharing.error.text());
+          return note_refusal(match, sharing.error.text());
         return give_up();
       case Sharing::End::differs:
         if (state_ != nullptr) state_->forget(sharing.source);
         if (state_ != nullptr) state_->forget(sharing.destination);
-        return report_unshared(
-            sharing, "their digests are equal and their bytes are not; one may be damaged");
+        return note_refusal(match,
+                            "their digests are equal and their bytes are not; one may be damaged");
       case Sharing::End::no_effect:
-        return report_unshared(sharing, "the kernel reported success, and shared nothing");
+        return note_refusal(match, "the kernel reported success, and shared nothing");
     }
   }
 
@@ -86,9 +88,9 @@ class BatchSharer {
       context_.skip_file_system(file_system_, kCannotShare);
   }
 
-  void report_unshared(const Sharing& sharing, const std::string& cause) {
-    context_.fail(sharing.match.destination,
-                  "not shared with " + sharing.source.path + ": " + cause);
+  void note_refusal(const Match& match, const std::string& cause) {
+    context_.database.run("INSERT OR IGNORE INTO refusals VALUES (?, ?, ?)", match.destination,
+                          match.source, cause);
   }
 
   Context& context_;
@@ -104,9 +106,32 @@ class BatchSharer {
   bool has_lost_source_ = false;
 };
 
+// The kernel does not say which file is the cause. It is taken to be the source if several files
+// were refused it and none took it, and those then get another. Returns whether any will.
+bool report_refusals(Context& context, bool is_last_plan) {
+  const auto report = [&](FileNumber file, FileNumber other, const std::string& cause) {
+    context.fail(file, "not shared with " + context.catalogue.file(other).path + ": " + cause);
+  };
+  bool has_lost_source = false;
+  for (Database::Rows row = context.database.query(
+           "SELECT source, min(file), cause FROM refusals WHERE NOT ? AND source NOT IN "
+           "(SELECT source FROM releases) GROUP BY source HAVING count(*) > 1",
+           is_last_plan);
+       row.next(); has_lost_source = true)
+    report(row.number(0), row.number(1), row.bytes(2));
+  for (Database::Rows row = context.database.query("SELECT * FROM refusals"); row.next();) {
+    if (context.catalogue.is_candidate(row.number(1)) || !has_lost_source)
+      report(row.number(0), row.number(1), row.bytes(2));
+  }
+  return has_lost_source;
+}
+
 }  // namespace
 
-bool share_matches(Context& context, Plan& plan, Releases& releases, State* state) {
+bool share_matches(Context& context, Plan& plan, Releases& releases, State* state,
+                   bool is_last_plan) {
+  context.database.execute(
+      "CREATE TABLE refusals (file INTEGER PRIMARY KEY, source INTEGER, cause BLOB)");
   Progress progress{.bytes_total = plan.match_bytes(), .total_is_final = true};
   bool has_lost_source = false;
   for (size_t index = 0; index < context.file_systems.all().size(); ++index) {
@@ -115,7 +140,9 @@ bool share_matches(Context& context, Plan& plan, Releases& releases, State* stat
     sharer.flush();
     has_lost_source |= sharer.has_lost_source();
   }
-  return has_lost_source;
+  has_lost_source |= report_refusals(context, is_last_plan);
+  context.database.execute("DROP TABLE refusals");
+  return has_lost_source && !is_last_plan;
 }
 
 }  // namespace dragon::dedup

@@ -8,7 +8,8 @@
 namespace dragon::dedup {
 
 // `state` may be null. Returns whether a source has changed or failed, so that its copies need
-// another plan.
-bool share_matches(Context& context, Plan& plan, Releases& releases, State* state);
+// another plan. If there will be none, `is_last_plan` makes it report all that is left unshared.
+bool share_matches(Context& context, Plan& plan, Releases& releases, State* state,
+                   bool is_last_plan);
 
 }  // namespace dragon::dedup

@@ -31,13 +31,14 @@ void CopyList::finish(const std::string& first_directory) {
 }
 
 // A copy into the root changes the root's time, and rsync restores that only for a path that starts
-// with `./`.
+// with `./`. It also needs that before `#` and `;`, which would start a comment.
 void CopyList::write(std::string_view path) {
   if (path.ends_with('/')) path.remove_suffix(1);
   if (std::exchange(last_path_, path) == path) return;
   const bool is_in_root = shown_path(path).find('/') == std::string_view::npos;
   has_named_root_ |= is_in_root;
-  output_.write(std::string(is_in_root ? path : shown_path(path)) + '\0');
+  const bool is_like_comment = shown_path(path).find_first_of("#;") == 0;
+  output_.write(std::string(is_in_root || is_like_comment ? path : shown_path(path)) + '\0');
 }
 
 }  // namespace dragon::diff
