@@ -19,6 +19,8 @@ import tools  # noqa: E402
 # A background job starts with SIGINT ignored, and would pass that on to the programs under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+disks.keep_mounts_private()
+
 # Every worker that was asked for joins before the work starts, however busy the machine is.
 USUAL_TIMEOUTS = "other_gpus=60s,other_servers=60s,commit=50ms,benchmark_sample=10ms"
 

@@ -1,6 +1,7 @@
 #include "kernels/xet/scanner.h"
 
 #include <algorithm>
+#include <array>
 
 #include "kernels/xet/gear.h"
 
@@ -18,38 +19,56 @@ constexpr size_t kStretches = 4;
 constexpr size_t kStretchBytes = 1024;
 constexpr size_t kStrideBytes = kStretches * kStretchBytes;
 
-// Whether the kStrideBytes from `at` have no cut. Only then is `state` brought up to date.
-bool skip_stride(const u8* at, u64& state) {
-  u64 hashes[kStretches] = {state};
+// These three return the first byte after which there is a cut, or else the end of their range.
+const u8* scan_in_order(const u8* at, const u8* to, u64& state) {
+  u64 hash = state;
+  while (at != to && !is_cut(hash = roll(hash, *at))) ++at;
+  state = hash;
+  return at;
+}
+
+const u8* scan_stride(const u8* start, u64& state) {
+  using Hashes = std::array<u64, kStretches>;
+  Hashes hashes{state};
   for (size_t i = kStretchBytes - kWindowBytes; i < kStretchBytes; ++i) {
     DRAGON_UNROLL
     for (size_t stretch = 1; stretch < kStretches; ++stretch)
-      hashes[stretch] = roll(hashes[stretch], at[(stretch - 1) * kStretchBytes + i]);
+      hashes[stretch] = roll(hashes[stretch], start[(stretch - 1) * kStretchBytes + i]);
   }
-  constexpr size_t kUnrolled = 16;
-  for (const u8 *ahead = at + 2 * kStrideBytes, *const end = at + kStretchBytes; at != end;
-       at += kUnrolled, ahead += kUnrolled * kStretches) {
-    __builtin_prefetch(ahead);
+  // Takes a few bytes of each stretch, unless there is a cut among them.
+  constexpr size_t kStepBytes = 16;
+  const auto step = [&](const u8* at) __attribute__((always_inline)) {
+    Hashes next = hashes;
     DRAGON_UNROLL
-    for (size_t i = 0; i < kUnrolled * kStretches; ++i) {
-      u64& hash = hashes[i % kStretches];
+    for (size_t i = 0; i < kStepBytes * kStretches; ++i) {
+      u64& hash = next[i % kStretches];
       hash = roll(hash, at[i % kStretches * kStretchBytes + i / kStretches]);
       if (is_cut(hash)) [[unlikely]] {
         return false;
       }
     }
+    hashes = next;
+    return true;
+  };
+  size_t done = 0;
+  for (; done != kStretchBytes && step(start + done); done += kStepBytes)
+    __builtin_prefetch(start + 2 * kStrideBytes + done * kStretches);
+
+  // An earlier stretch may have a cut further on.
+  DRAGON_UNROLL
+  for (size_t stretch = 0; stretch < kStretches; ++stretch, start += kStretchBytes) {
+    state = hashes[stretch];
+    const u8* const cut = scan_in_order(start + done, start + kStretchBytes, state);
+    if (cut != start + kStretchBytes) return cut;
   }
-  state = hashes[kStretches - 1];
-  return true;
+  return start;
 }
 
-// The first byte after which there is a cut, or `to`.
 const u8* scan(const u8* at, const u8* to, u64& state) {
-  while (static_cast<size_t>(to - at) >= kStrideBytes && skip_stride(at, state)) at += kStrideBytes;
-  u64 hash = state;
-  while (at != to && !is_cut(hash = roll(hash, *at))) ++at;
-  state = hash;
-  return at;
+  for (; static_cast<size_t>(to - at) >= kStrideBytes; at += kStrideBytes) {
+    if (const u8* const cut = scan_stride(at, state); cut != at + kStrideBytes) return cut;
+  }
+  return scan_in_order(at, to, state);
 }
 
 }  // namespace

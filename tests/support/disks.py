@@ -1,5 +1,6 @@
 """File systems of their own, in image files."""
 
+import ctypes
 import os
 from pathlib import Path
 
@@ -7,6 +8,18 @@ import pytest
 from tools import need, run
 
 SIZES = {"ext4": "32M", "btrfs": "200M", "xfs": "320M"}
+CLONE_NEWNS = 0x20000
+
+
+def keep_mounts_private():
+    """Gives this process a mount namespace of its own, if it may have one.
+
+    Test files run side by side, and a namespace that one of them makes starts with a copy of every
+    mount that it sees. That copy would keep a file system in use after its own test has unmounted
+    it, with its cache intact and its changes not yet written.
+    """
+    if ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0:
+        run("mount", "--make-rprivate", "/")
 
 
 class Disk:
