@@ -86,18 +86,18 @@ class HashRun {
   Outcome update() {
     SplitSettings split = settings_.split.value();
     ManifestUpdate existing(
-        settings_.output, settings_.style.null_terminated, split.directory.value_or("."),
-        settings_.has_chosen_algorithms ? settings_.recipe->specs : std::vector<DigestSpec>());
+        settings_.output, settings_.style.null_terminated, split.directory,
+        settings_.has_chosen_algorithms ? settings_.recipe->specs : std::vector<DigestSpec>(),
+        log_);
     const RecipePtr recipe =
         existing.recipe() ? std::make_shared<const Recipe>(*existing.recipe()) : settings_.recipe;
-    if (!existing.recipe()) warn_of_misleading_name();
     existing.copy_to(output_);
     split.skip = [&](const File& file, const Root& /*root*/) { return !existing.claim(file.path); };
-    ManifestWriter manifest(recipe, existing.recipe() ? existing.style() : settings_.style,
+    ManifestWriter manifest(recipe, existing.is_new() ? settings_.style : existing.style(),
                             output_);
     Outcome outcome = hash_into(manifest, recipe, std::move(split));
     existing.require_unchanged();
-    is_output_needless_ = existing.recipe() && outcome.files == 0;
+    is_output_needless_ = !existing.is_new() && outcome.files == 0;
     return outcome;
   }
 

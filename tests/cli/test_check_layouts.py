@@ -1,7 +1,9 @@
 """Lists from other tools are verified, or else refused by the name of their layout."""
 
+import base64
 import hashlib
 import os
+import zlib
 from pathlib import Path
 
 import pytest
@@ -74,6 +76,11 @@ def test_it_is_verified(command, name):
         ("rhash --printf '%m  %h  %p\\n'", "several digests"),
         ("xxhsum --little-endian", "--little-endian"),
         ("7z h", "7-Zip"),
+        ("7z h '-scrc*'", "7-Zip"),
+        ("b3sum -l 10", "10 bytes"),
+        ("b3sum -l 100", "100 bytes"),
+        ("md5deep -q", "without names"),
+        ("md5sum -z", "add -z"),
     ],
 )
 def test_it_is_refused_by_name(command, layout):
@@ -165,3 +172,23 @@ def test_a_prefix_can_be_stripped(prefix):
     write("list", out("md5sum", "other").replace(b"  ", b"  /old/place/") + out("md5sum", NAME))
     command = [HASH, "-c", "--strip-prefix", prefix, "--complete=.", "list"]
     assert out(*command) == f"other: OK\n{NAME}: OK\n".encode()
+
+
+@pytest.mark.parametrize("lost", ["01 other", "20240101 other", "Uother", "disk: 01 02 03 04"])
+def test_a_lost_file_is_not_taken_for_another_layout(lost):
+    write("list", out("md5sum", "other").replace(b"other", lost.encode()))
+    assert run(HASH, "-c", "list", status=1).stdout == f"{lost}: FAILED open or read\n".encode()
+
+
+def test_an_sfv_name_may_start_with_a_date():
+    names = ["20240101 a.jpg", "20240102 b.jpg"]
+    lines = "".join(f"{name} {zlib.crc32(write(name, 9)):08X}\n" for name in names)
+    write("list", lines.encode())
+    assert out(HASH, "-c", "list").count(b": OK") == 2
+
+
+def test_base64_may_be_that_for_urls():
+    digests = [hashlib.md5(write(f"f{size}", size)).digest() for size in range(20)]
+    lines = [b"%b  f%d\n" % (base64.urlsafe_b64encode(d), i) for i, d in enumerate(digests)]
+    assert {*b"-_"} <= {*write("list", b"".join(lines))}
+    assert out(HASH, "-c", "--strict", "list").count(b": OK") == 20

@@ -1,5 +1,6 @@
 """dragon-hash --update, and the options that are there for people who are used to md5sum."""
 
+import hashlib
 import os
 import signal
 import subprocess
@@ -44,6 +45,8 @@ def test_a_manifest_that_is_not_there_is_made_and_does_not_list_itself(tree):
         ("sha256sum a", [], "say which with -a"),
         ("sha256sum --tag a", ["-a", "md5"], "not that of -a"),
         ("sha256sum a | cut -c2-", ["-a", "sha256"], "damaged"),
+        ("sha1sum a", ["-z"], "does not end in NUL"),
+        ("sha1sum ./a ././a | head -c -4 | tr . x", [], "cut short"),
         ("dragon-hash --chunks 4K a", [], "takes only"),
         ("sha1sum a | iconv -t UTF-16", [], "takes only"),
         ("echo Dear diary", [], "not a manifest"),
@@ -105,3 +108,23 @@ def test_sigusr1_prints_progress():
         assert b" files, " in process.stderr.readline()
         assert process.communicate()[0] == out("b3sum", input=bytes(4 << 20))
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "listed", "options"),
+    [("sub/a", "sub\\a", []), ("\u00e9", "e\u0301", []), ("a", "/a", ["-C", "."])],
+)
+def test_a_file_that_is_listed_in_another_spelling_is_not_added_again(name, listed, options):
+    digest = hashlib.md5(write(name, 10)).hexdigest()
+    before = write("sums.md5", f"{digest}  {listed}\n".encode())
+    out(HASH, "--update=sums.md5", *options, ".")
+    assert Path("sums.md5").read_bytes() == before
+
+
+def test_the_name_of_a_manifest_keeps_it_to_one_algorithm():
+    for name in "ab":
+        write(name, 10)
+        out(HASH, "--update=SHA256SUMS", name)
+    write("c", 10)
+    assert b"its name says" in run(HASH, "--update=SHA256SUMS", "-ablake3", "c", status=2).stderr
+    assert Path("SHA256SUMS").read_bytes() == out("sha256sum", "a", "b")

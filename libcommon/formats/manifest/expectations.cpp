@@ -75,8 +75,12 @@ void Expectations::refuse_foreign_layout() {
   ManifestReader first_lines(file_, settings_.null_terminated, cancellation_);
   std::optional<std::string> layout;
   try {
-    layout = foreign_layout_of(
-        first_lines, [&](const std::string& listed) { return exists(names_.name_for(listed)); });
+    layout = foreign_layout_of(first_lines, [&](const std::string& listed) -> std::optional<u64> {
+      const std::string name = names_.name_for(listed);
+      if (const std::optional<struct stat> status = root_.status(path_for(name)))
+        return status->st_size;
+      return errno != ENAMETOOLONG && exists(name) ? std::optional<u64>(0) : std::nullopt;
+    });
   } catch (const StreamError&) {
     return;  // The check's own reading stops at the same line, and reports it.
   }

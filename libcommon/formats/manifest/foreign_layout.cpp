@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "formats/manifest/algorithm_candidates.h"
 
 namespace dragon {
@@ -86,6 +87,8 @@ std::optional<std::string> fields_of(std::string_view line) {
   }
   if (std::ranges::count(kinds, "DIGEST") == 0) return {};
   if (kinds.size() == 1) return "digests without names";
+  if (kinds.size() == 2 && kinds[0] == "DIGEST" && line.find(',') == std::string_view::npos)
+    return "DIGEST NAME with another separator, encoding or algorithm";
   const char separator = line.find(',') != std::string_view::npos ? ',' : ' ';
   return fmt::format("{}{}", separator == ',' ? "CSV with " : "", fmt::join(kinds, " "));
 }
@@ -93,7 +96,15 @@ std::optional<std::string> fields_of(std::string_view line) {
 // For a list none of whose first lines can be read.
 std::optional<std::string> layout_of_unread(const Lines& lines) {
   const std::string_view first = trim(lines.front());
+  if (consists_of(fmt::format("{}", fmt::join(lines, "")), "[] ")) return {};
   if (first == "[" || first == "{" || first.starts_with("[{")) return "JSON of another kind";
+  const size_t digits = words_of(first).at(0).size();
+  const auto has_as_many_digits = [&](const std::string& line) {
+    return consists_of(line.substr(0, digits), "0123456789abcdef") && line.find("  ") == digits;
+  };
+  if (lines.size() > 1 && digits % 2 == 0 && std::ranges::all_of(lines, has_as_many_digits) &&
+      !is_whole_digest(first.substr(0, digits)))
+    return fmt::format("digests of {} bytes, as from b3sum -l", digits / 2);
   std::optional<std::string> layout;
   for (const std::string& line : lines) {
     // A BSD line, or one of DRAGON's own, that cannot be read is damaged.
@@ -113,24 +124,33 @@ std::optional<std::string> layout_of_unread(const Lines& lines) {
   return layout && first.starts_with('{') ? "JSON of another kind" : layout;
 }
 
-// For a name that does not exist: what else its line has, if the rest does.
-std::optional<std::string> layout_with_more_fields(
-    std::string_view name, const std::function<bool(const std::string&)>& exists) {
-  const auto is_field = [](std::string_view word) {
-    return consists_of(word, "0123456789:-") || is_whole_digest(word);
+// For a name that does not exist: what else its line has, if the rest does. A lost `01 song.mp3`
+// beside a `song.mp3` is only a lost file, so a number must be the file's size, or a time.
+std::optional<std::string> layout_with_more_fields(std::string_view name, bool lacks_mode_flags,
+                                                   const SizeOfFile& size_of) {
+  constexpr size_t kUnixTimeDigits = 10;
+  const auto is_digest = [](std::string_view word) {
+    return !is_number(word) && is_whole_digest(word);
   };
-  if (name.find_first_of("U^?") == 0 && exists(std::string(name.substr(1))))
+  if (lacks_mode_flags && name.find_first_of("U^?") == 0 && size_of(std::string(name.substr(1))))
     return "that of shasum -U, -0 or -p, which do not hash the bytes as they are";
   if (const size_t at = name.rfind(" offset ");
-      at != std::string_view::npos && exists(std::string(name.substr(0, at))))
+      at != std::string_view::npos && size_of(std::string(name.substr(0, at))))
     return "that of md5deep -p, with a line for each piece";
   const std::vector<std::string_view> words = words_of(name);
-  for (size_t i = 0; i + 1 < words.size() && is_field(words[i]); ++i) {
-    if (exists(std::string(words[i + 1].data(), name.data() + name.size())))
+  for (size_t i = 1;
+       i < words.size() && (consists_of(words[i - 1], "0123456789:-") || is_digest(words[i - 1]));
+       ++i) {
+    const std::optional<u64> size = size_of({words[i].data(), name.data() + name.size()});
+    const auto is_field = [&](std::string_view word) {
+      return is_number(word) ? parse_count(word) == size || word.size() == kUnixTimeDigits
+                             : is_digest(word) || word.find(':') != std::string_view::npos;
+    };
+    if (size && std::ranges::any_of(std::span(words).first(i), is_field))
       return "a size, a time or several digests before each name";
   }
-  for (size_t i = words.size(); i > 1 && is_whole_digest(words[i - 1]); --i) {
-    if (exists(std::string(name.data(), words[i - 2].data() + words[i - 2].size())))
+  for (size_t i = words.size(); i > 1 && is_digest(words[i - 1]); --i) {
+    if (size_of({name.data(), words[i - 2].data() + words[i - 2].size()}))
       return "several digests after each name";
   }
   return {};
@@ -138,11 +158,11 @@ std::optional<std::string> layout_with_more_fields(
 
 }  // namespace
 
-std::optional<std::string> foreign_layout_of(
-    ManifestReader& reader, const std::function<bool(const std::string&)>& exists) {
+std::optional<std::string> foreign_layout_of(ManifestReader& reader, const SizeOfFile& size_of) {
   constexpr size_t kLinesMax = 64;
   reader.end_after_first_lines();
   Lines lines;
+  Lines doubtful_lines;  // They cannot be read, or only by taking 8 digits for a CRC.
   Lines absent_names;
   while (lines.size() < kLinesMax && !reader.lists_objects()) {
     const std::optional<ManifestReader::Item> item = reader.next();
@@ -153,15 +173,19 @@ std::optional<std::string> foreign_layout_of(
     if (record != nullptr ? line == nullptr
                           : !std::get<ManifestReader::BadLine>(*item).path.empty())
       return {};
-    if (line == nullptr || names_with_length(line->digests[0].digest.size).empty()) continue;
-    if (exists(line->path)) return {};
-    absent_names.push_back(line->path);
+    const size_t digest_bytes = line != nullptr ? line->digests[0].digest.size : 0;
+    if (digest_bytes <= sizeof(u32)) doubtful_lines.push_back(reader.line());
+    if (line == nullptr || names_with_length(digest_bytes).empty()) continue;
+    if (size_of(line->path)) return {};
+    if (!trim(line->path).empty()) absent_names.push_back(line->path);
   }
   if (lines.empty()) return {};
-  if (std::optional<std::string> tool = tool_that_wrote(lines)) return tool;
+  if (std::optional<std::string> tool = tool_that_wrote(doubtful_lines)) return tool;
   if (absent_names.empty()) return layout_of_unread(lines);
   for (const std::string& name : absent_names) {
-    if (std::optional<std::string> layout = layout_with_more_fields(name, exists)) return layout;
+    if (std::optional<std::string> layout =
+            layout_with_more_fields(name, reader.lacks_mode_flags(), size_of))
+      return layout;
   }
   return {};
 }

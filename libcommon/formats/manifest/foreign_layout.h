@@ -8,8 +8,10 @@
 
 namespace dragon {
 
-// It judges by the first items of a new reader. `exists` says whether there is a file by a name.
-std::optional<std::string> foreign_layout_of(ManifestReader& reader,
-                                             const std::function<bool(const std::string&)>& exists);
+// Gives the size of the file that has a name, or nullopt if there is no such file.
+using SizeOfFile = std::function<std::optional<u64>(const std::string&)>;
+
+// It judges by the first items of a new reader.
+std::optional<std::string> foreign_layout_of(ManifestReader& reader, const SizeOfFile& size_of);
 
 }  // namespace dragon

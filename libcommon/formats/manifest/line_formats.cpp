@@ -114,7 +114,13 @@ std::optional<Digest> parse_digest(std::string_view text) {
   Digest digest;
   if (text.size() > 2 && text.starts_with('"') && text.ends_with('"'))
     text = text.substr(1, text.size() - 2);
-  if (const size_t dash = text.find('-'); dash != kNone) {
+  std::string respelled;
+  if (text.ends_with('=')) {  // rclone writes the base64 that is meant for URLs.
+    respelled = text;
+    std::ranges::replace(respelled, '-', '+');
+    std::ranges::replace(respelled, '_', '/');
+    text = respelled;
+  } else if (const size_t dash = text.find('-'); dash != kNone) {
     digest.s3_parts = parse_count(text.substr(dash + 1)).value_or(0);
     if (digest.s3_parts == 0) return {};
     text = text.substr(0, dash);

@@ -20,6 +20,13 @@ bool is_blank(std::string_view line) {
 
 BadLine damage(std::string text) { return {true, std::move(text)}; }
 
+// The name in an SFV line may start with a date, which makes it a GNU line with a CRC too.
+bool looks_like_sfv(std::string_view line) {
+  const std::optional<FileLine> gnu = parse_gnu_line(line, false);
+  return parse_sfv_line(line) && !parse_bsd_line(line, false) &&
+         (!gnu || (gnu->digests[0].digest.size == sizeof(u32) && !has_mode_flag(line)));
+}
+
 }  // namespace
 
 ManifestReader::ManifestReader(std::shared_ptr<InputFile> file, bool null_terminated,
@@ -116,12 +123,13 @@ std::optional<ManifestReader::Item> ManifestReader::read(const std::string& line
   if (!parsed && !hashdeep_columns_) parsed = parse_usual(line);
   // A title may start or end with an 8-digit date, which parses as a CRC. The next line decides.
   if (!has_records_ && !hashdeep_columns_ && !is_sfv_) {
-    if (!parsed && parse_sfv_line(line)) {
+    if (looks_like_sfv(line)) {
       const std::optional<std::string>& next = peek();
-      is_sfv_ = !next || next->starts_with(';') || (parse_sfv_line(*next) && !parse_usual(*next));
+      is_sfv_ = !next || next->starts_with(';') || looks_like_sfv(*next);
       if (is_sfv_) parsed = parse_sfv_line(line);
-    } else if (parsed && parsed->digests[0].digest.size == sizeof(u32) &&
-               !looks_like_checksum(line) && peek()) {
+    }
+    if (!is_sfv_ && parsed && parsed->digests[0].digest.size == sizeof(u32) &&
+        !looks_like_checksum(line) && peek()) {
       const std::optional<FileLine> next = parse_usual(*peek());
       if (next && next->digests[0].digest.size != sizeof(u32)) parsed.reset();
     }
@@ -142,6 +150,9 @@ std::optional<ManifestReader::Item> ManifestReader::read(const std::string& line
 
   const bool must_be_one =
       hashdeep_columns_ || (has_records_ && (is_sfv_ || lines_.was_unterminated()));
+  if (const size_t end = line.find('\0');
+      end != std::string::npos && line[end + 1] != '\0' && parse_usual(line.substr(0, end)))
+    return damage("the line has a NUL in it; if NULs end the lines, add -z");
   if (lacks_only_digest(line, has_records_)) return damage("the line names a file, but no digest");
   if (must_be_one || looks_like_checksum(line))
     return damage("the checksum line is damaged or cut short");
@@ -154,6 +165,9 @@ std::optional<FileLine> ManifestReader::parse_usual(const std::string& line) {
   std::optional<FileLine> parsed =
       parse_gnu_line(line, is_raw_, mode_flag_.value_or(ModeFlag::possible));
   if (!parsed) return parse_bsd_line(line, is_raw_);
+  if (mode_flag_ == ModeFlag::possible && !has_mode_flag(line) &&
+      (parsed->path == " " || parsed->path == "*"))
+    return {};
   if (!mode_flag_ && parsed->digests[0].digest.size > sizeof(u32))
     mode_flag_ = has_mode_flag(line) ? ModeFlag::possible : ModeFlag::never;
   return parsed;

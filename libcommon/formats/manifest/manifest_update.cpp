@@ -4,18 +4,31 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
-#include "formats/manifest/algorithm_candidates.h"
+#include "formats/manifest/manifest_name.h"
 
 namespace dragon {
 
 ManifestUpdate::ManifestUpdate(const std::string& path, bool null_terminated,
-                               const std::string& directory, const std::vector<DigestSpec>& chosen)
+                               const std::optional<std::string>& directory,
+                               const std::vector<DigestSpec>& chosen, Log& log)
     : path_(path),
-      directory_(tidy_directory(directory)),
+      directory_(tidy_directory(directory.value_or("."))),
       style_{.null_terminated = null_terminated} {
-  if (!identity_) return;
-  file_ = std::make_shared<InputFile>(path, InputFile::Passes::several);
-  read(chosen);
+  // Later runs go by the name, and would add lines in another algorithm.
+  const std::vector<std::string> named = algorithms_named_by(file_name());
+  const auto is_named = [&](const DigestSpec& spec) {
+    return std::ranges::count(named, name_of(spec)) != 0;
+  };
+  if (!named.empty() && !chosen.empty() && std::ranges::none_of(chosen, is_named))
+    throw UsageError(path_, "its name says " + named.front() + ", which is not that of -a");
+  if (identity_) {
+    file_ = std::make_shared<InputFile>(path, InputFile::Passes::several);
+    read(chosen);
+    claim_listed_files(directory, log);
+  }
+  is_new_ = !recipe_;
+  if (is_new_ && chosen.empty() && !named.empty())
+    recipe_.emplace().specs = {spec_named(named.front()).value()};
 }
 
 std::optional<FileIdentity> ManifestUpdate::identity_now() const {
@@ -41,15 +54,40 @@ void ManifestUpdate::read(const std::vector<DigestSpec>& chosen) {
                        "--update takes only GNU, BSD or JSON lines, in UTF-8 and not signed");
     if (!first_path) first_path = line->path;
     if (line->path == first_path) learn_from(*line, reader, chosen);
-    claim(line->path);
   }
   if (has_other_text && !recipe_)
     throw UsageError(path_, "it is not a manifest; nothing was added");
 }
 
+// The names are resolved as a check would, so that a file is not added again in another spelling.
+void ManifestUpdate::claim_listed_files(const std::optional<std::string>& directory, Log& log) {
+  ManifestSettings settings;
+  settings.null_terminated = style_.null_terminated;
+  settings.directory = directory;
+  settings.status_only = true;
+  if (recipe_) settings.algorithms = recipe_->specs;
+  const Root root(directory_, Root::Absolute::as_they_are);
+  ChunkStore chunks;
+  Expectations expectations(settings, root, chunks, log);
+  expectations.start(path_, file_);
+  while (expectations.peek() != nullptr) {
+    const Expectations::Item item = expectations.take();
+    if (const auto* file = std::get_if<Expectation>(&item)) {
+      if (file->may_be_cut && !root.status(file->path))
+        throw StreamError(path_, fmt::format("its last line names no file and does not end in {}, "
+                                             "so it may be cut short; nothing was added",
+                                             style_.null_terminated ? "NUL" : "a newline"));
+      claim(file->path);
+    } else if (const auto& end = std::get<ManifestEnd>(item);
+               end.is_unreadable || end.damaged_lines != 0) {
+      throw StreamError(path_, "it is damaged, or mixes algorithms; nothing was added");
+    }
+  }
+}
+
 void ManifestUpdate::learn_from(const FileLine& line, const ManifestReader& reader,
                                 const std::vector<DigestSpec>& chosen) {
-  const AlgorithmCandidates candidates(chosen, path_.substr(path_.rfind('/') + 1));
+  const AlgorithmCandidates candidates(chosen, file_name());
   std::vector<DigestSpec>& specs = (recipe_ ? *recipe_ : recipe_.emplace()).specs;
   for (const ListedDigest& listed : line.digests) {
     std::vector<std::string_view> names = candidates.for_digest(listed).names;

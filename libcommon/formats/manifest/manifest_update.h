@@ -1,7 +1,7 @@
 // --update: a manifest to which the files that it lacks are to be added. Failures throw Error.
 #pragma once
 
-#include "formats/manifest/manifest_reader.h"
+#include "formats/manifest/expectations.h"
 #include "formats/manifest/style.h"
 #include "io/database.h"
 #include "io/output.h"
@@ -12,10 +12,13 @@ class ManifestUpdate {
  public:
   // Reads all of it. Its relative paths start from `directory`. `chosen` are the algorithms of -a,
   // and may be empty.
-  ManifestUpdate(const std::string& path, bool null_terminated, const std::string& directory,
-                 const std::vector<DigestSpec>& chosen);
+  ManifestUpdate(const std::string& path, bool null_terminated,
+                 const std::optional<std::string>& directory, const std::vector<DigestSpec>& chosen,
+                 Log& log);
 
-  // Those of its first file. Nullopt if it has none, or is not there yet.
+  // Whether it has no files yet, or is not there.
+  bool is_new() const { return is_new_; }
+  // That of its first file. For a new one, what its name says, unless algorithms were chosen.
   const std::optional<Recipe>& recipe() const { return recipe_; }
   const Style& style() const { return style_; }
 
@@ -28,7 +31,9 @@ class ManifestUpdate {
 
  private:
   std::optional<FileIdentity> identity_now() const;
+  std::string file_name() const { return path_.substr(path_.rfind('/') + 1); }
   void read(const std::vector<DigestSpec>& chosen);
+  void claim_listed_files(const std::optional<std::string>& directory, Log& log);
   void learn_from(const FileLine& line, const ManifestReader& reader,
                   const std::vector<DigestSpec>& chosen);
 
@@ -39,6 +44,7 @@ class ManifestUpdate {
   Cancellation cancellation_;
   Database listed_{"CREATE TABLE paths (path BLOB PRIMARY KEY) WITHOUT ROWID"};
   std::optional<Recipe> recipe_;
+  bool is_new_ = true;
   Style style_;
 };
 

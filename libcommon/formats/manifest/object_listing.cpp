@@ -10,19 +10,24 @@ namespace {
 
 constexpr std::string_view kJsonBlanks = " \t\r\n\xef\xbb\xbf";  // With a byte-order mark.
 
+// Empty if one of them is damaged.
 std::vector<ListedDigest> digests_of_object(const nlohmann::json& object) {
   std::vector<ListedDigest> digests;
+  bool has_damaged = false;
   const auto add = [&](const std::string& name, const nlohmann::json& text) {
     const std::optional<DigestSpec> spec = spec_named(name);
     const std::optional<Digest> digest =
         text.is_string() ? parse_digest(text.get<std::string>()) : std::nullopt;
     if (spec && digest && digest->size == spec->info().digest_bytes)
       digests.push_back({*digest, name});
+    else if (spec && text.is_string() && !text.get<std::string>().empty())
+      has_damaged = true;
   };
   add("s3etag", object.value("ETag", nlohmann::json()));
   const nlohmann::json hashes = object.value("Hashes", nlohmann::json());
   for (const auto& [name, text] : hashes.items())
     add(name == "DropboxHash" ? "dropbox" : usual_digest_name(name), text);
+  if (has_damaged) digests.clear();
   return digests;
 }
 

@@ -42,7 +42,8 @@ void ResultPrinter::explain_mismatch(const Expectation& expected, const Comparis
     if (wanted.is_guess && expected.manifest->algorithms.empty())
       counts_.guessed_digest_bytes = wanted.digest.size;
     const bool is_etag = wanted.names.front() == "s3etag" ||
-                         (expected.manifest->lists_objects && wanted.names.front() == "md5");
+                         (expected.manifest->lists_objects && expected.digests.size() == 1 &&
+                          wanted.names.front() == "md5");
     if (is_etag)
       warn(expected.name,
            "the ETag of an object that is encrypted with SSE-KMS or SSE-C is not a digest, and "
