@@ -1,4 +1,7 @@
 add_custom_target(tools)
+if(TARGET dragon_ucx)
+  add_dependencies(tools dragon_ucx)
+endif()
 
 # Each tool's objects are kept apart from its program, so that the tests can link them again.
 function(dragon_tool name)

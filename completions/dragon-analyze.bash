@@ -28,6 +28,7 @@ _dragon_analyze() {
     --discovery-port|--discovery-port=) compopt +o default; return ;;
     --config|--config=) return ;;
     --key-file|--key-file=) return ;;
+    --transport|--transport=) words='auto tcp ucx' ;;
     --compress|--compress=) words='auto lz4 off' ;;
     --shared|--shared=) compopt +o default; return ;;
     --connections|--connections=) compopt +o default; return ;;
@@ -38,7 +39,7 @@ _dragon_analyze() {
     -C|--directory|--directory=) return ;;
     --shard|--shard=) compopt +o default; return ;;
     --block-size|--block-size=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--source --chunks -a --algorithm --index-memory --min-size --duplicates --save --against -z --zero --format --plot --stats --progress --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline -h --help -V --version' ;;
+    *) [[ $word == -* ]] || return; words='--source --chunks -a --algorithm --index-memory --min-size --duplicates --save --against -z --zero --format --plot --stats --progress --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --transport --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size --inline -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

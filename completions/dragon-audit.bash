@@ -35,12 +35,13 @@ _dragon_audit() {
     --discovery-port|--discovery-port=) compopt +o default; return ;;
     --config|--config=) return ;;
     --key-file|--key-file=) return ;;
+    --transport|--transport=) words='auto tcp ucx' ;;
     --compress|--compress=) words='auto lz4 off' ;;
     --shared|--shared=) compopt +o default; return ;;
     --connections|--connections=) compopt +o default; return ;;
     --priority|--priority=) words='low normal high' ;;
     --rate|--rate=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--db --no-create --for --overdue --quick --fail-on --max-changed --accept --accept-missing --import -z --zero --part-size -a --algorithm --exclude -x --one-file-system --block-size --repair-from --dry-run --force --undo --format -v --verbose --group --progress --summary -o --output --manifest --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct -h --help -V --version' ;;
+    *) [[ $word == -* ]] || return; words='--db --no-create --for --overdue --quick --fail-on --max-changed --accept --accept-missing --import -z --zero --part-size -a --algorithm --exclude -x --one-file-system --block-size --repair-from --dry-run --force --undo --format -v --verbose --group --progress --summary -o --output --manifest --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --transport --compress --shared --connections --priority --rate --direct -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

@@ -22,11 +22,12 @@ _dragon_bench() {
     --discovery-port|--discovery-port=) compopt +o default; return ;;
     --config|--config=) return ;;
     --key-file|--key-file=) return ;;
+    --transport|--transport=) words='auto tcp ucx' ;;
     --compress|--compress=) words='auto lz4 off' ;;
     --shared|--shared=) compopt +o default; return ;;
     --connections|--connections=) compopt +o default; return ;;
     --priority|--priority=) words='low normal high' ;;
-    *) [[ $word == -* ]] || return; words='-a --algorithm --chunks --part-size --sweep --format --plot --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority -h --help -V --version' ;;
+    *) [[ $word == -* ]] || return; words='-a --algorithm --chunks --part-size --sweep --format --plot --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --transport --compress --shared --connections --priority -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

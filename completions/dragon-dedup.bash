@@ -24,6 +24,7 @@ _dragon_dedup() {
     --discovery-port|--discovery-port=) compopt +o default; return ;;
     --config|--config=) return ;;
     --key-file|--key-file=) return ;;
+    --transport|--transport=) words='auto tcp ucx' ;;
     --compress|--compress=) words='auto lz4 off' ;;
     --shared|--shared=) compopt +o default; return ;;
     --connections|--connections=) compopt +o default; return ;;
@@ -34,7 +35,7 @@ _dragon_dedup() {
     -C|--directory|--directory=) return ;;
     --shard|--shard=) compopt +o default; return ;;
     --block-size|--block-size=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--dry-run --chunks --min-size --state --index-memory --format -v --verbose --stats --progress --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size -h --help -V --version' ;;
+    *) [[ $word == -* ]] || return; words='--dry-run --chunks --min-size --state --index-memory --format -v --verbose --stats --progress --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --transport --compress --shared --connections --priority --rate --direct --files-from -0 --null --exclude -x --one-file-system -L --follow -C --directory --shard --block-size -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

@@ -20,6 +20,7 @@ complete -c dragon-dedup -l discover -d 'also find servers that --announce, by b
 complete -c dragon-dedup -l discovery-port -x -d 'the UDP port to ask on (default 9876)'
 complete -c dragon-dedup -l config -r -d 'read this instead of dragon_gpu.yaml'
 complete -c dragon-dedup -l key-file -r -d 'use TLS with the key in FILE, which the servers share'
+complete -c dragon-dedup -l transport -x -a 'auto tcp ucx' -d 'for the data (default auto: UCX if the server offers it)'
 complete -c dragon-dedup -l compress -x -a 'auto lz4 off' -d 'compress what is sent (default auto: while it is faster)'
 complete -c dragon-dedup -l shared -x -d 'the servers see this directory too, and read it themselves'
 complete -c dragon-dedup -l connections -x -d 'to each server (default: up to 4, by the number of threads)'

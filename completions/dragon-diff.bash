@@ -25,12 +25,13 @@ _dragon_diff() {
     --discovery-port|--discovery-port=) compopt +o default; return ;;
     --config|--config=) return ;;
     --key-file|--key-file=) return ;;
+    --transport|--transport=) words='auto tcp ucx' ;;
     --compress|--compress=) words='auto lz4 off' ;;
     --shared|--shared=) compopt +o default; return ;;
     --connections|--connections=) compopt +o default; return ;;
     --priority|--priority=) words='low normal high' ;;
     --rate|--rate=) compopt +o default; return ;;
-    *) [[ $word == -* ]] || return; words='--meta --modify-window --owner-names --ignore-extra --quick --cached --state --exclude -x --one-file-system --format --ranges --chunks --summary --progress --remote-program --server --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --compress --shared --connections --priority --rate --direct -h --help -V --version' ;;
+    *) [[ $word == -* ]] || return; words='--meta --modify-window --owner-names --ignore-extra --quick --cached --state --exclude -x --one-file-system --format --ranges --chunks --summary --progress --remote-program --server --use -j --threads --memory --readers --io-timeout --strategy --cross-check --remote --discover --discovery-port --config --key-file --transport --compress --shared --connections --priority --rate --direct -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

@@ -35,6 +35,7 @@ complete -c dragon-hash -l discover -d 'also find servers that --announce, by br
 complete -c dragon-hash -l discovery-port -x -d 'the UDP port to ask on (default 9876)'
 complete -c dragon-hash -l config -r -d 'read this instead of dragon_gpu.yaml'
 complete -c dragon-hash -l key-file -r -d 'use TLS with the key in FILE, which the servers share'
+complete -c dragon-hash -l transport -x -a 'auto tcp ucx' -d 'for the data (default auto: UCX if the server offers it)'
 complete -c dragon-hash -l compress -x -a 'auto lz4 off' -d 'compress what is sent (default auto: while it is faster)'
 complete -c dragon-hash -l shared -x -d 'the servers see this directory too, and read it themselves'
 complete -c dragon-hash -l connections -x -d 'to each server (default: up to 4, by the number of threads)'

@@ -9,6 +9,7 @@ _dragon_serve() {
     --bind|--bind=) compopt +o default; return ;;
     --port|--port=) compopt +o default; return ;;
     --unix|--unix=) return ;;
+    --transport|--transport=) words='auto tcp ucx' ;;
     --discovery-port|--discovery-port=) compopt +o default; return ;;
     --metrics|--metrics=) compopt +o default; return ;;
     --max-clients|--max-clients=) compopt +o default; return ;;
@@ -24,7 +25,7 @@ _dragon_serve() {
     --remote-key-file|--remote-key-file=) return ;;
     --config|--config=) return ;;
     --log-level|--log-level=) words='debug info warning error' ;;
-    *) [[ $word == -* ]] || return; words='--bind --port --unix --stdio --announce --discovery-port --metrics --max-clients --allow --key-file --export --use -j --threads --memory --readers --io-timeout --remote --remote-key-file --config --check-config --log-level -h --help -V --version' ;;
+    *) [[ $word == -* ]] || return; words='--bind --port --unix --stdio --transport --announce --discovery-port --metrics --max-clients --allow --key-file --export --use -j --threads --memory --readers --io-timeout --remote --remote-key-file --config --check-config --log-level -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

@@ -3,6 +3,7 @@ complete -c dragon-serve -l bind -x -d 'listen on this address (default 127.0.0.
 complete -c dragon-serve -l port -x -d 'default 9876; 0 picks a free one'
 complete -c dragon-serve -l unix -r -d 'listen on a Unix socket; on TCP too only with --bind or --port'
 complete -c dragon-serve -l stdio -d 'serve one client on standard input and output, as for ssh'
+complete -c dragon-serve -l transport -x -a 'auto tcp ucx' -d 'auto and ucx also offer UCX for the data (default tcp)'
 complete -c dragon-serve -l announce -d 'answer the broadcasts of --discover'
 complete -c dragon-serve -l discovery-port -x -d 'the UDP port for that (default 9876)'
 complete -c dragon-serve -l metrics -x -d 'serve /metrics and /healthz over HTTP'

@@ -14,7 +14,7 @@ find_package(ZLIB REQUIRED)
 
 # The GPU worker is implemented apart, so that the tests can link a stand-in for the CUDA runtime.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(FILTER sources EXCLUDE REGEX "^engine/workers/gpu/")
+list(FILTER sources EXCLUDE REGEX "^(engine/workers/gpu|net/ucx/plugin)/")
 add_library(dragon_common STATIC ${sources})
 target_compile_definitions(dragon_common PRIVATE DRAGON_VERSION="${PROJECT_VERSION}")
 target_include_directories(dragon_common PUBLIC .)
@@ -47,6 +47,27 @@ foreach(source ${sources})
   string(REPLACE / _ folder ${folder})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
+
+# Only the plugin links to UCX. The programs look for it by a path from their own directory.
+if(DRAGON_UCX)
+  find_library(UCP_LIBRARY ucp)
+  find_library(UCS_LIBRARY ucs)
+  if(UCP_LIBRARY AND UCS_LIBRARY)
+    file(GLOB ucx CONFIGURE_DEPENDS net/ucx/plugin/*.cpp)
+    add_library(dragon_ucx MODULE ${ucx})
+    target_include_directories(dragon_ucx PRIVATE . ${PROJECT_SOURCE_DIR})
+    target_link_libraries(dragon_ucx PRIVATE ${UCP_LIBRARY} ${UCS_LIBRARY})
+    set_target_properties(dragon_ucx PROPERTIES PREFIX "" OUTPUT_NAME ucx CXX_VISIBILITY_PRESET hidden
+      UNITY_BUILD ${DRAGON_UNITY} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/dragon)
+    install(TARGETS dragon_ucx LIBRARY DESTINATION lib/dragon COMPONENT ucx)
+    set_source_files_properties(net/ucx/loader.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+      COMPILE_DEFINITIONS DRAGON_UCX_PLUGIN="../lib/dragon/ucx.so")
+  elseif(DRAGON_UCX STREQUAL "AUTO")
+    message(STATUS "No UCX: its plugin is not built")
+  else()
+    message(FATAL_ERROR "DRAGON_UCX is on, but UCX was not found")
+  endif()
+endif()
 
 file(GLOB gpu CONFIGURE_DEPENDS engine/workers/gpu/*.cpp)
 list(FILTER gpu EXCLUDE REGEX without_cuda)

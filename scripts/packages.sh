@@ -6,7 +6,7 @@
 {
   build_packages=(g++ cmake ninja-build lowdown libcli11-dev libfmt-dev liblz4-dev libssl-dev
     libsqlite3-dev libutf8proc-dev libuv1-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev
-    libmicrohttpd-dev libcereal-dev libzstd-dev zlib1g-dev)
+    libmicrohttpd-dev libcereal-dev libzstd-dev zlib1g-dev libucx-dev)
   test_packages=('libcatch2-dev|catch2' python3-pytest b3sum rhash xxhash strace fish tmux zsh
     libfuse3-dev rsync acl btrfs-progs xfsprogs zstd time gnupg hashdeep rclone)
   deb_packages=(dpkg-dev file)

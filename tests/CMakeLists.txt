@@ -97,6 +97,13 @@ dragon_test_program(contract-tests LIBRARIES contract_cases scratch gpu_stand_in
 add_test(NAME contract COMMAND contract-tests)
 set_tests_properties(contract PROPERTIES TIMEOUT 300
   ENVIRONMENT "STAND_IN_DEVICES=2;DRAGON_SERVE=$<TARGET_FILE:dragon-serve-stand-in>")
+if(TARGET dragon_ucx)
+  dragon_test_program(bulk-channel-tests LIBRARIES dragon_common SOURCES contract/bulk_channel_test.cpp)
+  add_test(NAME bulk_channel COMMAND bulk-channel-tests)
+  add_test(NAME contract_ucx COMMAND contract-tests)
+  set_tests_properties(bulk_channel contract_ucx PROPERTIES TIMEOUT 300 ENVIRONMENT
+    "STAND_IN_DEVICES=2;DRAGON_SERVE=$<TARGET_FILE:dragon-serve-stand-in>;DRAGON_TEST_UCX=1;DRAGON_TIMEOUTS=ucx_setup=60s")
+endif()
 if(DRAGON_HAS_CUDA)
   # Needs a GPU, so it is run by scripts/gpu-check and not from here.
   dragon_test_program(gpu-tests LIBRARIES contract_cases scratch dragon_gpu)

@@ -22,7 +22,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 disks.keep_mounts_private()
 
 # Every worker that was asked for joins before the work starts, however busy the machine is.
-USUAL_TIMEOUTS = "other_gpus=60s,other_servers=60s,commit=50ms,benchmark_sample=10ms"
+USUAL_TIMEOUTS = "other_gpus=60s,other_servers=60s,ucx_setup=60s,commit=50ms,benchmark_sample=10ms"
 
 
 @pytest.fixture(autouse=True)
@@ -58,6 +58,16 @@ def serve():
             return started[-1]
 
         yield start
+
+
+@pytest.fixture(params=["tcp", "ucx shared memory", "ucx tcp"])
+def transport(request, monkeypatch):
+    """The option for both ends, for each way that the data can take without special hardware."""
+    name = request.param.split()[0]
+    if name == "ucx" and not tools.UCX_PLUGIN.exists():
+        pytest.skip("it was built without UCX")
+    monkeypatch.setenv("UCX_TLS", "tcp" if request.param == "ucx tcp" else "sm")
+    return f"--transport={name}"
 
 
 @pytest.fixture

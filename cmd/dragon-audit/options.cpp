@@ -207,9 +207,11 @@ std::optional<AuditOptions> parse_audit_options(int argc, const char* const* arg
 
 bool asks_for_plugin_output(int argc, const char* const* argv) {
   const std::vector<std::string_view> arguments(argv, argv + argc);
+  const auto are_format_and_nagios = [](std::string_view option, std::string_view value) {
+    return option == "--format" && value == "nagios";
+  };
   return std::ranges::count(arguments, "--format=nagios") != 0 ||
-         !std::ranges::search(arguments, std::array<std::string_view, 2>{"--format", "nagios"})
-              .empty();
+         std::ranges::adjacent_find(arguments, are_format_and_nagios) != arguments.end();
 }
 
 }  // namespace dragon

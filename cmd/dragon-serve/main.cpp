@@ -2,6 +2,7 @@
 #include "io/output.h"
 #include "options.h"
 #include "tools/serve/server.h"
+#include "tools/serve/ucx_offer.h"
 
 namespace dragon {
 namespace {
@@ -11,6 +12,7 @@ ExitCode run(int argc, const char* const* argv, Log& log) {
   if (!options.parse(argc, argv)) return ExitCode::success;
   const serve::Settings settings = options.resolve();
   if (options.only_checks()) {
+    const serve::UcxOffer ucx(settings, log);
     Output("-").commit("The configuration is valid.\n");
     return ExitCode::success;
   }

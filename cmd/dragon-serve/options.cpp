@@ -23,7 +23,7 @@ const CommandLine::Text kText{
 const Section::Keys kServerKeys{"bind_address",   "port",      "unix_socket", "max_clients",
                                 "timeout_ms",     "log_level", "use",         "threads",
                                 "memory",         "readers",   "io_timeout",  "announce",
-                                "discovery_port", "metrics"};
+                                "discovery_port", "metrics",   "transport"};
 const Section::Keys kSecurityKeys{"require_auth", "allowed_ips", "key_file", "exports"};
 
 // Exports both the given path and its realpath(), since a client may use either.
@@ -63,6 +63,8 @@ bool ServeOptions::parse(int argc, const char* const* argv) {
   line.option("--unix", "FILE", unix_,
               "listen on a Unix socket; on TCP too only with --bind or --port");
   line.flag("--stdio", is_on_stdio_, "serve one client on standard input and output, as for ssh");
+  line.option("--transport", "auto|tcp|ucx", transport_,
+              "auto and ucx also offer UCX for the data (default tcp)");
   line.flag("--announce", announces_, "answer the broadcasts of --discover");
   line.option("--discovery-port", "N", discovery_port_, "the UDP port for that (default 9876)");
   line.option("--metrics", "[ADDRESS:]PORT", metrics_, "serve /metrics and /healthz over HTTP");
@@ -106,6 +108,8 @@ serve::Settings ServeOptions::resolve() const {
   add_upstream_servers(file, settings);
   if (is_on_stdio_) return settings;
 
+  if (const auto value = server.pick("--transport", transport_, "transport"))
+    settings.transport = static_cast<net::Transport>(value->choice(net::kTransportNames));
   const std::optional<Value> port =
       server.pick("--discovery-port", discovery_port_, "discovery_port");
   const u16 number = port ? static_cast<u16>(port->count(1, 0xffff)) : net::kPortDefault;
@@ -145,7 +149,8 @@ Section ServeOptions::load_file() const {
 
 std::vector<net::Address> ServeOptions::addresses_in(const Section& server) const {
   if (is_on_stdio_) {
-    if (!bind_.empty() || port_ || unix_ || announces_ || metrics_)
+    if (!bind_.empty() || port_ || unix_ || announces_ || metrics_ ||
+        transport_.value_or("tcp") != "tcp")
       throw UsageError("--stdio", "it opens no socket, so it goes with no option that does");
     return {};
   }

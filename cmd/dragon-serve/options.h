@@ -39,6 +39,7 @@ class ServeOptions {
   std::vector<std::string> bind_;
   std::optional<std::string> port_;
   std::optional<std::string> unix_;
+  std::optional<std::string> transport_;
   std::optional<std::string> max_clients_;
   std::optional<std::string> log_level_;
   std::vector<std::string> allow_;

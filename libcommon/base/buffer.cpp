@@ -34,7 +34,14 @@ Buffer Buffer::mapped(size_t bytes) {
   return buffer;
 }
 
+Buffer Buffer::part_of(const std::shared_ptr<Buffer>& whole, size_t offset, size_t bytes) {
+  Buffer buffer;
+  buffer.memory_ = {whole->bytes().subspan(offset, bytes).data(), Release{bytes, false, whole}};
+  return buffer;
+}
+
 void Buffer::Release::operator()(u8* memory) const {
+  if (whole) return;
   if (is_mapped) {
     ::munmap(memory, bytes);
   } else {
@@ -48,17 +55,25 @@ struct BufferPool::FreeList {
   std::vector<std::unique_ptr<Buffer>> free;
 };
 
-BufferPool::BufferPool(size_t buffer_bytes)
-    : buffer_bytes_(buffer_bytes), free_list_(std::make_shared<FreeList>()) {}
+BufferPool::BufferPool(size_t buffer_bytes, Pages pages)
+    : buffer_bytes_(buffer_bytes), pages_(pages), free_list_(std::make_shared<FreeList>()) {}
+
+void BufferPool::grow() {
+  const auto add = [&](Buffer buffer) {
+    // With this room, the deleter in take() cannot throw.
+    free_list_->free.reserve(std::bit_ceil(free_list_->count + 1));
+    free_list_->free.push_back(std::make_unique<Buffer>(std::move(buffer)));
+    ++free_list_->count;
+  };
+  if (pages_ == Pages::own) return add(Buffer(buffer_bytes_));
+  const auto page = std::make_shared<Buffer>(std::max(kHugePageBytes, buffer_bytes_));
+  for (size_t at = 0; at + buffer_bytes_ <= page->bytes().size(); at += buffer_bytes_)
+    add(Buffer::part_of(page, at, buffer_bytes_));
+}
 
 std::shared_ptr<Buffer> BufferPool::take() {
   std::unique_lock lock(free_list_->mutex);
-  if (free_list_->free.empty()) {
-    free_list_->free.reserve(
-        std::bit_ceil(free_list_->count + 1));  // So that the deleter cannot throw.
-    free_list_->free.push_back(std::make_unique<Buffer>(buffer_bytes_));
-    ++free_list_->count;
-  }
+  if (free_list_->free.empty()) grow();
   Buffer* const buffer = free_list_->free.back().release();
   free_list_->free.pop_back();
   lock.unlock();

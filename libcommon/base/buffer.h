@@ -17,6 +17,7 @@ class Buffer {
   // Straight from mmap(), so that the memory goes back to the kernel when it is freed. malloc()
   // would keep it in the arena of the thread that allocated it.
   static Buffer mapped(size_t bytes);
+  static Buffer part_of(const std::shared_ptr<Buffer>& whole, size_t offset, size_t bytes);
 
   std::span<u8> bytes() const { return {memory_.get(), memory_.get_deleter().bytes}; }
 
@@ -25,9 +26,10 @@ class Buffer {
     void operator()(u8* memory) const;
     size_t bytes;
     bool is_mapped;
+    std::shared_ptr<Buffer> whole;
   };
 
-  std::unique_ptr<u8, Release> memory_{nullptr, Release{0, false}};
+  std::unique_ptr<u8, Release> memory_{nullptr, Release{0, false, nullptr}};
 };
 
 // Immutable bytes, and the owner that keeps them alive.
@@ -49,7 +51,11 @@ inline SharedBytes share(std::vector<u8> bytes) {
 // never blocks: callers limit themselves with bytes_in_use(). Buffers may outlive the pool.
 class BufferPool {
  public:
-  explicit BufferPool(size_t buffer_bytes);
+  // Buffers that share a huge page are much cheaper for the kernel to pin, as it must when another
+  // process reads them. But the page is freed only with the last of them.
+  enum class Pages { own, shared_huge };
+
+  explicit BufferPool(size_t buffer_bytes, Pages pages = Pages::own);
 
   std::shared_ptr<Buffer> take();
   size_t bytes_in_use() const;
@@ -59,7 +65,10 @@ class BufferPool {
  private:
   struct FreeList;
 
+  void grow();
+
   size_t buffer_bytes_;
+  Pages pages_;
   std::shared_ptr<FreeList> free_list_;
 };
 

@@ -17,6 +17,7 @@ Timeouts read_timeouts() {
       {"io_grace", &values.io_grace},
       {"gpu_payback", &values.gpu_payback},
       {"gpu_start", &values.gpu_start},
+      {"ucx_setup", &values.ucx_setup},
       {"other_gpus", &values.other_gpus},
       {"gpu_silence", &values.gpu_silence},
       {"gpu_stop", &values.gpu_stop},

@@ -41,6 +41,8 @@ struct Timeouts {
   Duration absent_workers = std::chrono::milliseconds(20);
   // For answers to a discovery broadcast.
   Duration discovery = std::chrono::seconds(2);
+  // For UCX to connect and carry a test message. Without it, a connection goes on as it is.
+  Duration ucx_setup = std::chrono::seconds(3);
   // Between two PINGs on a connection.
   Duration ping = std::chrono::seconds(1);
   // For any byte from a server.

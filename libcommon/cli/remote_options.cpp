@@ -25,6 +25,7 @@ const Section::Keys kFileKeys{"local_gpus",
                               "readers",
                               "io_timeout",
                               "key_file",
+                              "transport",
                               "compress",
                               "shared",
                               "connections",
@@ -37,10 +38,10 @@ const Section::Keys kFileKeys{"local_gpus",
                               "priority",
                               "discover",
                               "discovery_port"};
-const Section::Keys kServerKeys{"name",    "hostname",    "port",
-                                "enabled", "key_file",    "compress",
-                                "shared",  "connections", "connection_timeout_ms",
-                                "priority"};
+const Section::Keys kServerKeys{"name",     "hostname",    "port",
+                                "enabled",  "key_file",    "compress",
+                                "shared",   "connections", "connection_timeout_ms",
+                                "priority", "transport"};
 
 // Relative $XDG_CONFIG_HOME and $HOME are ignored: the owner of the current directory could
 // otherwise choose which servers get the data.
@@ -89,6 +90,8 @@ void RemoteOptions::declare(CommandLine& line) {
   line.repeatable("--remote", "ADDRESS", addresses,
                   "also use this dragon-serve: HOST[:PORT], unix:PATH or ssh://HOST");
   declare_access(line);
+  line.option("--transport", "auto|tcp|ucx", transport,
+              "for the data (default auto: UCX if the server offers it)");
   line.option("--compress", "auto|lz4|off", compress,
               "compress what is sent (default auto: while it is faster)");
   line.repeatable("--shared", "LOCAL[=REMOTE]", shared,
@@ -134,6 +137,9 @@ RemoteSettings RemoteOptions::settings_for(const Section& file, const Section& e
   if (is_ssh) server.route.timeout = kSshTimeoutDefault;
   if (const auto value = pick("", {}, "connection_timeout_ms"))
     server.route.timeout = std::chrono::milliseconds(value->count(1, 3'600'000));
+  server.route.transport = net::Transport::automatic;
+  if (const auto value = pick("--transport", transport, "transport"))
+    server.route.transport = static_cast<net::Transport>(value->choice(net::kTransportNames));
   if (const auto value = pick("--compress", compress, "compress"))
     server.compression = static_cast<Compression>(value->choice({"auto", "lz4", "off"}));
   if (const auto value = pick("--connections", connections, "connections"))

@@ -28,6 +28,7 @@ struct RemoteOptions {
   std::vector<std::string> addresses;
   std::optional<std::string> config;
   std::optional<std::string> key_file;
+  std::optional<std::string> transport;
   std::optional<std::string> compress;
   std::vector<std::string> shared;
   std::optional<std::string> connections;

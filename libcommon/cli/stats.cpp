@@ -31,6 +31,10 @@ std::string stats_json(const Outcome& outcome, const WorkerSettings& settings) {
                           .add("bytes", worker.bytes)
                           .add("bytes_sent", worker.bytes_sent)
                           .add("errors", worker.errors));
+    const TransportInfo& transport = worker.info.transport;
+    if (!transport.name.empty()) workers.back().add("transport", transport.name);
+    if (transport.name == "ucx") workers.back().add("ucx_transports", transport.ucx_transports);
+    if (!transport.ucx_failure.empty()) workers.back().add("ucx_failure", transport.ucx_failure);
     if (worker.gpu) workers.back().add("gpu", gpu_json(*worker.gpu));
   }
   Json stats = Json::object();

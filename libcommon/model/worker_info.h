@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "model/task.h"
+#include "model/transport_info.h"
 
 namespace dragon {
 
@@ -45,6 +46,7 @@ struct WorkerInfo {
   // For a server's device: its kind on that server, and the servers on its route, nearest first.
   WorkerKind remote_kind = WorkerKind::remote;
   std::vector<u64> route{};
+  TransportInfo transport{};
   unsigned threads = 0;  // For the CPU.
 };
 

@@ -24,6 +24,9 @@ struct Address {
                        u16 default_port = kPortDefault);
 
   std::string text() const;
+  const char* kind_name() const {
+    return kind == Kind::tcp ? "tcp" : kind == Kind::ssh ? "ssh" : "unix";
+  }
 
   Kind kind = Kind::tcp;
   std::string place;  // A host, or a path.

@@ -1,9 +1,10 @@
-// A queue of frames to write to a stream. It passes on only two at a time, so that an urgent frame
-// never waits long. Belongs to the stream's thread.
+// A queue of frames to write to a stream. It passes on only a few at a time, so that an urgent
+// frame never waits long. Belongs to the stream's thread.
 #pragma once
 
 #include <deque>
 
+#include "net/bulk_channel.h"
 #include "net/stream.h"
 #include "protocol/frame.h"
 
@@ -14,6 +15,9 @@ class Outbox {
   using Written = std::function<void()>;
 
   explicit Outbox(Stream& stream) : stream_(stream) {}
+
+  // From now on, bulk data that can be detached goes through the channel.
+  void detach_bulk_to(BulkChannel& channel) { channel_ = &channel; }
 
   void send(protocol::Packet packet, Written written = {}) {
     const u64 bytes = count(packet);
@@ -27,7 +31,7 @@ class Outbox {
     write({std::move(packet), bytes, std::move(written)});
   }
 
-  // These count the frames that the kernel has not yet accepted.
+  // These count the frames that the kernel, or the channel's peer, has not yet accepted.
   u64 bytes() const { return bytes_; }
   size_t frames() const { return waiting_.size() + in_stream_; }
 
@@ -44,9 +48,11 @@ class Outbox {
     return bytes;
   }
 
-  // Two writes are kept in flight, so that the next is ready when one completes.
+  // Two writes are kept in flight, so that the next is ready when one completes. A channel has no
+  // buffer like the kernel's, so it needs more.
   void pump() {
-    while (in_stream_ < 2 && !waiting_.empty()) {
+    const size_t in_stream_max = channel_ != nullptr ? 8 : 2;
+    while (in_stream_ < in_stream_max && !waiting_.empty()) {
       Item item = std::move(waiting_.front());
       waiting_.pop_front();
       write(std::move(item));
@@ -55,16 +61,22 @@ class Outbox {
 
   void write(Item item) {
     ++in_stream_;
-    stream_.write(std::move(item.packet),
-                  [this, bytes = item.bytes, written = std::move(item.written)] {
-                    --in_stream_;
-                    bytes_ -= bytes;
-                    if (written) written();
-                    pump();
-                  });
+    Written finish = [this, bytes = item.bytes, written = std::move(item.written)] {
+      --in_stream_;
+      bytes_ -= bytes;
+      if (written) written();
+      pump();
+    };
+    protocol::Packet bulk =
+        channel_ != nullptr ? protocol::detach_bulk(item.packet) : protocol::Packet();
+    if (bulk.empty()) return stream_.write(std::move(item.packet), std::move(finish));
+    // The peer takes the bulk data only after it has read the frame's start.
+    stream_.write(std::move(item.packet), {});
+    channel_->send(std::move(bulk), std::move(finish));
   }
 
   Stream& stream_;
+  BulkChannel* channel_ = nullptr;
   std::deque<Item> waiting_;
   size_t in_stream_ = 0;
   u64 bytes_ = 0;

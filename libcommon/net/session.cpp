@@ -83,6 +83,7 @@ void Session::close() {
   if (std::exchange(is_closed_, true)) return;
   deadline_.stop();
   ticker_.stop();
+  if (ucx_) ucx_->stop();
   if (!stream_) return;
   stream_->pause();
   outbox_->send_now(protocol::make_packet(protocol::FrameType::disconnect));
@@ -104,6 +105,7 @@ void Session::connected(Dialer::Outcome outcome) {
     return fail(std::move(*connection_error));
   loop_.dispose(std::move(dialer_));
   connected_at_ = Clock::now();
+  ::getpeername(std::get<Descriptor>(outcome).get(), server_.get(), &server_.size);
   try {
     stream_ = secure(make_socket_stream(loop_, std::get<Descriptor>(std::move(outcome))),
                      route_.key, Side::client);
@@ -113,6 +115,66 @@ void Session::connected(Dialer::Outcome outcome) {
   outbox_.emplace(*stream_);
   stream_->read_into(*this);
   send_output();
+}
+
+void Session::on(protocol::Capabilities capabilities) {
+  if (!transport_.name.empty()) return listener_.on(std::move(capabilities));
+  const bool is_ucx_offered = capabilities.features.ucx;
+  if (std::exchange(first_capabilities_, std::move(capabilities))) return;
+  // Through ssh this time is mostly the login, not the link's latency.
+  if (!ssh_) round_trip_ = (Clock::now() - connected_at_) / (route_.key ? 2 : 1);
+  deadline_.stop();
+  ticker_.every(ticks(Seconds(timeouts().ping) / 4));
+  choose_transport(is_ucx_offered);
+}
+
+void Session::on(const protocol::UcxAddress& answer) {
+  if (ucx_) ucx_->on(answer);
+}
+
+// UCX does not encrypt, so with a key it must have been asked for by name.
+void Session::choose_transport(bool is_ucx_offered) {
+  const bool is_possible = is_ucx_offered && !ssh_;
+  if (route_.transport == Transport::ucx && !is_possible) {
+    return open(ssh_ ? "it cannot be used with ssh"
+                     : "the server does not offer it; start that with --transport ucx");
+  }
+  if (!is_possible || route_.transport == Transport::tcp ||
+      (route_.transport == Transport::automatic && route_.key))
+    return open("");
+  try {
+    ucx_ = std::make_unique<UcxDialer>(
+        loop_, *outbox_, server_, [this](const std::string& failure) { open(failure); },
+        [this](const std::string& cause) {
+          fail({ConnectionError::Kind::closed, cause});
+        });
+  } catch (const Error& error) {
+    open(error.what());
+  }
+}
+
+void Session::open(const std::string& ucx_failure) {
+  if (!ucx_failure.empty() && route_.transport == Transport::ucx)
+    return fail({ConnectionError::Kind::no_ucx, ucx_failure});
+  if (ucx_ && ucx_failure.empty()) {
+    outbox_->send_now(protocol::make_packet(protocol::FrameType::ucx_start));
+    outbox_->detach_bulk_to(ucx_->channel());
+    connection_.expect_detached_bulk();
+    transport_ = {"ucx", ucx_->channel().transports()};
+  } else {
+    if (ucx_) ucx_->stop();
+    loop_.dispose(std::move(ucx_));
+    transport_ = {route_.address.kind_name(), {}, ucx_failure};
+  }
+  listener_.on(std::exchange(first_capabilities_, {}).value());
+}
+
+void Session::receive_detached(std::span<u8> room) {
+  stream_->pause();
+  ucx_->channel().receive(room, nullptr, [this] {
+    connection_.received_detached();
+    stream_->read_into(*this);
+  });
 }
 
 void Session::tick() {
@@ -131,25 +193,16 @@ void Session::send_output() {
 }
 
 void Session::received(size_t count) {
-  const bool was_open = connection_.is_open();
   protocol::ClientConnection::Event event;
   try {
     event = connection_.received(count);
   } catch (ConnectionError& connection_error) {
     return fail(std::move(connection_error));
   }
-  if (!was_open && connection_.is_open()) {
-    // Through ssh this time is mostly the login, not the link's latency.
-    if (!ssh_) round_trip_ = (Clock::now() - connected_at_) / (route_.key ? 2 : 1);
-    deadline_.stop();
-    ticker_.every(ticks(Seconds(timeouts().ping) / 4));
-  }
+  if (const std::optional<std::span<u8>> room = connection_.detached_room())
+    receive_detached(*room);
   send_output();
-  std::visit(
-      [&]<class Event>(Event& kind) {
-        if constexpr (!std::is_same_v<Event, std::monostate>) listener_.on(std::move(kind));
-      },
-      event);
+  std::visit([&](auto& kind) { on(std::move(kind)); }, event);
 }
 
 void Session::fail(ConnectionError connection_error) {

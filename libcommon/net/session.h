@@ -1,11 +1,12 @@
-// One connection to a server, from the client's side: connects, starts TLS, sends HELLO and
+// One connection to a server, from the client's side: connects, starts TLS and UCX, sends HELLO and
 // keepalives. It belongs to its loop's thread, and must not be destroyed inside one of its own
 // callbacks.
 #pragma once
 
-#include "net/outbox.h"
+#include "model/transport_info.h"
 #include "net/ssh.h"
 #include "net/tls.h"
+#include "net/ucx_dialer.h"
 #include "protocol/client_connection.h"
 
 namespace dragon::net {
@@ -20,6 +21,7 @@ struct Route {
   Clock::duration timeout = kConnectTimeoutDefault;
   // For a server that ssh starts: the directories that it is to export.
   std::vector<std::string> exports{};
+  Transport transport = Transport::tcp;
 };
 
 class Session final : private Stream::Receiver {
@@ -51,12 +53,22 @@ class Session final : private Stream::Receiver {
 
   // The time from HELLO to CAPABILITIES, halved if it includes a TLS handshake.
   Seconds round_trip() const { return round_trip_; }
+  const TransportInfo& transport() const { return transport_; }
   u64 bytes_unsent() const { return outbox_ ? outbox_->bytes() : 0; }
   u64 bytes_out() const { return stream_ ? stream_->bytes_out() : 0; }
 
  private:
   void start_ssh();
   void connected(Dialer::Outcome outcome);
+  void on(protocol::Capabilities capabilities);
+  void on(const protocol::UcxAddress& answer);
+  void on(std::monostate /*nothing*/) {}
+  void on(protocol::ClientConnection::Answer answer) { listener_.on(std::move(answer)); }
+  void on(protocol::ErrorMessage refusal) { listener_.on(std::move(refusal)); }
+  void on(const protocol::ClientConnection::Echo& echo) { listener_.on(echo); }
+  void choose_transport(bool is_ucx_offered);
+  void open(const std::string& ucx_failure);
+  void receive_detached(std::span<u8> room);
   void tick();
   void send_output();
   void fail(protocol::ConnectionError connection_error);
@@ -70,7 +82,11 @@ class Session final : private Stream::Receiver {
   Route route_;
   Listener& listener_;
   protocol::ClientConnection connection_;
+  SocketAddress server_;
   Clock::time_point connected_at_;
+  // The newest that have come while the transport is being chosen.
+  std::optional<protocol::Capabilities> first_capabilities_;
+  TransportInfo transport_;  // It has no name until the session is open.
   Seconds round_trip_{};
   u64 request_bytes_out_ = 0;
   bool is_closed_ = false;
@@ -81,6 +97,7 @@ class Session final : private Stream::Receiver {
   Timer ssh_start_;
   std::unique_ptr<Stream> stream_;
   std::optional<Outbox> outbox_;
+  std::unique_ptr<UcxDialer> ucx_;
 };
 
 }  // namespace dragon::net

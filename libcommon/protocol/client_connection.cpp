@@ -90,6 +90,8 @@ ClientConnection::Event ClientConnection::read_frame(bool is_intact) {
       return read_response(is_intact);
     case FrameType::error:
       return read_error();
+    case FrameType::ucx_address:
+      return decode_ucx_address(Reader(frames_.descriptor()));
     case FrameType::ping: {
       // Limit the PONGs, so that a flood of PINGs cannot grow the output queue.
       constexpr unsigned kPongsPerTickMax = 4;

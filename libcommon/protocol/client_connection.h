@@ -23,13 +23,16 @@ class ClientConnection {
   };
   // An ErrorMessage here concerns one request. It is the server's, or made here if a response was
   // damaged.
-  using Event = std::variant<std::monostate, Capabilities, Answer, ErrorMessage, Echo>;
+  using Event = std::variant<std::monostate, Capabilities, Answer, ErrorMessage, Echo, UcxAddress>;
 
   ClientConnection(const Hello& hello, Clock::time_point now);
 
   // As for FrameReader.
   std::span<u8> room() const { return frames_.room(); }
   Event received(size_t count);
+  void expect_detached_bulk() { frames_.expect_detached_bulk(); }
+  std::optional<std::span<u8>> detached_room() const { return frames_.detached_room(); }
+  void received_detached() { frames_.received_detached(); }
 
   // Before the request's first frame is sent.
   void expect(RequestId id, TaskPtr task) { expected_.emplace(id, std::move(task)); }

@@ -20,13 +20,14 @@ struct ConnectionError {
     busy,
     closed,
     broken,
+    no_ucx,
   };
 
   std::string_view name() const {
-    constexpr std::array<std::string_view, 11> kNames{
-        "unknown host",  "refused",     "unreachable", "timed out", "not a DRAGON server",
-        "wrong version", "not allowed", "wrong key",   "busy",      "connection lost",
-        "protocol error"};
+    constexpr std::array<std::string_view, 12> kNames{
+        "unknown host",   "refused",     "unreachable", "timed out", "not a DRAGON server",
+        "wrong version",  "not allowed", "wrong key",   "busy",      "connection lost",
+        "protocol error", "no UCX"};
     return kNames[static_cast<size_t>(kind)];
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/checksum.h"
 
@@ -51,6 +52,15 @@ u64 size_of(const Packet& packet) {
   return bytes;
 }
 
+Packet detach_bulk(Packet& packet) {
+  Reader header(packet.front().bytes.subspan(kMagic.size() + sizeof kVersion));
+  if (!is_detachable(static_cast<FrameType>(header.get<u16>()))) return {};
+  Packet bulk(packet.begin() + 1, packet.end() - 1);
+  packet.erase(packet.begin() + 1, packet.end() - 1);
+  std::erase_if(bulk, [](const SharedBytes& piece) { return piece.bytes.empty(); });
+  return bulk;
+}
+
 FrameReader::FrameReader(size_t descriptor_bytes_max)
     : descriptor_bytes_max_(descriptor_bytes_max), front_(kHeaderBytes) {
   expect_header();
@@ -84,6 +94,8 @@ FrameReader::Event FrameReader::received(size_t count) {
       step_ = Step::checksum;
       room_ = back_;
       return Event::none;
+    case Step::detached_bulk:
+      throw std::logic_error("bytes were read in place of detached bulk data");
     case Step::skipping:
       skip(bytes_to_skip_);
       return Event::none;
@@ -101,16 +113,28 @@ FrameReader::Event FrameReader::received(size_t count) {
 
 void FrameReader::receive_bulk_into(std::span<u8> buffer) {
   bulk_ = buffer;
-  step_ = buffer.empty() ? Step::checksum : Step::bulk;
-  room_ = buffer.empty() ? back_ : buffer;
+  step_ = has_detached_bulk() ? Step::detached_bulk : buffer.empty() ? Step::checksum : Step::bulk;
+  room_ = step_ == Step::bulk ? buffer : back_;
 }
 
-void FrameReader::skip_bulk() { skip(bulk_bytes_ + back_.size()); }
+void FrameReader::skip_bulk() {
+  has_detached_bulk() ? receive_bulk_into({}) : skip(bulk_bytes_ + back_.size());
+}
 
 bool FrameReader::skip_rest_of_bulk() {
+  if (step_ == Step::detached_bulk) return !std::exchange(bulk_, {}).empty();
   if (step_ != Step::bulk && step_ != Step::checksum) return false;
   skip(room_.size() + (step_ == Step::bulk ? back_.size() : 0));
   return true;
+}
+
+std::optional<std::span<u8>> FrameReader::detached_room() const {
+  return step_ == Step::detached_bulk ? std::optional(bulk_) : std::nullopt;
+}
+
+void FrameReader::received_detached() {
+  step_ = Step::checksum;
+  if (bulk_.empty()) skip(back_.size());
 }
 
 std::span<const u8> FrameReader::descriptor() const {
@@ -121,6 +145,10 @@ std::span<const u8> FrameReader::descriptor() const {
 
 bool FrameReader::between_frames() const {
   return step_ == Step::header && room_.size() == kHeaderBytes;
+}
+
+bool FrameReader::has_detached_bulk() const {
+  return is_bulk_detached_ && is_detachable(type_) && bulk_bytes_ != 0;
 }
 
 void FrameReader::expect_header() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -24,6 +25,8 @@ enum class FrameType : u16 {
   hash_data = 9,
   discover = 10,
   announce = 11,
+  ucx_address = 12,
+  ucx_start = 13,
   stream_begin = 16,
   work_block = 17,
   stream_end = 18,
@@ -32,6 +35,13 @@ enum class FrameType : u16 {
 // A bare frame's payload is all bulk data, with no descriptor.
 constexpr bool is_bare(FrameType type) {
   return type == FrameType::ping || type == FrameType::pong || type == FrameType::disconnect;
+}
+
+// After UCX_START, the bulk data of these frames is detached: it goes through UCX, and the rest of
+// the frame through the connection.
+constexpr bool is_detachable(FrameType type) {
+  return type == FrameType::hash_request || type == FrameType::hash_data ||
+         type == FrameType::ping || type == FrameType::pong;
 }
 
 // These bytes do not start with "DRGN".
@@ -56,6 +66,8 @@ using Packet = std::vector<SharedBytes>;
 
 Packet make_packet(FrameType type, std::span<const u8> descriptor = {}, Packet bulk = {});
 u64 size_of(const Packet& packet);
+// If the frame is detachable, removes its bulk data and returns that.
+Packet detach_bulk(Packet& packet);
 
 // Parses frames incrementally. room() is where the next bytes go, so they are never copied. The
 // descriptor's checksum is verified before the caller chooses a buffer for the bulk data.
@@ -78,6 +90,12 @@ class FrameReader {
   // Returns false, and does nothing, unless bulk data or its checksum is being received.
   bool skip_rest_of_bulk();
 
+  // From now on, bulk data is detached where it can be.
+  void expect_detached_bulk() { is_bulk_detached_ = true; }
+  // Set while detached bulk data must come before any more bytes. It is empty if that is skipped.
+  std::optional<std::span<u8>> detached_room() const;
+  void received_detached();
+
   // Valid from Event::descriptor until the next frame begins.
   FrameType type() const { return type_; }
   std::span<const u8> descriptor() const;
@@ -87,14 +105,16 @@ class FrameReader {
   u8 first_byte() const { return front_[0]; }
 
  private:
-  enum class Step { header, length, descriptor, bulk, checksum, skipping };
+  enum class Step { header, length, descriptor, bulk, detached_bulk, checksum, skipping };
 
+  bool has_detached_bulk() const;
   void expect_header();
   Event check_header();
   void check_length();
   void skip(u64 bytes);
 
   size_t descriptor_bytes_max_;
+  bool is_bulk_detached_ = false;
   Step step_ = Step::header;
   std::span<u8> room_;
   std::vector<u8> front_;

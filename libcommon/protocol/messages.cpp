@@ -9,6 +9,7 @@ namespace {
 
 constexpr u32 kLz4 = 1;
 constexpr u32 kReferences = 2;
+constexpr u32 kUcx = 4;
 constexpr u8 kProbe = 1;
 constexpr u8 kLowPriority = 2;
 constexpr u8 kHighPriority = 4;
@@ -18,12 +19,13 @@ constexpr u8 kUnknown = 255;
 constexpr size_t kShortTextBytesMax = 512;
 
 void put_features(Writer& out, const Features& features) {
-  out.put(u32{(features.lz4 ? kLz4 : 0) | (features.references ? kReferences : 0)});
+  out.put(u32{(features.lz4 ? kLz4 : 0) | (features.references ? kReferences : 0) |
+              (features.ucx ? kUcx : 0)});
 }
 
 Features get_features(Reader& in) {
   const auto bits = in.get<u32>();
-  return {(bits & kLz4) != 0, (bits & kReferences) != 0};
+  return {(bits & kLz4) != 0, (bits & kReferences) != 0, (bits & kUcx) != 0};
 }
 
 std::string get_short_text(Reader& in) { return in.get_text().substr(0, kShortTextBytesMax); }
@@ -158,6 +160,32 @@ ErrorMessage decode_error(Reader in) {
   ErrorMessage error{static_cast<ErrorCode>(in.get<u16>()), get_short_text(in)};
   if (in.get<u8>() != 0) error.request = in.get<RequestId>();
   return error;
+}
+
+Packet encode(const UcxAddress& message) {
+  Writer out;
+  out.put_text(message.address);
+  for (const u64 word : message.token) out.put(word);
+  out.put_text(message.refusal.substr(0, kShortTextBytesMax));
+  return make_packet(FrameType::ucx_address, out.bytes());
+}
+
+UcxAddress decode_ucx_address(Reader in) {
+  return {in.get_text(), {in.get<u64>(), in.get<u64>()}, get_short_text(in)};
+}
+
+std::vector<u8> encode_ucx_header(const UcxToken& token, u64 number) {
+  Writer out;
+  for (const u64 word : {token[0], token[1], number}) out.put(word);
+  return out.take();
+}
+
+std::optional<u64> decode_ucx_header(std::span<const u8> header, const UcxToken& token) {
+  if (header.size() != sizeof token + sizeof(u64)) return {};
+  Reader in(header);
+  u64 difference = 0;
+  for (const u64 word : token) difference |= word ^ in.get<u64>();
+  return difference == 0 ? std::optional(in.get<u64>()) : std::nullopt;
 }
 
 }  // namespace dragon::protocol

@@ -16,6 +16,7 @@ constexpr DeviceId kAnyDevice = 0xffff;
 struct Features {
   bool lz4 = false;
   bool references = false;
+  bool ucx = false;
 };
 
 // Each priority gets four times the share of a busy server that the one below gets.
@@ -92,12 +93,27 @@ struct ErrorMessage {
   std::optional<RequestId> request{};
 };
 
+// Random, and made by the server for one connection.
+using UcxToken = std::array<u64, 2>;
+
+// The client's has only an address. The server answers with its own and a token, or with a refusal.
+struct UcxAddress {
+  std::string address;
+  UcxToken token{};
+  std::string refusal{};
+};
+
 Packet encode(const Hello& hello);
 Packet encode(const Capabilities& capabilities);
 Packet encode(const ErrorMessage& error);
+Packet encode(const UcxAddress& message);
+std::vector<u8> encode_ucx_header(const UcxToken& token, u64 number);
 
 Hello decode_hello(Reader in);
 Capabilities decode_capabilities(Reader in);
 ErrorMessage decode_error(Reader in);
+UcxAddress decode_ucx_address(Reader in);
+// Returns the message's number, or nullopt unless it has the token. It does not throw.
+std::optional<u64> decode_ucx_header(std::span<const u8> header, const UcxToken& token);
 
 }  // namespace dragon::protocol

@@ -26,9 +26,19 @@ ServerConnection::Event ServerConnection::received(size_t count) {
       return Ping{std::exchange(bulk_, {})};
     case FrameType::disconnect:
       return Goodbye{};
+    case FrameType::ucx_address:
+      return decode_ucx_address(Reader(frames_.descriptor()));
+    case FrameType::ucx_start:
+      frames_.expect_detached_bulk();
+      return UcxStart{};
     default:
       return end_part(event == FrameReader::Event::frame);
   }
+}
+
+void ServerConnection::received_detached() {
+  if (!request_ || frames_.type() != FrameType::ping) progress_ += frames_.bulk_bytes();
+  frames_.received_detached();
 }
 
 void ServerConnection::welcome() {
@@ -66,6 +76,12 @@ ServerConnection::Event ServerConnection::read_descriptor() {
     case FrameType::hello:
       require(!has_received_hello_ && frames_.bulk_bytes() == 0,
               "HELLO is repeated, or has bulk data");
+      frames_.receive_bulk_into({});
+      return {};
+    case FrameType::ucx_address:
+    case FrameType::ucx_start:
+      require(accepts_requests_ && !request_ && frames_.bulk_bytes() == 0,
+              "UCX is set up before HELLO or inside a request, or with bulk data");
       frames_.receive_bulk_into({});
       return {};
     case FrameType::hash_request:

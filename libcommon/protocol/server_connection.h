@@ -20,9 +20,11 @@ class ServerConnection {
     SharedBytes payload;
   };
   struct Goodbye {};
+  // From here on, bulk data is detached.
+  struct UcxStart {};
   // An ErrorMessage is to be sent back. It concerns one request, whose remaining parts are skipped.
-  using Event =
-      std::variant<std::monostate, Hello, RequestHeader, Request, ErrorMessage, Ping, Goodbye>;
+  using Event = std::variant<std::monostate, Hello, RequestHeader, Request, ErrorMessage, Ping,
+                             Goodbye, UcxAddress, UcxStart>;
 
   // The pool's buffers are limits::kPartBytes long.
   explicit ServerConnection(BufferPool& pool);
@@ -30,6 +32,10 @@ class ServerConnection {
   // As for FrameReader.
   std::span<u8> room() const { return frames_.room(); }
   Event received(size_t count);
+  std::optional<std::span<u8>> detached_room() const { return frames_.detached_room(); }
+  void received_detached();
+  // It keeps that room allocated, even if the request is given up meanwhile.
+  std::shared_ptr<const void> owner_of_room() const { return bulk_.owner; }
 
   // After HELLO: requests may follow.
   void welcome();

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from comparison.race import Race, SkippedError, output_of
 
@@ -119,6 +120,28 @@ def interrupted(signal: str) -> str:
         {client}; kill -KILL $server || true"""
 
 
+def on_one_host(transport: str) -> str:
+    return through("big", 0, options=f"--use remote --transport {transport} -a xxh128 --chunks 16K")
+
+
+def busy_seconds() -> float:
+    """Of all the processors together, since the machine started."""
+    user, nice, system, _, _, interrupt, soft = map(
+        int, Path("/proc/stat").read_text().split()[1:8]
+    )
+    return (user + nice + system + interrupt + soft) / os.sysconf("SC_CLK_TCK")
+
+
+class ProcessorRace(Race):
+    """Its seconds are CPU seconds, of everything that runs on the machine."""
+
+    def time(self, command: str) -> tuple[float, float]:
+        before = busy_seconds()
+        _, memory = super().time(command)
+        return busy_seconds() - before, memory
+
+
+WITH_UCX = functools.partial(cluster, options="--transport ucx")
 GIGABIT = functools.partial(cluster, "1gbit")
 TWO = functools.partial(cluster, "1gbit", "1gbit")
 SHARED = through("big", 1, options=f"--use remote {KEY} --shared .")
@@ -129,6 +152,24 @@ WHAT_IS_LEFT = f"head -c {LEFT_BYTES} random | {CLIENT} dragon-hash {ONLY_FIRST}
 RACES = [
     against_iperf(
         "a server on loopback, xxh128 of 16K chunks", "big", 0, 0.7, "-a xxh128 --chunks 16K"
+    ),
+    Race(
+        "--transport ucx on one host, xxh128 of 16K chunks",
+        "big",
+        on_one_host("ucx"),
+        "--transport tcp",
+        on_one_host("tcp"),
+        1.5,
+        setting=WITH_UCX,
+    ),
+    ProcessorRace(
+        "--transport ucx, the same, by the CPU time of both ends",
+        "big",
+        on_one_host("ucx"),
+        "--transport tcp",
+        on_one_host("tcp"),
+        1.43,
+        setting=WITH_UCX,
     ),
     against_iperf("1 Gb/s, random data", "random", 1, 0.95),
     against_iperf("1 Gb/s, data that LZ4 halves", "halvable", 1, 1.8),

@@ -2,6 +2,7 @@
 server:
   bind_address: "::"
   port: 9876
+  # transport: ucx    # RDMA for clients that ask for it; their data is then not encrypted
   # announce: true
   # metrics: "0.0.0.0:9877"
 security:

@@ -57,9 +57,9 @@ class Run:
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM])
-def test_the_other_server_takes_over(serve, fate):
-    victim, other = serve(), serve()
-    job = Run(*victim.only, *other.only, "--strategy", "round-robin")
+def test_the_other_server_takes_over(serve, fate, transport):
+    victim, other = serve(transport), serve(transport)
+    job = Run(transport, *victim.only, *other.only, "--strategy", "round-robin")
     job.feed(2)
     job.wait_for_output()
     victim.send(signal.SIGSTOP)
@@ -92,12 +92,12 @@ def test_a_fast_server_that_keeps_dropping_its_connection_uses_up_no_tries(serve
 
 
 @pytest.mark.parametrize("fate", ["killed", "frozen"])
-def test_the_only_server_is_used_again_when_it_returns(serve, timeouts, fate):
+def test_the_only_server_is_used_again_when_it_returns(serve, timeouts, fate, transport):
     if fate == "frozen":
         timeouts(ping="100ms", server_silence="1s")
     with closed_port() as address:
-        server = serve("--port", address.split(":")[1])
-        job = Run(*server.only)
+        server = serve(transport, "--port", address.split(":")[1])
+        job = Run(transport, *server.only)
         job.feed()
         job.wait_for_output()
         server.send(signal.SIGSTOP)
@@ -107,7 +107,7 @@ def test_the_only_server_is_used_again_when_it_returns(serve, timeouts, fate):
             lambda: ("silent for 1 s" if fate == "frozen" else "connection lost") in job.messages()
         )
         if fate == "killed":
-            serve("--port", server.port)
+            serve(transport, "--port", server.port)
         else:
             server.send(signal.SIGCONT)
         job.feed(2)

@@ -145,6 +145,7 @@ void server(Input input) {
         connection.defer_request();
       if (auto* request = std::get_if<protocol::Request>(&event))
         requests.push_back(std::move(*request));
+      if (connection.detached_room()) connection.received_detached();
       return requests.size() < 2 &&
              !std::holds_alternative<protocol::ServerConnection::Goodbye>(event);
     });
@@ -176,6 +177,12 @@ std::vector<Bytes> server_seeds() {
       job.accept(*task, compute(task));
     }
   }
+  append(seeds.emplace_back(), encode(protocol::Hello{}));
+  append(seeds.back(), encode(protocol::UcxAddress{"address"}));
+  append(seeds.back(), protocol::make_packet(FrameType::ucx_start));
+  protocol::Packet ping = protocol::make_packet(FrameType::ping, {}, {share(Bytes(8))});
+  protocol::detach_bulk(ping);
+  append(seeds.back(), ping);
   return seeds;
 }
 

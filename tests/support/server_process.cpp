@@ -16,6 +16,10 @@ namespace dragon::test {
 ServerProcess::ServerProcess() {
   std::vector<std::string> words{environment_variable("DRAGON_SERVE").value_or("dragon-serve"),
                                  "--unix", scratch_.path("socket")};
+  if (environment_variable("DRAGON_TEST_UCX")) {
+    transport_ = net::Transport::ucx;
+    words.emplace_back("--transport=ucx");
+  }
   std::vector<char*> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
   const std::string log = scratch_.path("log");

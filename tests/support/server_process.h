@@ -1,5 +1,5 @@
 // A real dragon-serve on a Unix socket, for as long as this lives. It is the one named by
-// $DRAGON_SERVE, or else the one on the PATH.
+// $DRAGON_SERVE, or else the one on the PATH. With $DRAGON_TEST_UCX, the data goes through UCX.
 #pragma once
 
 #include <sys/types.h>
@@ -17,11 +17,14 @@ class ServerProcess {
   ~ServerProcess();
 
   RemoteSettings settings() const {
-    return {"server", {{net::Address::Kind::unix_socket, scratch_.path("socket")}}};
+    return {"server",
+            {.address = {net::Address::Kind::unix_socket, scratch_.path("socket")},
+             .transport = transport_}};
   }
 
  private:
   Scratch scratch_;
+  net::Transport transport_ = net::Transport::tcp;
   pid_t process_ = 0;
 };
 

@@ -25,6 +25,7 @@ AUDIT = str(BUILD / "bin/dragon-audit")
 DIFF = str(BUILD / "bin/dragon-diff")
 ANALYZE = str(BUILD / "bin/dragon-analyze")
 DEDUP = str(BUILD / "bin/dragon-dedup")
+UCX_PLUGIN = BUILD / "lib/dragon/ucx.so"
 HASH_ON_STAND_IN = str(BUILD / "tests/dragon-hash-stand-in")
 SERVE_ON_STAND_IN = str(BUILD / "tests/dragon-serve-stand-in")
 PROBE_ON_STAND_IN = str(BUILD / "tests/dragon-probe-stand-in")

@@ -64,9 +64,13 @@ def test_the_deb_installs_with_its_dependencies_declared_and_goes_again(system, 
     [package] = Path().glob("dragon_*.deb")
     depends = out("dpkg-deb", "--field", package, "Depends").decode()
     assert all(name in depends for name in ["libc6 (>=", "libssl", "libuv", "libsqlite3"])
-    assert not re.search("cuda|nvidia", depends)
+    assert not re.search("cuda|nvidia|ucx", depends)
     system.run("dpkg", "--path-include=*", "--install", package)
     try_as_a_user(system, tree, "/usr")
+    for plugin in Path().glob("dragon-ucx_*.deb"):
+        assert b"libucx" in out("dpkg-deb", "--field", plugin, "Depends")
+        system.shell(f"dpkg -i {plugin}; /usr/bin/dragon-serve --transport ucx --check-config")
+        system.shell("dpkg --purge dragon-ucx")
     system.shell("id dragon; test -x /usr/share/doc/dragon/examples/slurm-shards")
     system.shell("dpkg --purge dragon; test ! -e /usr/bin/dragon-hash")
 

@@ -38,6 +38,15 @@ std::vector<Recipe> usual_recipes() {
   return recipes;
 }
 
+// Empty if the client uses it.
+std::string absence_of_ucx(const RemoteSettings& server, const ServerClient& client) {
+  if (client.transport().name == "ucx") return "";
+  if (!client.capabilities().features.ucx) return "the server does not offer it";
+  if (!client.transport().ucx_failure.empty()) return client.transport().ucx_failure;
+  return server.route.transport == net::Transport::tcp ? "--transport is tcp"
+                                                       : "with a key it needs --transport ucx";
+}
+
 class Benchmarks {
  public:
   Benchmarks(const Plan& plan, Log& log, const std::function<void(const std::string&)>& announce)
@@ -141,26 +150,32 @@ class Benchmarks {
       client.emplace(server);
     } catch (const WorkerError& error) {
       if (plan_.workers.use.contains(WorkerKind::remote)) throw;
-      figures.plain = figures.tls = figures.lz4 = figures.read_and_sent = figures.end_to_end =
-          Figure::absent(error.cause());
+      figures.plain = figures.tls = figures.ucx = figures.lz4 = figures.read_and_sent =
+          figures.end_to_end = Figure::absent(error.cause());
       return figures;
     }
     figures.is_on_this_machine = client->is_on_this_machine();
     for (const protocol::DeviceStatus& device : client->capabilities().devices)
       figures.devices.push_back(
           {device.name, client->measure_device(device, recipe_, local_length())});
+    const std::string why_no_ucx = absence_of_ucx(server, *client);
     client.reset();
 
-    const auto through = [&](Place place, const Recipe& recipe, Compression compression) {
+    const auto through = [&](Place place, const Recipe& recipe, Compression compression,
+                             bool may_use_ucx = true) {
       WorkerSettings workers = only(WorkerKind::remote);
       workers.servers = {server};
       workers.servers[0].compression = compression;
       workers.servers[0].shares.clear();
+      workers.servers[0].route.transport =
+          may_use_ucx && why_no_ucx.empty() ? net::Transport::ucx : net::Transport::tcp;
       return workload_.measure(place, recipe, workers, remote_length());
     };
-    const Figure link = through(Place::memory, {}, Compression::off);
+    const Figure link = through(Place::memory, {}, Compression::off, false);
     figures.plain = server.route.key ? Figure::absent("the server needs TLS") : link;
     figures.tls = server.route.key ? link : Figure::absent("no key was given");
+    figures.ucx = why_no_ucx.empty() ? through(Place::memory, {}, Compression::off)
+                                     : Figure::absent(why_no_ucx);
     figures.lz4 = through(Place::memory_half_zero, {}, Compression::lz4);
     figures.read_and_sent = through(Place::page_cache, {}, Compression::off);
     const bool any_can = std::ranges::any_of(
@@ -189,7 +204,15 @@ Figures sweep_servers(const Plan& plan, const std::function<void(const std::stri
   Figures figures;
   for (const RemoteSettings& server : plan.workers.servers) {
     announce(server.name);
-    figures.servers.push_back({.name = server.name, .sweep = ServerClient(server).sweep()});
+    const auto sweep = [&](net::Transport transport) {
+      RemoteSettings settings = server;
+      settings.route.transport = transport;
+      ServerClient client(settings);
+      figures.servers.push_back(
+          {.name = server.name, .sweep = client.sweep(), .transport = client.transport().name});
+    };
+    sweep(server.route.transport);
+    if (figures.servers.back().transport == "ucx") sweep(net::Transport::tcp);
   }
   return figures;
 }

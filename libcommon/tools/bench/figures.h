@@ -63,17 +63,21 @@ struct SweepPoint {
 };
 
 struct ServerFigures {
-  const Figure& link() const { return tls.bytes_per_second ? tls : plain; }
+  const Figure& link() const {
+    return ucx.bytes_per_second ? ucx : tls.bytes_per_second ? tls : plain;
+  }
 
   std::string name;
   bool is_on_this_machine = false;
   Figure plain{};
   Figure tls{};
+  Figure ucx{};
   Figure lz4{};
   Figure read_and_sent{};  // From the page cache.
   std::vector<NamedFigure> devices{};
   Figure end_to_end{};
   std::vector<SweepPoint> sweep{};
+  std::string transport{};  // Of the sweep.
 };
 
 // Where no recipe is named, figures are for the one that was asked for.

@@ -36,6 +36,7 @@ std::vector<Row> rows_of(const Figures& figures) {
   for (const ServerFigures& server : figures.servers) {
     rows.push_back({"link", server.name + ", plain", server.plain});
     rows.push_back({"link", server.name + ", TLS", server.tls});
+    rows.push_back({"link", server.name + ", UCX", server.ucx});
     rows.push_back({"link", server.name + ", LZ4 at 2:1", server.lz4});
     rows.push_back({"link", server.name + ", with reading", server.read_and_sent});
     for (const auto& [name, figure] : server.devices)
@@ -162,15 +163,16 @@ Rendering render_sweep(const Figures& figures, bool is_terminal) {
       return static_cast<double>(point.bytes) / point.seconds.median;
     };
     const double fastest = rate_at(std::ranges::max(server.sweep, {}, rate_at));
-    latencies.push_back({server.name});
-    rates.push_back({server.name});
+    const std::string label = server.name + (server.transport == "ucx" ? ", UCX" : "");
+    latencies.push_back({label});
+    rates.push_back({label});
     for (const SweepPoint& point : server.sweep) {
-      table.add({server.name, format_size(point.bytes),
-                 format_interval(Seconds(point.seconds.median)), spread_text(point.seconds),
-                 format_bytes(rate_at(point)) + "/s",
+      table.add({label, format_size(point.bytes), format_interval(Seconds(point.seconds.median)),
+                 spread_text(point.seconds), format_bytes(rate_at(point)) + "/s",
                  is_terminal ? text_bar(rate_at(point) / fastest, kBarColumns) : ""});
       rows.push_back(Json::object()
                          .add("server", server.name)
+                         .add("transport", server.transport)
                          .add("bytes", point.bytes)
                          .add("one_way_seconds", spread_json(point.seconds))
                          .add("bytes_per_second", rate_at(point)));

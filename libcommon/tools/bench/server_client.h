@@ -16,6 +16,7 @@ class ServerClient final : private net::Session::Listener {
   ~ServerClient() override;
 
   const protocol::Capabilities& capabilities() const { return *capabilities_; }
+  const TransportInfo& transport() const { return session_.transport(); }
   bool is_on_this_machine() const { return is_on_this_machine_; }
 
   // The server builds the data by repeating a short pattern, so the network is not the limit.

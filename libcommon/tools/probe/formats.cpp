@@ -27,6 +27,13 @@ std::vector<std::string> algorithms_of(const DeviceStatus& device) {
   return names;
 }
 
+std::vector<std::string> transports_of(const Finding& finding) {
+  if (finding.address.place.empty()) return {};
+  std::vector<std::string> names{finding.address.kind_name()};
+  if (finding.capabilities->features.ucx) names.emplace_back("ucx");
+  return names;
+}
+
 std::optional<bool> passed_test(const Finding& finding, const DeviceStatus& device) {
   const auto test = finding.tests.find(device.id);
   return test == finding.tests.end() ? std::nullopt : std::optional(test->second.empty());
@@ -68,6 +75,8 @@ std::string describe_server(const Finding& finding) {
                         format_interval(finding.round_trips.front()),
                         format_interval(finding.round_trips.back()));
   }
+  if (const std::vector<std::string> names = transports_of(finding); !names.empty())
+    line += fmt::format(", data by {}", fmt::join(names, " or "));
   for (const std::string& directory : server.exports)
     line += ", exports " + (directory.empty() ? "/" : directory);
   if (!finding.gpu_absence.empty()) line += "; no GPU: " + finding.gpu_absence;
@@ -148,7 +157,8 @@ std::string as_json(const std::vector<Finding>& findings, const Thresholds& thre
     if (const std::optional<protocol::Capabilities>& known = finding.capabilities) {
       server.add("software", known->software)
           .add("host", known->host)
-          .add("encrypted", finding.is_encrypted);
+          .add("encrypted", finding.is_encrypted)
+          .add("transports", transports_of(finding));
       server.add("clients", known->clients).add("max_clients", known->clients_max);
       server.add("exports", known->exports).add("warnings", known->warnings);
     }

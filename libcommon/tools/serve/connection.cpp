@@ -4,7 +4,9 @@
 
 #include <utility>
 
+#include "base/error.h"
 #include "base/limits.h"
+#include "base/random.h"
 #include "base/timeouts.h"
 #include "tools/serve/budget.h"
 
@@ -125,6 +127,7 @@ void Connection::drain() {
 void Connection::close() {
   if (std::exchange(is_closed_, true)) return;
   active_stream_->pause();
+  if (channel_) channel_->stop();
   if (slot_)
     log(fmt::format("left, after {}", format_bytes(static_cast<double>(bytes_hashed_))),
         Log::Level::info);
@@ -146,6 +149,7 @@ void Connection::received(size_t count) {
     protocol::ServerConnection::Event event = protocol_.received(count);
     std::visit([&](auto& kind) { on(kind); }, event);
     if (!protocol_.is_in_mid_message()) receive_stall_.restart();
+    if (protocol_.detached_room()) update_reading();
   } catch (const protocol::WrongVersion&) {
     close_with_error(client_ ? ErrorCode::malformed : ErrorCode::wrong_version,
                      fmt::format("the server speaks version {}", protocol::kVersion));
@@ -312,6 +316,43 @@ void Connection::on(protocol::ServerConnection::Ping& ping) {
 
 void Connection::on(protocol::ServerConnection::Goodbye /*goodbye*/) { close(); }
 
+void Connection::on(const protocol::UcxAddress& client) {
+  protocol::require(slot_ && ucx_state_ == UcxState::unasked &&
+                        context_.state.ucx().is_open(*context_.state.security()),
+                    "UCX was not offered, or is set up twice");
+  ucx_state_ = UcxState::asked;
+  const protocol::UcxToken token{random_number(), random_number()};
+  try {
+    channel_ = context_.state.ucx().accept(context_.loop, client.address, token,
+                                           std::bind_front(&Connection::on_ucx_failure, this));
+    send(encode(protocol::UcxAddress{channel_->address(), token}));
+  } catch (const Error& error) {
+    log(error.what(), Log::Level::info);
+    send(encode(protocol::UcxAddress{.refusal = error.what()}));
+  }
+}
+
+void Connection::on(protocol::ServerConnection::UcxStart /*start*/) {
+  protocol::require(channel_ && ucx_state_ == UcxState::asked, "UCX has not been set up");
+  ucx_state_ = UcxState::started;
+  outbox_->detach_bulk_to(*channel_);
+}
+
+// Until UCX_START, the client can go on without it.
+void Connection::on_ucx_failure(const std::string& cause) {
+  log(cause, Log::Level::debug);
+  ucx_state_ == UcxState::started ? close() : context_.loop.dispose(std::move(channel_));
+}
+
+void Connection::receive_detached(std::span<u8> room) {
+  is_reading_channel_ = true;
+  channel_->receive(room, protocol_.owner_of_room(), [this] {
+    is_reading_channel_ = false;
+    protocol_.received_detached();
+    update_reading();
+  });
+}
+
 void Connection::send(protocol::Packet packet, LeasePtr lease) {
   outbox_->send(std::move(packet), [this, lease = std::move(lease)] { update_reading(); });
   last_sent_ = Clock::now();
@@ -323,8 +364,13 @@ void Connection::update_reading() {
   constexpr size_t kUnreadFramesMax = 64;
   const bool is_backed_up =
       outbox_->bytes() > limits::kUnreadBytesMax || outbox_->frames() > kUnreadFramesMax;
-  const bool should_read = closes_at_ || (!awaits_lease_ && !is_backed_up);
-  if (is_closed_ || std::exchange(is_reading_, should_read) == should_read) return;
+  if (is_closed_) return;
+  is_reading_ = closes_at_ || (!awaits_lease_ && !is_backed_up);
+  const std::optional<std::span<u8>> detached =
+      closes_at_ ? std::nullopt : protocol_.detached_room();
+  if (is_reading_ && detached && !is_reading_channel_) receive_detached(*detached);
+  const bool should_read = is_reading_ && !detached;
+  if (std::exchange(is_reading_stream_, should_read) == should_read) return;
   should_read ? active_stream_->read_into(*this) : active_stream_->pause();
 }
 
@@ -348,7 +394,7 @@ void Connection::close_with_error(ErrorCode code, const std::string& text, Log::
 void Connection::close_with_plain_text_error(ErrorCode code, const std::string& text) {
   active_stream_ = &stream_->transport();
   outbox_.emplace(*active_stream_);
-  is_reading_ = false;
+  is_reading_stream_ = false;
   close_with_error(code, text);
 }
 

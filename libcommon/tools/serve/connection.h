@@ -60,6 +60,11 @@ class Connection final : public std::enable_shared_from_this<Connection>,
   void on(const protocol::ErrorMessage& refusal);
   void on(protocol::ServerConnection::Ping& ping);
   void on(protocol::ServerConnection::Goodbye goodbye);
+  void on(const protocol::UcxAddress& client);
+  void on(protocol::ServerConnection::UcxStart start);
+
+  void on_ucx_failure(const std::string& cause);
+  void receive_detached(std::span<u8> room);
 
   std::optional<protocol::ErrorMessage> validate(protocol::Request& request);
   void admit_if_granted();
@@ -78,6 +83,8 @@ class Connection final : public std::enable_shared_from_this<Connection>,
   net::Stream* active_stream_;  // `stream_`, or its transport for an error sent without TLS.
   std::optional<net::Outbox> outbox_;
   protocol::ServerConnection protocol_;
+  enum class UcxState { unasked, asked, started } ucx_state_ = UcxState::unasked;
+  std::unique_ptr<net::BulkChannel> channel_;
 
   ServerState::ClientSlot slot_;
   std::shared_ptr<Client> client_;  // Set by HELLO.
@@ -88,7 +95,9 @@ class Connection final : public std::enable_shared_from_this<Connection>,
   size_t unanswered_requests_ = 0;
   u64 bytes_hashed_ = 0;
 
-  bool is_reading_ = false;
+  bool is_reading_ = false;  // From the stream or the channel.
+  bool is_reading_stream_ = false;
+  bool is_reading_channel_ = false;
   bool is_draining_ = false;
   std::optional<Clock::time_point> closes_at_;
   bool is_closed_ = false;

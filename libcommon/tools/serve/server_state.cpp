@@ -19,6 +19,7 @@ constexpr unsigned kPeerLogRate = 5;
 
 ServerState::ServerState(const Settings& settings, u64 request_memory_bytes, Log& log)
     : budget_(request_memory_bytes),
+      ucx_(settings, log),
       peer_timeout_(settings.peer_timeout),
       clients_max_(settings.clients_max),
       log_(log),
@@ -70,7 +71,8 @@ ServerState::ClientSlot ServerState::take_slot(const std::string& host, u64 numb
 protocol::Capabilities ServerState::capabilities() const {
   const std::lock_guard lock(mutex_);
   protocol::Capabilities capabilities = capabilities_;
-  capabilities.features = {.lz4 = true, .references = !security_->exports.empty()};
+  capabilities.features = {
+      .lz4 = true, .references = !security_->exports.empty(), .ucx = ucx_.is_open(*security_)};
   capabilities.exports = security_->exports;
   capabilities.clients = static_cast<u32>(clients_.size());
   return capabilities;

@@ -7,7 +7,7 @@
 #include "protocol/messages.h"
 #include "tools/serve/budget.h"
 #include "tools/serve/server_metrics.h"
-#include "tools/serve/settings.h"
+#include "tools/serve/ucx_offer.h"
 
 namespace dragon::serve {
 
@@ -27,6 +27,7 @@ class ServerState {
   ServerState(const Settings& settings, u64 request_memory_bytes, Log& log);
 
   Budget& budget() { return budget_; }
+  UcxOffer& ucx() { return ucx_; }
   Clock::duration peer_timeout() const { return peer_timeout_; }
   u64 request_bytes_max() const;
 
@@ -54,6 +55,7 @@ class ServerState {
   };
 
   Budget budget_;
+  UcxOffer ucx_;
   Clock::duration peer_timeout_;
   unsigned clients_max_;
   Log& log_;

@@ -29,6 +29,7 @@ struct Settings {
   Clock::duration peer_timeout = kPeerTimeoutDefault;
   Log::Level log_level = Log::Level::info;
   Security security;
+  net::Transport transport = net::Transport::tcp;
   // --stdio: serve one client on standard input and output, and exit when it disconnects.
   bool is_on_stdio = false;
   std::optional<u16> announcement_port;

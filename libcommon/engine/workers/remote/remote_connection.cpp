@@ -118,7 +118,7 @@ void RemoteConnection::on(protocol::Capabilities capabilities) {
   }
   window_requests_ = capabilities.window_requests;
   window_bytes_ = capabilities.window_bytes;
-  setup_.on_event(Opened{std::move(capabilities), session_->round_trip()});
+  setup_.on_event(Opened{std::move(capabilities), session_->round_trip(), session_->transport()});
 }
 
 void RemoteConnection::on(protocol::ClientConnection::Answer answer) {

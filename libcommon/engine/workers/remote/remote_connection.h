@@ -14,6 +14,7 @@ class RemoteConnection final : public std::enable_shared_from_this<RemoteConnect
   struct Opened {
     protocol::Capabilities capabilities;
     Seconds round_trip;
+    TransportInfo transport;
   };
   struct Refusal {
     RetryReason reason;

@@ -186,7 +186,8 @@ void RemoteServer::update_devices(const RemoteConnection::Opened& opened) {
                                       .latency = opened.round_trip,
                                       .memory_bytes = status.memory_bytes,
                                       .remote_kind = status.kind,
-                                      .route = std::move(route)}});
+                                      .route = std::move(route),
+                                      .transport = opened.transport}});
   }
 }
 

@@ -74,7 +74,7 @@ class RequestBuilderPool {
 
   unsigned threads_max_;
   std::shared_ptr<Storage> storage_;
-  BufferPool pool_{limits::kPartBytes};
+  BufferPool pool_{limits::kPartBytes, BufferPool::Pages::shared_huge};
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Job> jobs_;

@@ -1,0 +1,33 @@
+// Whether a server offers UCX, and to how many connections. Any thread may use it.
+#pragma once
+
+#include <atomic>
+
+#include "tools/serve/settings.h"
+
+namespace dragon::serve {
+
+class UcxOffer {
+ public:
+  // Opens UCX on the interfaces that the server listens on. If that fails, it throws Error under
+  // `--transport ucx`, and otherwise logs the cause.
+  UcxOffer(const Settings& settings, Log& log);
+
+  // UCX does not encrypt, so with a key it must have been asked for by name.
+  bool is_open(const Security& security) const {
+    return context_ != nullptr && (is_required_ || !security.key);
+  }
+
+  // A channel to the client, which has yet to send its test message. Throws Error.
+  std::unique_ptr<net::BulkChannel> accept(net::Loop& loop, const std::string& client_address,
+                                           const protocol::UcxToken& token,
+                                           net::BulkChannel::OnFailure on_failure);
+
+ private:
+  bool is_required_;
+  size_t channels_max_;
+  net::ucx::Context* context_ = nullptr;
+  std::atomic<size_t> channels_ = 0;
+};
+
+}  // namespace dragon::serve
