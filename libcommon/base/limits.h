@@ -132,8 +132,8 @@ constexpr u64 kProbeRequestBytesMax = 1 * kMiB;
 constexpr u64 kProbeRequestsPerDevice = 16;
 // Memory per connection that is outside the budget: a frame's descriptor, its spans, and TLS.
 constexpr u64 kConnectionBytesMax = 1 * kMiB;
-// Connections through UCX. Each takes descriptors, and memory that is outside the budget.
-constexpr size_t kUcxConnectionsMax = 64;
+// A server's or a client's connections through UCX. Each takes memory outside the budget.
+constexpr size_t kUcxConnectionsMax = 256;
 // Messages that a peer may have announced through UCX beyond those that have been received.
 constexpr u64 kUcxMessagesAheadMax = 64;
 // The server stops reading from a peer that has left this much of its responses unread.

@@ -33,6 +33,9 @@ int run_tool(const std::string& name, const std::function<ExitCode(Log&)>& work,
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   end_cleanly_on_signals();
   block_progress_signal();
+  // If UCX is loaded later, the first lines of its log would otherwise go to standard output.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there is no other thread yet
+  ::setenv("UCX_LOG_FILE", "stderr", 0);
 
   Log log(name);
   ExitCode code = on_error;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "net/ucx/loader.h"
 
 namespace dragon::net {
 namespace {
@@ -17,9 +18,9 @@ auto naming_ucx_in_errors(Action action) try {
 
 }  // namespace
 
-BulkChannel::BulkChannel(Loop& loop, ucx::Context& context, OnFailure on_failure)
+BulkChannel::BulkChannel(Loop& loop, const ucx::Devices& devices, OnFailure on_failure)
     : on_failure_(std::move(on_failure)),
-      link_(naming_ucx_in_errors([&] { return context.make_link(); })),
+      link_(ucx::make_link(devices)),
       address_(naming_ucx_in_errors([&] { return link_->address(); })),
       watch_(loop, link_->descriptor(), [this] { make_progress(); }),
       again_(loop, [this] { make_progress(); }) {}

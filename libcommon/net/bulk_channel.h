@@ -25,7 +25,7 @@ class BulkChannel {
   static constexpr size_t kTestBytes = 64 * kKiB;
 
   // These two throw Error. After `on_failure`, nothing else is called.
-  BulkChannel(Loop& loop, ucx::Context& context, OnFailure on_failure);
+  BulkChannel(Loop& loop, const ucx::Devices& devices, OnFailure on_failure);
   void connect(const std::string& peer_address, const protocol::UcxToken& token);
 
   const std::string& address() const { return address_; }
@@ -53,7 +53,7 @@ class BulkChannel {
   void start_receptions();
 
   OnFailure on_failure_;
-  std::unique_ptr<ucx::Link> link_;
+  std::shared_ptr<ucx::Link> link_;
   std::string address_;
   std::optional<protocol::UcxToken> token_;
   bool is_stopped_ = false;

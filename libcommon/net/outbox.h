@@ -34,6 +34,8 @@ class Outbox {
   // These count the frames that the kernel, or the channel's peer, has not yet accepted.
   u64 bytes() const { return bytes_; }
   size_t frames() const { return waiting_.size() + in_stream_; }
+  // Through the stream and the channel together.
+  u64 bytes_out() const { return stream_.bytes_out() + detached_bytes_out_; }
 
  private:
   struct Item {
@@ -72,7 +74,11 @@ class Outbox {
     if (bulk.empty()) return stream_.write(std::move(item.packet), std::move(finish));
     // The peer takes the bulk data only after it has read the frame's start.
     stream_.write(std::move(item.packet), {});
-    channel_->send(std::move(bulk), std::move(finish));
+    const u64 bulk_bytes = protocol::size_of(bulk);
+    channel_->send(std::move(bulk), [this, bulk_bytes, finish = std::move(finish)] {
+      detached_bytes_out_ += bulk_bytes;
+      finish();
+    });
   }
 
   Stream& stream_;
@@ -80,6 +86,7 @@ class Outbox {
   std::deque<Item> waiting_;
   size_t in_stream_ = 0;
   u64 bytes_ = 0;
+  u64 detached_bytes_out_ = 0;
 };
 
 }  // namespace dragon::net

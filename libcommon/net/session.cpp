@@ -136,8 +136,8 @@ void Session::on(const protocol::UcxAddress& answer) {
 void Session::choose_transport(bool is_ucx_offered) {
   const bool is_possible = is_ucx_offered && !ssh_;
   if (route_.transport == Transport::ucx && !is_possible) {
-    return open(ssh_ ? "it cannot be used with ssh"
-                     : "the server does not offer it; start that with --transport ucx");
+    return open(ssh_ ? "UCX cannot be used with ssh"
+                     : "the server does not offer UCX; start it with --transport ucx");
   }
   if (!is_possible || route_.transport == Transport::tcp ||
       (route_.transport == Transport::automatic && route_.key))

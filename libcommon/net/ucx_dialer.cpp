@@ -4,8 +4,7 @@
 
 #include "base/error.h"
 #include "base/timeouts.h"
-#include "net/ucx/devices.h"
-#include "net/ucx/loader.h"
+#include "net/ucx_devices.h"
 
 namespace dragon::net {
 
@@ -13,7 +12,7 @@ UcxDialer::UcxDialer(Loop& loop, Outbox& outbox, const SocketAddress& server, Do
                      BulkChannel::OnFailure on_failure)
     : done_(std::move(done)),
       on_failure_(std::move(on_failure)),
-      channel_(loop, ucx::context_for(ucx::devices_to_reach(server)),
+      channel_(loop, ucx::devices_to_reach(server),
                [this](const std::string& cause) { done_ ? finish(cause) : on_failure_(cause); }),
       deadline_(loop, [this] {
         finish("UCX: no test message got through in " + format_interval(timeouts().ucx_setup));
@@ -24,7 +23,7 @@ UcxDialer::UcxDialer(Loop& loop, Outbox& outbox, const SocketAddress& server, Do
 
 void UcxDialer::on(const protocol::UcxAddress& answer) {
   if (!done_ || std::exchange(has_answer_, true)) return;
-  if (!answer.refusal.empty()) return finish("the server says: " + answer.refusal);
+  if (!answer.refusal.empty()) return finish("at the server, " + answer.refusal);
   try {
     channel_.connect(answer.address, answer.token);
   } catch (const Error& error) {

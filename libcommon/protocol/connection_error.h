@@ -25,9 +25,9 @@ struct ConnectionError {
 
   std::string_view name() const {
     constexpr std::array<std::string_view, 12> kNames{
-        "unknown host",   "refused",     "unreachable", "timed out", "not a DRAGON server",
-        "wrong version",  "not allowed", "wrong key",   "busy",      "connection lost",
-        "protocol error", "no UCX"};
+        "unknown host",   "refused",         "unreachable", "timed out", "not a DRAGON server",
+        "wrong version",  "not allowed",     "wrong key",   "busy",      "connection lost",
+        "protocol error", "transport failed"};
     return kNames[static_cast<size_t>(kind)];
   }
 

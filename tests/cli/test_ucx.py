@@ -1,10 +1,10 @@
 """Bulk data through UCX, over shared memory and over its own TCP. See also test_recovery.py."""
 
+import contextlib
 import json
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from pathlib import Path
@@ -85,7 +85,7 @@ def test_what_the_two_ends_agree_on(tree, serve, server_end, client_end, keyed, 
     if used:
         assert worker_after(*options)["transport"] == used
     else:
-        assert b"the server does not offer it" in run(HASH, *options, tree, status=2).stderr
+        assert b"the server does not offer UCX" in run(HASH, *options, tree, status=2).stderr
     assert ("not encrypted" in server.log()) == (keyed and server_end == "ucx")
 
 
@@ -114,6 +114,28 @@ def test_so_does_a_missing_plugin(tree, serve):
     assert b"ucx.so" in run(client, UCX, *server.only, tree, status=2).stderr
     assert b"ucx.so" in run(lone_server, UCX, "--port=0", status=2).stderr
     assert worker_after(*serve("--transport=auto", program=lone_server).only)["transport"] == "tcp"
+
+
+@pytest.mark.parametrize("limit", [32, 64, 256])
+def test_it_leaves_a_client_its_descriptors(tree, serve, limit):
+    prefix = ["prlimit", f"--nofile={limit}"]
+    worker = worker_after(*serve(UCX).only, "--connections=4", prefix=prefix)
+    assert worker["transport"] == "ucx" if limit == 256 else "ulimit" in worker["ucx_failure"]
+
+
+def test_a_server_that_is_short_of_descriptors_does_without_it(tree, serve):
+    server = serve(UCX, "-j1", "--max-clients=200", prefix=["prlimit", "--nofile=128"])
+    with contextlib.ExitStack() as stack:
+        while server.descriptors() < 118:
+            client = stack.enter_context(drgn.Client(drgn.connect(server.address)))
+            client.send(drgn.message(drgn.HELLO, drgn.hello()))
+            client.read_frame()
+        assert "too few descriptors" in worker_after(*server.only)["ucx_failure"]
+
+
+def test_its_log_stays_out_of_the_manifest(tree, serve):
+    result = run(HASH, *serve(UCX).only, tree, env={"UCX_LOG_LEVEL": "debug"})
+    assert result.stdout == peer(tree) and b"UCX" in result.stderr
 
 
 def test_ucx_is_loaded_only_if_the_server_offers_it(tree, serve):
@@ -210,7 +232,7 @@ def ucx_address(address):
 )
 def test_a_client_that_sets_it_up_wrongly_harms_only_itself(tree, serve, frames):
     server = serve(UCX, env={"UCX_TLS": "sm"})
-    with socket.create_connection(("127.0.0.1", server.port)) as connection:
+    with drgn.connect(server.address) as connection:
         connection.sendall(drgn.message(drgn.HELLO, drgn.hello()) + b"".join(frames))
         server.wait_for("dropped: UCX")
     assert worker_after(*server.only)["transport"] == "ucx"

@@ -2,7 +2,6 @@
 #include "net/bulk_channel.h"
 
 #include "base/random.h"
-#include "net/ucx/loader.h"
 #include "support/catch.h"
 
 namespace dragon::test {
@@ -19,8 +18,7 @@ struct Channels {
   }
 
   BulkChannel make() {
-    return {loop, net::ucx::context_for(std::vector<std::string>()),
-            [this](const std::string& cause) {
+    return {loop, std::vector<std::string>(), [this](const std::string& cause) {
               failure = cause;
               loop.stop();
             }};

@@ -1,8 +1,10 @@
 #include "base/error.h"
+#include "base/limits.h"
 #include "engine/workers/remote/compression_policy.h"
 #include "net/address.h"
 #include "protocol/client_connection.h"
 #include "protocol/results.h"
+#include "protocol/server_connection.h"
 #include "support/catch.h"
 #include "support/oracle.h"
 #include "tools/serve/budget.h"
@@ -101,6 +103,49 @@ TEST_CASE("five seconds of silence end a connection, but a trickle or a stopped 
   connection.tick(now += 1h, bytes, 0);
   for (int i = 0; i < 3; ++i) connection.tick(now += 1s, bytes, 0);
   REQUIRE_THROWS_AS(connection.tick(now += 1s, bytes, 0), protocol::ConnectionError);
+}
+
+TEST_CASE("detached bulk data is checked, and a request that is given up spoils no later one") {
+  using Connection = protocol::ServerConnection;
+  enum class Fate { whole, damaged, refused, deferred };
+  BufferPool pool(limits::kPartBytes);
+  Connection connection(pool);
+  connection.welcome();
+  const SharedBytes data = share(std::vector<u8>(1000, 7));
+  const Span span{.file = std::make_shared<const File>(), .length = 1000, .reaches_file_end = true};
+  const Task task{0, std::make_shared<const Recipe>(Recipe{{{Algorithm::md5}}}), {span}};
+
+  const auto feed = [&](std::span<const u8> bytes) {
+    Connection::Event event;
+    for (const u8 byte : bytes) {
+      REQUIRE(!connection.detached_room());
+      connection.room()[0] = byte;
+      event = connection.received(1);
+      if (std::holds_alternative<Connection::RequestHeader>(event)) break;
+    }
+    return event;
+  };
+  for (const SharedBytes& piece : protocol::make_packet(protocol::FrameType::ucx_start))
+    feed(piece.bytes);
+
+  for (const Fate fate : {Fate::damaged, Fate::refused, Fate::deferred, Fate::whole}) {
+    const protocol::SpanSource source;
+    protocol::Packet frame = protocol::RequestEncoder(1, 0, task, {&source, 1})
+                                 .next_frame({data}, protocol::Packing::none);
+    REQUIRE(protocol::size_of(protocol::detach_bulk(frame)) == data.bytes.size());
+    feed(frame.at(0).bytes);
+    fate == Fate::refused ? connection.skip_request() : connection.admit();
+    if (fate == Fate::deferred) connection.defer_request();
+    const std::span<u8> room = connection.detached_room().value();
+    const bool is_given_up = fate == Fate::refused || fate == Fate::deferred;
+    REQUIRE(room.size() == (is_given_up ? 0 : data.bytes.size()));
+    std::ranges::fill(room, fate == Fate::damaged ? u8{6} : u8{7});
+    connection.received_detached();
+    const Connection::Event event = feed(frame.at(1).bytes);
+    REQUIRE(std::holds_alternative<protocol::Request>(event) == (fate == Fate::whole));
+    REQUIRE(std::holds_alternative<protocol::ErrorMessage>(event) == (fate == Fate::damaged));
+    REQUIRE(!connection.is_in_mid_message());
+  }
 }
 
 TEST_CASE("a result that does not fit its span never reaches the assembler") {

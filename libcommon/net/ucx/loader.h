@@ -5,7 +5,11 @@
 
 namespace dragon::net::ucx {
 
-// A process has one context for each set of devices, until it exits. Throws Error.
-Context& context_for(const Devices& devices);
+// Opens UCX on these devices, unless that has been done. It stays open until the process exits.
+// Throws Error.
+void start(const Devices& devices);
+
+// Starts UCX too. Throws Error, also if the process has all the links that it can afford.
+std::shared_ptr<Link> make_link(const Devices& devices);
 
 }  // namespace dragon::net::ucx

@@ -71,7 +71,7 @@ void Connection::tick(Clock::time_point now, bool is_under_pressure) {
       is_under_pressure && holds_memory
           ? std::min<Clock::duration>(peer_timeout, kPeerTimeoutUnderPressure)
           : peer_timeout;
-  if (send_stall_.stalled_for(now, outbox_->bytes() != 0, active_stream_->bytes_out()) > limit) {
+  if (send_stall_.stalled_for(now, outbox_->bytes() != 0, outbox_->bytes_out()) > limit) {
     log("dropped, as it does not read", Log::Level::warning);
     ++context_.state.metrics().peers_dropped;
     return close();

@@ -27,7 +27,7 @@ class ServerState {
   ServerState(const Settings& settings, u64 request_memory_bytes, Log& log);
 
   Budget& budget() { return budget_; }
-  UcxOffer& ucx() { return ucx_; }
+  const UcxOffer& ucx() const { return ucx_; }
   Clock::duration peer_timeout() const { return peer_timeout_; }
   u64 request_bytes_max() const;
 

@@ -1,7 +1,5 @@
-// Whether a server offers UCX, and to how many connections. Any thread may use it.
+// Whether a server offers UCX, and on which devices. Any thread may use it.
 #pragma once
-
-#include <atomic>
 
 #include "tools/serve/settings.h"
 
@@ -15,19 +13,18 @@ class UcxOffer {
 
   // UCX does not encrypt, so with a key it must have been asked for by name.
   bool is_open(const Security& security) const {
-    return context_ != nullptr && (is_required_ || !security.key);
+    return has_started_ && (is_required_ || !security.key);
   }
 
   // A channel to the client, which has yet to send its test message. Throws Error.
   std::unique_ptr<net::BulkChannel> accept(net::Loop& loop, const std::string& client_address,
                                            const protocol::UcxToken& token,
-                                           net::BulkChannel::OnFailure on_failure);
+                                           net::BulkChannel::OnFailure on_failure) const;
 
  private:
   bool is_required_;
-  size_t channels_max_;
-  net::ucx::Context* context_ = nullptr;
-  std::atomic<size_t> channels_ = 0;
+  bool has_started_ = false;
+  net::ucx::Devices devices_;
 };
 
 }  // namespace dragon::serve

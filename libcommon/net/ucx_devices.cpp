@@ -1,4 +1,4 @@
-#include "net/ucx/devices.h"
+#include "net/ucx_devices.h"
 
 #include <ifaddrs.h>
 #include <net/if.h>
