@@ -10,7 +10,7 @@ namespace dragon::net::ucx {
 
 template <auto Release>
 struct Releaser {
-  void operator()(auto* handle) const { Release(handle); }
+  void operator()(auto* handle) const { static_cast<void>(Release(handle)); }
 };
 template <class Handle, auto Release>
 using Owned = std::unique_ptr<Handle, Releaser<Release>>;
