@@ -17,7 +17,12 @@ _dragon_probe() {
     -c|--critical|--critical=) compopt +o default; return ;;
     --require-gpus|--require-gpus=) compopt +o default; return ;;
     --format|--format=) words='text json prometheus yaml' ;;
-    *) [[ $word == -* ]] || return; words='-H --hostname -p --port --local --discover --discovery-port --config --key-file -t --timeout --count --deep -w --warning -c --critical --require-gpus --format --watch -h --help -V --version' ;;
+    -o|--output|--output=) return ;;
+    --web|--web=) compopt +o default; return ;;
+    --allow|--allow=) compopt +o default; return ;;
+    --audit-db|--audit-db=) return ;;
+    --overdue|--overdue=) compopt +o default; return ;;
+    *) [[ $word == -* ]] || return; words='-H --hostname -p --port --local --discover --discovery-port --config --key-file -t --timeout --count --deep -w --warning -c --critical --require-gpus --format -o --output -v --verbose --watch --web --allow --audit-db --overdue -h --help -V --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

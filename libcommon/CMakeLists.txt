@@ -33,10 +33,20 @@ endif()
 if(NOT DRAGON_STATIC_LIBRARIES)
   find_library(HTTP_LIBRARY microhttpd REQUIRED)
   target_link_libraries(dragon_common PRIVATE ${HTTP_LIBRARY})
-  set_source_files_properties(tools/serve/metrics_endpoint.cpp PROPERTIES
+  set_source_files_properties(net/http_server.cpp PROPERTIES
     COMPILE_DEFINITIONS DRAGON_HAS_HTTP SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 set(cuda_status "$<IF:$<BOOL:${DRAGON_HAS_CUDA}>,built in$<COMMA> ${nvcc_version},not built in>")
+# The dashboard's files become string literals in a source file.
+file(GLOB web_files CONFIGURE_DEPENDS tools/dashboard/web/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${web_files})
+foreach(path ${web_files})
+  cmake_path(GET path FILENAME name)
+  file(READ ${path} text)
+  string(APPEND web_file_list "{\"${name}\", R\"web(${text})web\"},\n")
+endforeach()
+configure_file(tools/dashboard/web_files.cpp.in web_files.cpp @ONLY)
+target_sources(dragon_common PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/web_files.cpp)
 # CLI11 runs once, and would take a quarter of the whole build to optimise.
 set_source_files_properties(cli/command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS DRAGON_CUDA_STATUS="${cuda_status}" COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)

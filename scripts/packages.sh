@@ -8,12 +8,13 @@
     libsqlite3-dev libutf8proc-dev libuv1-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev
     libmicrohttpd-dev libcereal-dev libzstd-dev zlib1g-dev libucx-dev)
   test_packages=('libcatch2-dev|catch2' python3-pytest b3sum rhash xxhash strace fish tmux zsh
-    libfuse3-dev rsync acl btrfs-progs xfsprogs zstd time gnupg hashdeep rclone)
+    libfuse3-dev rsync acl btrfs-progs xfsprogs zstd time gnupg hashdeep rclone curl)
   deb_packages=(dpkg-dev file)
   system_test_packages=(iproute2 man-db openssh-client "${deb_packages[@]}")
   # Installing these starts daemons, where there is a service manager.
-  daemon_packages=(openssh-server prometheus systemd)
-  lint_packages=(clang-format clang-tidy shellcheck python3-venv)
+  daemon_packages=(openssh-server prometheus prometheus-alertmanager systemd)
+  browser_packages=(chromium chromium-driver python3-selenium fonts-dejavu-core)
+  lint_packages=(clang-format clang-tidy shellcheck python3-venv eslint)
   fuzz_packages=(clang 'libclang-rt-dev|libclang-common-14-dev')
   arm64_packages=(g++-aarch64-linux-gnu qemu-user)
 }

@@ -10,6 +10,7 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parent / "support"))
 pytest.register_assert_rewrite("audits", "dedups", "diffs", "servers", "tools")
 
+import dashboards  # noqa: E402
 import disks  # noqa: E402
 import machines  # noqa: E402
 import servers  # noqa: E402
@@ -56,6 +57,44 @@ def serve():
             started.append(servers.Server(*port, *options, log_name=name, **keywords))
             stack.callback(started[-1].stop)
             return started[-1]
+
+        yield start
+
+
+@pytest.fixture
+def dashboard():
+    """Starts dragon-probe --web with the given options, on a free port unless they say where."""
+    with contextlib.ExitStack() as stack:
+        started = []
+
+        def start(*options, **keywords):
+            port = [] if "--web" in options else ["--web", "0"]
+            name = f"dashboard{len(started)}.log"
+            patience = ["--timeout", "60"]
+            started.append(
+                dashboards.Dashboard(*port, *patience, *options, log_name=name, **keywords)
+            )
+            stack.callback(started[-1].stop)
+            return started[-1]
+
+        yield start
+
+
+@pytest.fixture
+def load():
+    """Keeps a server busy until the test ends. After each 4 MiB, its client pauses for `pause`."""
+    with contextlib.ExitStack() as stack:
+
+        def start(server, *options, pause=0.2):
+            source = f"while head -c 4M /dev/zero; do sleep {pause}; done"
+            client = [tools.HASH, *server.only, "--compress=off", *options, "-"]
+            stream = None
+            for command in [["sh", "-c", source] if pause else ["cat", "/dev/zero"], client]:
+                output = subprocess.DEVNULL if stream else subprocess.PIPE
+                process = subprocess.Popen(command, stdin=stream, stdout=output)
+                stack.enter_context(process)
+                stack.callback(process.kill)
+                stream = process.stdout
 
         yield start
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/random.h"
-#include "net/address.h"
+#include "cli/listen_options.h"
 
 namespace dragon {
 namespace {
@@ -36,20 +36,6 @@ void add_export(const Value& value, std::vector<std::string>& exports) {
   if (tidy != real && Root().real_path(tidy + "/") == Root().real_path(given))
     exports.push_back(tidy);
   exports.push_back(real);
-}
-
-// Parses --metrics. As with --port, port 0 picks a free one.
-net::Address metrics_address(const Value& value) {
-  const size_t colon = value.text.rfind(':');
-  const bool has_host = colon != std::string::npos;
-  const std::optional<u64> port = parse_count(value.text.substr(has_host ? colon + 1 : 0));
-  if (!port || *port > 0xffff || colon == 0)
-    value.refuse("not a port, or an address and a port such as 0.0.0.0:9877");
-  net::Address address =
-      net::Address::parse(value.subject(), has_host ? value.text.substr(0, colon) : "127.0.0.1",
-                          static_cast<u16>(*port));
-  if (address.kind != net::Address::Kind::tcp) value.refuse("it must be a TCP address");
-  return address;
 }
 
 }  // namespace
@@ -119,7 +105,7 @@ serve::Settings ServeOptions::resolve() const {
     throw UsageError("--discovery-port", "it means something only with --announce");
   }
   if (const auto value = server.pick("--metrics", metrics_, "metrics"))
-    settings.metrics = metrics_address(*value);
+    settings.metrics = http_address(*value);
   return settings;
 }
 
@@ -181,11 +167,7 @@ serve::Security ServeOptions::security_in(const Section& file,
       required && required->boolean() && !security.key)
     required->refuse("that needs a key_file");
 
-  for (const Value& range : split_at_commas(section.pick("--allow", allow_, "allowed_ips"))) {
-    const std::optional<net::Network> network = net::Network::parse(range.text);
-    if (!network) range.refuse("not an address or a range such as 10.0.0.0/8 or fd00::/16");
-    security.allowed.push_back(*network);
-  }
+  security.allowed = networks_in(section.pick("--allow", allow_, "allowed_ips"));
 
   const bool has_tcp =
       std::ranges::count(addresses, net::Address::Kind::tcp, &net::Address::kind) != 0;

@@ -138,9 +138,17 @@ constexpr size_t kUcxConnectionsMax = 256;
 constexpr u64 kUcxMessagesAheadMax = 64;
 // The server stops reading from a peer that has left this much of its responses unread.
 constexpr u64 kUnreadBytesMax = 2 * kMiB;
-// Connections to --metrics, of which one address may have half, and how long each may be idle.
+
+// ---- HTTP
+
+// Connections to dragon-serve --metrics, and to dragon-probe --web. One address may have half.
 constexpr unsigned kScrapersMax = 32;
-constexpr std::chrono::seconds kScraperIdleMax{5};
+constexpr unsigned kViewersMax = 256;
+constexpr std::chrono::seconds kHttpIdleMax{5};
+// The request line and the headers. No request's body is read.
+constexpr size_t kHttpRequestBytesMax = 32 * kKiB;
+// The audits that a dashboard shows. Each has a thread.
+constexpr size_t kAuditsShownMax = 256;
 
 // ---- Checks, audits and analyses
 

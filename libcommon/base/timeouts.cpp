@@ -31,6 +31,8 @@ Timeouts read_timeouts() {
       {"offline_retry", &values.offline_retry},
       {"drain", &values.drain},
       {"linger", &values.linger},
+      {"dashboard_probe", &values.dashboard_probe},
+      {"audit_summary", &values.audit_summary},
       {"commit", &values.commit},
       {"progress_log", &values.progress_log},
       {"benchmark_sample", &values.benchmark_sample}};

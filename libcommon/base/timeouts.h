@@ -59,6 +59,11 @@ struct Timeouts {
   // For a peer to read the error message before its connection is closed.
   Duration linger = std::chrono::seconds(1);
 
+  // Between two probes of a server by the dashboard.
+  Duration dashboard_probe = std::chrono::seconds(1);
+  // For the dashboard to read an audit's database, before it says that it cannot tell.
+  Duration audit_summary = std::chrono::minutes(5);
+
   // Between two commits to a database: the most work that a kill can undo.
   Duration commit = std::chrono::milliseconds(500);
   // Between two progress lines, if standard error is not a terminal.

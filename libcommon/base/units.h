@@ -13,6 +13,15 @@ namespace dragon {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
+// The time of day, in milliseconds since 1970.
+inline i64 milliseconds_now() {
+  return std::chrono::duration_cast<std::chrono::milliseconds>(
+             std::chrono::system_clock::now().time_since_epoch())
+      .count();
+}
+
+inline double in_seconds(i64 milliseconds) { return static_cast<double>(milliseconds) / 1000; }
+
 // `4096`, `4K`, `16m`, `1.5GiB`: powers of 1024. Nothing if it is not a whole number of bytes.
 std::optional<u64> parse_size(std::string_view text);
 
@@ -45,5 +54,8 @@ std::string format_interval(Seconds time);
 
 // `0:07`, `12:34`, `5:00:00`.
 std::string format_duration(Seconds duration);
+
+// A time from milliseconds_now(), in UTC and to the second: `2026-01-31T12:00:00Z`.
+std::string date_of(i64 milliseconds);
 
 }  // namespace dragon

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/spelling.h"
+#include "base/text.h"
 #include "base/version.h"
 #include "formats/json.h"
 #include "io/output.h"
@@ -65,6 +67,19 @@ struct CommandLine::Parser {
     }
   }
 
+  // A single letter says too little for a suggestion.
+  std::string suggestion_for(const std::string& argument) const {
+    std::string typed = to_lower(argument.substr(0, argument.find('=')));
+    typed.erase(0, typed.find_first_not_of('-'));
+    if (typed.size() < 2) return "";
+    std::vector<std::string_view> names;
+    for (const CLI::Option* const option : app.get_options()) {
+      if (!option->get_group().empty())
+        names.insert(names.end(), option->get_lnames().begin(), option->get_lnames().end());
+    }
+    return fmt::format("the nearest is --{}; ", nearest_to(typed, names));
+  }
+
   bool takes_value(const std::string& name) const {
     const CLI::Option* const option = app.get_option_no_throw(name);
     return option != nullptr && option->get_items_expected_min() != 0;
@@ -121,6 +136,11 @@ void CommandLine::flag(const std::string& names, bool& target, const std::string
   parser_->app.add_flag(names, target, help)->disable_flag_override();
 }
 
+void CommandLine::counted_flag(const std::string& names, size_t& target, const std::string& help) {
+  const auto store = [&target](std::int64_t count) { target = static_cast<size_t>(count); };
+  parser_->app.add_flag_function(names, store, help)->disable_flag_override();
+}
+
 void CommandLine::flag_with_choices(const std::string& name, const std::string& choices,
                                     std::string& target, const std::string& help) {
   parser_->app.add_flag(name + "{" + choices.substr(0, choices.find('|')) + "}", target, help)
@@ -175,7 +195,7 @@ std::optional<std::vector<std::string>> CommandLine::parse(int argc, const char*
   std::vector<std::string> operands = parser_->app.remaining();
   for (const std::string& operand : operands) {
     if (operand.size() > 1 && operand[0] == '-')
-      throw UsageError(operand, "no such option; " + remedy);
+      throw UsageError(operand, "no such option; " + parser_->suggestion_for(operand) + remedy);
   }
   if (dashes != end) operands.insert(operands.end(), dashes + 1, end);
 

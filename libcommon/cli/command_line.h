@@ -27,6 +27,8 @@ class CommandLine {
 
   // `names` is as in "-x,--one-file-system". `value` is a placeholder, or choices as in "lz4|off".
   void flag(const std::string& names, bool& target, const std::string& help);
+  // A flag that may be repeated, as in -vv.
+  void counted_flag(const std::string& names, size_t& target, const std::string& help);
   // --name=CHOICE, or --name for the first choice. `target` is unchanged if the flag is absent.
   void flag_with_choices(const std::string& name, const std::string& choices, std::string& target,
                          const std::string& help);

@@ -110,10 +110,14 @@ void RemoteOptions::declare_access(CommandLine& line) {
               "use TLS with the key in FILE, which the servers share");
 }
 
+std::optional<std::string> RemoteOptions::config_path() const {
+  if (config) return Value{"--config", *config}.path();
+  const std::optional<std::string> named = environment_variable("DRAGON_CONFIG");
+  return named ? named : default_config_path();
+}
+
 Section RemoteOptions::load_file() const {
-  std::optional<std::string> path =
-      config ? Value{"--config", *config}.path() : environment_variable("DRAGON_CONFIG");
-  if (!path) path = default_config_path();
+  const std::optional<std::string> path = config_path();
   return path ? Section::load(*path, kFileKeys) : Section();
 }
 

@@ -16,6 +16,7 @@ struct RemoteOptions {
   void declare_access(CommandLine& line);
 
   // --config, else $DRAGON_CONFIG, else dragon_gpu.yaml in its usual places, else nothing.
+  std::optional<std::string> config_path() const;
   Section load_file() const;
   // Addresses on the command line replace the file's list. One that matches an entry's name uses
   // that entry.

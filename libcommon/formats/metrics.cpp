@@ -72,8 +72,9 @@ void Metrics::add(const std::string& name, std::string_view type, std::string_vi
   Family& family = families_[name];
   family.heading = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
   spelled = suffix + spelled + (labels.empty() ? "" : "}");
-  std::erase_if(family.samples, [&](const auto& sample) { return sample.first == spelled; });
-  family.samples.emplace_back(std::move(spelled), value);
+  const auto [place, is_new] = family.places.try_emplace(spelled, family.samples.size());
+  if (is_new) family.samples.emplace_back(std::move(spelled), value);
+  family.samples[place->second].second = value;
 }
 
 }  // namespace dragon

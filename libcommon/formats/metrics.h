@@ -43,6 +43,7 @@ class Metrics {
     std::string heading;
     // Keyed by the text after the metric's name (suffix and labels), which must be unique.
     std::vector<std::pair<std::string, double>> samples;
+    std::map<std::string, size_t> places;  // In `samples`.
   };
 
   void add(const std::string& name, std::string_view type, std::string_view help,

@@ -30,6 +30,7 @@ class RecentRate {
 
   // Returns bytes a second.
   double note(u64 bytes, Clock::time_point now);
+  void forget() { samples_.clear(); }
 
  private:
   struct Sample {

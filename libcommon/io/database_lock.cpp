@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <cerrno>
 #include <thread>
 
@@ -27,6 +28,23 @@ DatabaseLock::DatabaseLock(const std::string& path, int flags)
   }
   if (struct stat status{}; ::fstat(file_.get(), &status) == 0 && !S_ISREG(status.st_mode))
     throw UsageError(path, "a database must be a regular file");
+  if (flags != O_RDONLY) require_locks();
+}
+
+// SQLite reports ENOLCK as if another process held the lock. So its kind of lock is tried here, on
+// a byte that nothing else locks. Lustre without the option flock gives ENOSYS.
+void DatabaseLock::require_locks() const {
+  struct flock range {};
+  range.l_start = kSqliteLockStart + kSqliteLockBytes + 1;
+  range.l_len = 1;
+  for (const short type : std::array<short, 2>{F_RDLCK, F_UNLCK}) {
+    range.l_type = type;
+    if (::fcntl(file_.get(), F_SETLK, &range) != 0 &&
+        (errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP))
+      throw SystemError(path_, errno,
+                        "a database needs a file system with working locks; keep it on a local "
+                        "disk, or start NFS's lock manager");
+  }
 }
 
 void DatabaseLock::lock_for_reading() {

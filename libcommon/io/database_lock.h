@@ -28,6 +28,7 @@ class DatabaseLock {
   void let_readers_in();
 
  private:
+  void require_locks() const;
   bool set_lock(short type, Clock::duration patience);
 
   std::string path_;

@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <set>
 
 #include "base/error.h"
 #include "base/host.h"
@@ -115,11 +116,16 @@ void DiscoveryClient::send_query() {
 void DiscoveryClient::receive_announcement() {
   SocketAddress peer;
   const auto announcement = protocol::announcement_in(receive_datagram(socket_, peer));
-  if (!announcement || announcement->nonce != nonce_ || servers_.size() == limits::kServersMax)
-    return;
+  if (!announcement || announcement->nonce != nonce_) return;
   const Address address{Address::Kind::tcp, peer.host(), announcement->port};
-  if (servers_.insert(announcement->server).second && addresses_.insert(address.text()).second)
-    on_found_({address, announcement->host});
+  if (const auto known = servers_.find(address.text()); known != servers_.end()) {
+    known->second = announcement->server;
+    return;
+  }
+  const auto is_same = [&](const auto& known) { return known.second == announcement->server; };
+  if (servers_.size() == limits::kServersMax || std::ranges::any_of(servers_, is_same)) return;
+  servers_[address.text()] = announcement->server;
+  on_found_({address, announcement->host});
 }
 
 // Loop::run() blocks SIGPIPE, so it gets its own thread and the caller's signal mask is unchanged.

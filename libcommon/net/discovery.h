@@ -2,7 +2,7 @@
 // has to prove the key. These classes belong to their loop's thread.
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "base/random.h"
 #include "base/timeouts.h"
@@ -50,9 +50,9 @@ class DiscoveryClient {
   std::function<void(const DiscoveredServer&)> on_found_;
   u64 nonce_ = random_number();
   Clock::time_point start_ = Clock::now();
-  // A server answers on each network that it shares with this machine, and again after a restart.
-  std::set<u64> servers_;
-  std::set<std::string> addresses_;
+  // The number of the server at each address. A server answers on each network that it shares with
+  // this machine, and with a new number after a restart.
+  std::map<std::string, u64> servers_;
   Descriptor socket_;
   Watch watch_;
   Timer timer_;

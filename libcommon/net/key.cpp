@@ -9,6 +9,7 @@
 
 #include "base/descriptor.h"
 #include "base/limits.h"
+#include "base/machine.h"
 #include "base/text.h"
 #include "net/openssl.h"
 
@@ -47,6 +48,16 @@ openssl::Context make_context(const SSL_METHOD* method, Secret& secret) {
   return context;
 }
 
+// systemd's LoadCredential makes a file that belongs to root, with an ACL that lets the service's
+// user read it. The ACL's mask shows as the group's permission, so the mode is 0440.
+bool is_private(const std::string& path, const struct stat& status) {
+  const mode_t mode = status.st_mode & ACCESSPERMS;
+  if (mode != (S_IRUSR | S_IRGRP)) return (mode & (S_IRWXG | S_IRWXO)) == 0;
+  const std::optional<std::string> credentials = environment_variable("CREDENTIALS_DIRECTORY");
+  return (status.st_uid == 0 && status.st_gid == 0) ||
+         (credentials && credentials->starts_with('/') && is_beneath(path, *credentials));
+}
+
 }  // namespace
 
 struct Key::Contexts {
@@ -60,7 +71,7 @@ std::shared_ptr<const Key> Key::load(const std::string& path) {
   struct stat status {};
   if (!file || ::fstat(file.get(), &status) != 0) throw SystemError(path, errno);
   if (S_ISDIR(status.st_mode)) throw SystemError(path, EISDIR);
-  if ((status.st_mode & (S_IRWXG | S_IRWXO)) != 0)
+  if (!is_private(path, status))
     throw UsageError(path, "others can read or change this key file; chmod 600 it");
 
   std::vector<u8> content(limits::kKeyBytesMax + 1);

@@ -27,21 +27,16 @@ void remove_if_stale(const std::string& path) {
   }
 }
 
-}  // namespace
-
-Descriptor listen_on(const Address& address, SocketAddress& bound) {
-  const Resolution resolution = resolve(address, true);
-  if (resolution.addresses.empty()) throw UsageError(address.text(), resolution.failure);
-  bound = resolution.addresses.front();
+// Returns no descriptor, and sets errno, if it fails.
+Descriptor try_to_listen(const Address& address, SocketAddress& bound) {
   Descriptor socket = new_socket(bound);
-  if (!socket) throw SystemError(address.text(), errno);
-
+  if (!socket) return {};
   const int yes = 1;
   const int no = 0;
   if (address.kind == Address::Kind::unix_socket) {
     remove_if_stale(address.place);
     // On Linux, bind() gives the file the socket's mode, so other users never have access to it.
-    if (::fchmod(socket.get(), S_IRUSR | S_IWUSR) != 0) throw SystemError(address.text(), errno);
+    if (::fchmod(socket.get(), S_IRUSR | S_IWUSR) != 0) return {};
   } else {
     ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
     ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof no);
@@ -49,9 +44,28 @@ Descriptor listen_on(const Address& address, SocketAddress& bound) {
   if (::bind(socket.get(), bound.get(), bound.size) != 0 ||
       ::listen(socket.get(), SOMAXCONN) != 0 ||
       ::getsockname(socket.get(), bound.get(), &bound.size) != 0) {
-    throw SystemError(address.text(), errno);
+    return {};
   }
   return socket;
+}
+
+}  // namespace
+
+// A host without IPv6 cannot use the IPv6 addresses of a name, so its others are tried in turn.
+// There, "all addresses" is 0.0.0.0 instead of ::.
+Descriptor listen_on(const Address& address, SocketAddress& bound) {
+  auto [candidates, failure] = resolve(address, true);
+  if (candidates.empty()) throw UsageError(address.text(), failure);
+  if (candidates.front().host() == "::")
+    candidates.push_back(resolve({address.kind, "0.0.0.0", address.port}, false).addresses.at(0));
+  int error = 0;
+  for (const SocketAddress& candidate : candidates) {
+    bound = candidate;
+    if (Descriptor socket = try_to_listen(address, bound)) return socket;
+    error = errno;
+    if (error != EAFNOSUPPORT && error != EPROTONOSUPPORT && error != EADDRNOTAVAIL) break;
+  }
+  throw SystemError(address.text(), error);
 }
 
 Listener::Listener(Loop& loop, const Address& address)

@@ -53,6 +53,7 @@ class Session final : private Stream::Receiver {
 
   // The time from HELLO to CAPABILITIES, halved if it includes a TLS handshake.
   Seconds round_trip() const { return round_trip_; }
+  const SocketAddress& peer() const { return server_; }
   const TransportInfo& transport() const { return transport_; }
   u64 bytes_unsent() const { return outbox_ ? outbox_->bytes() : 0; }
   u64 bytes_out() const { return stream_ ? stream_->bytes_out() : 0; }

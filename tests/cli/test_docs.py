@@ -68,3 +68,18 @@ def test_zsh_completes():
         "zsh", "-fc", script, "zsh", COMPLETIONS, env={"TERM": "xterm", "EDITOR": "", "VISUAL": ""}
     ).stdout
     assert re.search(rb"finished-2 dragon-hash --format[= ]jsonl", shown)
+
+
+@pytest.mark.parametrize(
+    ("tool", "typed", "meant"),
+    [
+        *((tool, "--hlep", "--help") for tool in TOOLS),
+        ("dragon-hash", "--chunk=4K", "--chunks"),
+        ("dragon-hash", "--ignore", "--ignore-missing"),
+        ("dragon-audit", "--repair", "--repair-from"),
+        ("dragon-dedup", "--DryRun", "--dry-run"),
+    ],
+)
+def test_a_mistyped_option_gets_a_suggestion(tool, typed, meant):
+    result = run(TOOLS[tool], typed, status=3 if tool == "dragon-probe" else 2)
+    assert f"{typed}: no such option; the nearest is {meant};" in str(result.stdout + result.stderr)

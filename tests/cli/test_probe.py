@@ -7,11 +7,23 @@ import signal
 import socket
 import struct
 import threading
+import time
 import zlib
+from pathlib import Path
 
 import pytest
-from servers import closed_port
-from tools import BUILD, PROBE, PROBE_ON_STAND_IN, SERVE_ON_STAND_IN, out, run, wait_until, write
+from servers import closed_port, key_file
+from tools import (
+    BUILD,
+    PROBE,
+    PROBE_ON_STAND_IN,
+    SERVE_ON_STAND_IN,
+    need,
+    out,
+    run,
+    wait_until,
+    write,
+)
 
 TWO_GPUS = {"STAND_IN_DEVICES": "2", "LD_LIBRARY_PATH": str(BUILD / "tests/nvml")}
 
@@ -152,3 +164,66 @@ def test_local_shows_this_machine_and_why_it_has_no_gpu():
 )
 def test_a_usage_error_is_unknown(arguments):
     assert first_line(*arguments, status=3).startswith("DRAGON UNKNOWN: ")
+
+
+@pytest.mark.parametrize(
+    ("given", "status", "shown"),
+    [
+        ("60", 0, "60.000000"),
+        ("0:1m", 0, "60.000000"),
+        ("~:60", 0, "~:60.000000"),
+        ("-1:60", 0, "-1.000000:60.000000"),
+        ("0:", 0, "0.000000:"),
+        ("@60:90", 0, "@60.000000:90.000000"),
+        ("60:", 1, "60.000000:"),
+        ("60:90", 1, "60.000000:90.000000"),
+        ("@0:60", 1, "@60.000000"),
+        ("@~:60000ms", 1, "@~:60.000000"),
+    ],
+)
+def test_a_threshold_may_be_a_range(serve, given, status, shown):
+    address = serve().address
+    assert f"s;{shown};;0" in first_line(address, "-w", given, status=status)
+    assert f"s;;{shown};0" in first_line(address, "-c", given, status=2 * status)
+
+
+@pytest.mark.parametrize("given", ["", "@", ":", "2:1", "-1", "~", "1:~", "1:2:3", "a:1"])
+def test_a_malformed_range_is_unknown(given):
+    assert "or a range such as" in first_line("localhost", "-w", given, status=3)
+
+
+def test_each_v_adds_details_and_capital_v_is_the_version(serve):
+    address = serve().address
+    outputs = [out(PROBE, address, *flags) for flags in [[], ["-v"], ["-v", "-v"], ["-vvv"]]]
+    assert [len(text.splitlines()) for text in outputs] == [4, 6, 7, 8]
+    assert all(text.count(b"|") == 1 for text in outputs)
+    assert out(PROBE, "-V").startswith(b"dragon-probe ")
+
+
+def test_an_output_file_is_replaced_whatever_the_status_and_has_its_time(serve):
+    def probe(*arguments, status):
+        before = Path("out").stat().st_ino
+        start = time.time()
+        run(PROBE, "--format=prometheus", "-o", "out", *arguments, status=status, umask=0o077)
+        assert Path("out").stat().st_ino != before
+        assert Path("out").stat().st_mode & 0o777 == 0o644
+        text = Path("out").read_text()
+        assert start - 1 < float(re.search(r"timestamp_seconds{.*} (.*)", text)[1]) < time.time()
+        assert re.search(rf"dragon_probe_status{{.*}} {status}", text)
+        assert out(need("promtool"), "check", "metrics", input=text.encode()) == b""
+
+    Path("out").touch(0o600)
+    probe(serve().address, status=0)
+    with closed_port() as address:
+        probe(address, status=2)
+    probe("--key-file=absent", "localhost", status=3)
+    probe("-w", "soon", "localhost", status=3)
+    run(PROBE, "--format=json", "-o", "out", status=3)
+    assert json.loads(Path("out").read_text())["status"] == "UNKNOWN"
+
+
+def test_an_output_file_never_replaces_settings():
+    key = Path(key_file()).read_bytes()
+    run(PROBE, "--key-file=key", "-o", "key", "localhost", status=3)
+    run(PROBE, "--format=yaml", "-o", "key", status=3)
+    assert Path("key").read_bytes() == key

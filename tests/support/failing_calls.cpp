@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <atomic>
@@ -44,6 +45,11 @@ bool fails(std::string_view kind) {
   return since == 0 || (since > 0 && *setting("FAIL_ONWARD") != '\0');
 }
 
+bool is_locking(long argument) {
+  const auto command = static_cast<int>(argument);
+  return command == F_SETLK || command == F_GETLK || command == F_OFD_SETLK;
+}
+
 // FIDEDUPERANGE fails with the errno value FAIL_ERROR. With 0 it succeeds, and does nothing.
 long dedupe_failure() {
   const char* const error = setting("FAIL_ERROR");
@@ -81,6 +87,10 @@ ON_DESCRIPTOR(futimens, "attribute", EIO)
 ON_DESCRIPTOR(fchmod, "attribute", EIO)
 ON_DESCRIPTOR(fsetxattr, "attribute", ENOSPC)
 FAILING(ioctl, static_cast<unsigned>(b) == FIDEDUPERANGE && fails("dedupe"), dedupe_failure())
+// As on a kernel that was started with ipv6.disable=1, and on NFS without its lock manager.
+FAILING(socket, static_cast<int>(a) == AF_INET6 && fails("ipv6"), (errno = EAFNOSUPPORT, -1))
+FAILING(fcntl, is_locking(b) && fails("lock"), (errno = ENOLCK, -1))
+FAILING(fcntl64, is_locking(b) && fails("lock"), (errno = ENOLCK, -1))
 FAILING(renameat, fails("rename"), (errno = EIO, -1))
 FAILING(linkat, fails("rename"), (errno = EIO, -1))
 FAILING(pthread_create, fails("thread"), EAGAIN)

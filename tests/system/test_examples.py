@@ -9,7 +9,19 @@ from pathlib import Path
 import pytest
 from diffs import local_ssh
 from servers import Server, key_file
-from tools import ANALYZE, AUDIT, HASH, SERVE_ON_STAND_IN, SOURCE, TOOLS, out, peer, slow, write
+from tools import (
+    ANALYZE,
+    AUDIT,
+    HASH,
+    PROBE,
+    SERVE_ON_STAND_IN,
+    SOURCE,
+    TOOLS,
+    out,
+    peer,
+    slow,
+    write,
+)
 
 PAGES = [
     pytest.param(page, marks=[slow] * ("bench" in page))
@@ -34,7 +46,8 @@ def examples_in(page):
     elif page == "README.md":
         text = "".join(re.findall(r"```sh\n(.*?)```", (SOURCE / page).read_text(), re.DOTALL))
     else:
-        section = (SOURCE / page).read_text().split("\n# EXAMPLES\n")[1].split("\n# ")[0]
+        manual = (SOURCE / page).read_text()
+        section = re.split("\n# (?:EXAMPLES|COMMON USES)\n", manual)[1].split("\n# ")[0]
         text = "".join(re.findall(r"^    .*\n", section, re.MULTILINE))
     for line in text.replace("\\\n", "").splitlines():
         line = re.sub(r"\s+#\s.*", "", line).strip()
@@ -106,6 +119,10 @@ def test_each_example_succeeds(page, machine, timeouts, disk):
             if not page.endswith(("README.md", "serve.1.md", "serve")):
                 key = ["--key-file", "cluster.key"] * ("--key-file" in example)
                 serve("--bind", "0.0.0.0", "--announce", *key)
+            if example.startswith("dragon-probe --web"):
+                words = shlex.split(example)[1:]
+                Server(*words, prefix=here.prefix, env=env, program=PROBE, log_name="web").stop()
+                continue
             here.shell(example, env=env)
     finally:
         if server:

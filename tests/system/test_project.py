@@ -6,6 +6,8 @@ from tools import BUILD, SOURCE, TOOLS, out
 
 # A folder may include its own headers and those of lower layers, but none from its own layer.
 STAGES = {f"engine/{name}" for name in ["split", "load", "plan", "schedule", "assemble", "workers"]}
+# It shows what dragon-probe and dragon-audit have found.
+DASHBOARD = {"tools/dashboard", "tools/dashboard/web"}
 LAYERS = [
     {"kernels"},
     {"base"},
@@ -19,7 +21,8 @@ LAYERS = [
     {"engine"},
     {"formats"},
     {"formats/manifest"},
-    {f"tools/{path.name}" for path in (SOURCE / "libcommon/tools").iterdir()},
+    {f"tools/{path.name}" for path in (SOURCE / "libcommon/tools").iterdir()} - DASHBOARD,
+    DASHBOARD,
     {"cli/config"},
     {"cli"},
     {f"cmd/{name}" for name in TOOLS},

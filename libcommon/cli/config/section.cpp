@@ -2,30 +2,14 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/spelling.h"
 #include "cli/config/document.h"
 
 namespace dragon {
-namespace {
-
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, replaced}));
-    }
-  }
-  return row.back();
-}
-
-}  // namespace
 
 struct Section::Mapping {
   struct Entry {
@@ -41,9 +25,8 @@ struct Section::Mapping {
       const std::string& key = member.first.Scalar();
       const std::string here = place_of(path, member.first.Mark()) + ": " + key;
       if (std::find(keys.begin(), keys.end(), key) == keys.end()) {
-        const auto distance = [&](std::string_view known) { return edit_distance(key, known); };
         throw UsageError(here, "no such key; the nearest is " +
-                                   std::string(std::ranges::min(keys, {}, distance)));
+                                   std::string(nearest_to(key, {keys.begin(), keys.end()})));
       }
       if (!entries.emplace(key, Entry{here, member.second}).second)
         throw UsageError(here, "the key is repeated");

@@ -71,6 +71,10 @@ std::optional<ObjectListing::Item> ObjectListing::next() {
     std::optional<Item> item;
     while (!item && place_ != Place::ended) item = take_step();
     return item;
+  } catch (const TooLong&) {
+    place_ = Place::ended;
+    return Flaw{"a value in the JSON is longer than " + format_size(limits::kLineBytesMax) +
+                ", so the rest of the listing is not read"};
   } catch (const Malformed&) {
     place_ = Place::ended;
   } catch (const nlohmann::json::exception&) {
@@ -140,9 +144,8 @@ std::string ObjectListing::take_value() {
   int depth = 0;
   bool is_in_string = false;
   bool is_escaped = false;
-  for (std::optional<char> next;
-       (next = text_.peek_character()) && value.size() < limits::kLineBytesMax;
-       text_.skip_character()) {
+  for (std::optional<char> next; (next = text_.peek_character()); text_.skip_character()) {
+    if (value.size() >= limits::kLineBytesMax) throw TooLong{};
     const bool is_closing = next == '}' || next == ']';
     if (!is_in_string && depth == 0 && (is_closing || next == ',' || next == ':')) return value;
     if (!is_in_string) depth += next == '{' || next == '[' ? 1 : is_closing ? -1 : 0;

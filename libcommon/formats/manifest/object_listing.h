@@ -26,6 +26,7 @@ class ObjectListing {
  private:
   enum class Place : u8 { outside, among_members, among_objects, ended };
   struct Malformed {};
+  struct TooLong {};
 
   std::optional<Item> take_step();
   std::optional<Item> take_member();

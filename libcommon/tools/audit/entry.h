@@ -85,10 +85,4 @@ inline Timestamp timestamp_of(i64 milliseconds) {
   return {milliseconds / 1000, static_cast<u32>(milliseconds % 1000 * 1'000'000)};
 }
 
-inline i64 milliseconds_now() {
-  return std::chrono::duration_cast<std::chrono::milliseconds>(
-             std::chrono::system_clock::now().time_since_epoch())
-      .count();
-}
-
 }  // namespace dragon::audit

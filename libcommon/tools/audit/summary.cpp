@@ -1,6 +1,6 @@
 #include "tools/audit/summary.h"
 
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 
 #include "tools/audit/rules.h"
 
@@ -91,10 +91,6 @@ Summary summarise(Ledger& ledger, std::optional<Seconds> overdue) {
   }
   add_runs(summary, ledger);
   return summary;
-}
-
-std::string date_of(i64 milliseconds) {
-  return fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<std::time_t>(milliseconds / 1000)));
 }
 
 }  // namespace dragon::audit

@@ -50,7 +50,4 @@ struct Summary {
 
 Summary summarise(Ledger& ledger, std::optional<Seconds> overdue);
 
-// In UTC, to the second.
-std::string date_of(i64 milliseconds);
-
 }  // namespace dragon::audit

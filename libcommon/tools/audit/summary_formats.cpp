@@ -4,8 +4,6 @@
 
 #include <cmath>
 
-#include "formats/json.h"
-#include "formats/metrics.h"
 #include "formats/table.h"
 
 namespace dragon::audit {
@@ -69,46 +67,10 @@ std::string as_table(const Summary& summary, const SummaryStyle& style) {
   return table.text();
 }
 
-std::string as_json_line(const Summary& summary, const SummaryStyle& style) {
-  const auto date = [](std::optional<i64> time) { return time ? Json(date_of(*time)) : Json(); };
-  Json open = Json::object();
-  for (const auto& [name, count] : findings_of(summary)) open.add(name, count);
-  Json last_run;
-  if (const std::optional<RunRecord>& run = summary.last_run) {
-    last_run = Json::object()
-                   .add("started", date_of(run->started))
-                   .add("ended", run->ended != 0 ? date(run->ended) : Json())
-                   .add("state", state_of(*run, summary))
-                   .add("bytes_read", run->bytes_read);
-  }
-  const std::optional<Seconds> pass = summary.full_pass_time();
-  Json line = Json::object();
-  line.add("algorithm", summary.algorithm)
-      .add("files", summary.all.files)
-      .add("bytes", summary.all.bytes)
-      .add("files_recorded", summary.recorded.files)
-      .add("bytes_recorded", summary.recorded.bytes)
-      .add("oldest_verification", date(summary.oldest_verification))
-      .add("findings", open)
-      .add("share_verified", summary.share_verified())
-      .add("is_listed", summary.has_listed)
-      .add("last_run", last_run)
-      .add("bytes_per_second", summary.bytes_per_second)
-      .add("full_pass_seconds", pass ? Json(pass->count()) : Json());
-  if (style.is_for_file) line.add("time", date_of(summary.time));
-  return line.text() + "\n";
-}
-
 std::string as_plugin_output(const Summary& summary, const SummaryStyle& style) {
-  std::vector<std::string> problems;
-  if (const std::string findings = findings_text(summary); !findings.empty())
-    problems.push_back(findings);
-  if (summary.overdue) problems.push_back("OVERDUE, " + summary.overdue->detail);
-  if (!summary.has_listed) problems.emplace_back("the first listing is not finished");
-  if (problems.empty()) problems.emplace_back("no findings");
   std::string text =
       plugin_line(kService, plugin_status(summary),
-                  fmt::format("{}: {}; {} at {}", style.root, fmt::join(problems, "; "),
+                  fmt::format("{}: {}; {} at {}", style.root, problems_of(summary),
                               counted(summary.all.files, "file"), date_of(summary.time)));
   text += fmt::format(" | files={} bytes={}B", summary.all.files, summary.all.bytes);
   for (const auto& [name, count] : findings_of(summary))
@@ -124,46 +86,10 @@ std::string as_plugin_output(const Summary& summary, const SummaryStyle& style) 
   return text + "\n";
 }
 
-double in_seconds(i64 milliseconds) { return static_cast<double>(milliseconds) / 1000; }
-
-Metrics metrics_at(i64 time, bool is_up, const Metrics::Labels& labels) {
-  Metrics metrics;
+void add_reading(Metrics& metrics, const Metrics::Labels& labels, i64 time, bool is_up) {
   metrics.gauge("dragon_audit_up", "Whether the database could be read.", labels, is_up ? 1 : 0);
   metrics.gauge("dragon_audit_timestamp_seconds", "When these figures were taken.", labels,
                 in_seconds(time));
-  return metrics;
-}
-
-std::string as_metrics(const Summary& summary, const SummaryStyle& style) {
-  const Metrics::Labels labels{{"root", style.root}};
-  Metrics metrics = metrics_at(summary.time, true, labels);
-  const auto gauge = [&](const std::string& name, std::string_view help, auto value) {
-    metrics.gauge("dragon_audit_" + name, help, labels, static_cast<double>(value));
-  };
-  gauge("files", "Files in the database.", summary.all.files);
-  gauge("bytes", "Their size.", summary.all.bytes);
-  gauge("recorded_files", "Files that have a digest.", summary.recorded.files);
-  gauge("recorded_bytes", "Their size.", summary.recorded.bytes);
-  gauge("listed", "Whether a listing has come to its end.", summary.has_listed);
-  gauge("running", "Whether a run is under way.", summary.is_running);
-  for (const auto& [name, count] : findings_of(summary))
-    metrics.gauge("dragon_audit_findings", "Open findings.",
-                  {labels[0], {"class", std::string(name)}}, static_cast<double>(count));
-  if (const std::optional<double> share = summary.share_verified()) {
-    gauge("verified_ratio", "The share of the bytes verified within --overdue.", *share);
-    gauge("overdue_files", "Files that have gone unverified for longer.", summary.overdue_files);
-  }
-  if (summary.oldest_verification)
-    gauge("oldest_verification_timestamp_seconds", "The oldest verification of any file.",
-          in_seconds(*summary.oldest_verification));
-  if (const std::optional<RunRecord>& run = summary.last_run) {
-    gauge("last_run_timestamp_seconds", "When the last run started.", in_seconds(run->started));
-    gauge("last_run_finished", "Whether it has come to its end.", run->ended != 0);
-    gauge("last_run_read_bytes", "What it has read.", run->bytes_read);
-  }
-  if (const std::optional<Seconds> pass = summary.full_pass_time())
-    gauge("full_pass_seconds", "The time to read all files at the recent rate.", pass->count());
-  return metrics.text();
 }
 
 }  // namespace
@@ -179,19 +105,100 @@ PluginStatus plugin_status(const Summary& summary) {
   return summary.has_listed ? PluginStatus::ok : PluginStatus::unknown;
 }
 
+std::string problems_of(const Summary& summary) {
+  std::vector<std::string> problems;
+  if (const std::string findings = findings_text(summary); !findings.empty())
+    problems.push_back(findings);
+  if (summary.overdue) problems.push_back("OVERDUE, " + summary.overdue->detail);
+  if (!summary.has_listed) problems.emplace_back("the first listing is not finished");
+  return problems.empty() ? "no findings" : fmt::to_string(fmt::join(problems, "; "));
+}
+
+Json as_json(const Summary& summary) {
+  const auto date = [](std::optional<i64> time) { return time ? Json(date_of(*time)) : Json(); };
+  Json open = Json::object();
+  for (const auto& [name, count] : findings_of(summary)) open.add(name, count);
+  Json last_run;
+  if (const std::optional<RunRecord>& run = summary.last_run) {
+    last_run = Json::object()
+                   .add("started", date_of(run->started))
+                   .add("ended", run->ended != 0 ? date(run->ended) : Json())
+                   .add("state", state_of(*run, summary))
+                   .add("bytes_read", run->bytes_read);
+  }
+  const std::optional<Seconds> pass = summary.full_pass_time();
+  return Json::object()
+      .add("algorithm", summary.algorithm)
+      .add("files", summary.all.files)
+      .add("bytes", summary.all.bytes)
+      .add("files_recorded", summary.recorded.files)
+      .add("bytes_recorded", summary.recorded.bytes)
+      .add("oldest_verification", date(summary.oldest_verification))
+      .add("findings", open)
+      .add("share_verified", summary.share_verified())
+      .add("is_listed", summary.has_listed)
+      .add("last_run", last_run)
+      .add("bytes_per_second", summary.bytes_per_second)
+      .add("full_pass_seconds", pass ? Json(pass->count()) : Json());
+}
+
+void add_metrics(Metrics& metrics, const Metrics::Labels& labels, const Summary& summary) {
+  add_reading(metrics, labels, summary.time, true);
+  const auto gauge = [&](const std::string& name, std::string_view help, auto value) {
+    metrics.gauge("dragon_audit_" + name, help, labels, static_cast<double>(value));
+  };
+  gauge("files", "Files in the database.", summary.all.files);
+  gauge("bytes", "Their size.", summary.all.bytes);
+  gauge("recorded_files", "Files that have a digest.", summary.recorded.files);
+  gauge("recorded_bytes", "Their size.", summary.recorded.bytes);
+  gauge("listed", "Whether a listing has come to its end.", summary.has_listed);
+  gauge("running", "Whether a run is under way.", summary.is_running);
+  for (const auto& [name, count] : findings_of(summary))
+    metrics.gauge("dragon_audit_findings", "Open findings.",
+                  {labels[0], {"class", std::string(name)}}, static_cast<double>(count));
+  if (const std::optional<double> share = summary.share_verified()) {
+    gauge("verified_ratio", "The share of the bytes verified within --overdue.", *share);
+    gauge("overdue_files", "Files that have gone unverified for longer.", summary.overdue_files);
+    gauge("overdue", "Whether a file, or the listing, is overdue.", summary.overdue.has_value());
+  }
+  if (summary.oldest_verification)
+    gauge("oldest_verification_timestamp_seconds", "The oldest verification of any file.",
+          in_seconds(*summary.oldest_verification));
+  if (const std::optional<RunRecord>& run = summary.last_run) {
+    gauge("last_run_timestamp_seconds", "When the last run started.", in_seconds(run->started));
+    gauge("last_run_finished", "Whether it has come to its end.", run->ended != 0);
+    gauge("last_run_read_bytes", "What it has read.", run->bytes_read);
+  }
+  if (const std::optional<Seconds> pass = summary.full_pass_time())
+    gauge("full_pass_seconds", "The time to read all files at the recent rate.", pass->count());
+}
+
+void add_failure_metrics(Metrics& metrics, const Metrics::Labels& labels) {
+  add_reading(metrics, labels, milliseconds_now(), false);
+}
+
 std::string format_summary(const Summary& summary, const SummaryStyle& style) {
-  return style.format == SummaryFormat::text     ? as_table(summary, style)
-         : style.format == SummaryFormat::jsonl  ? as_json_line(summary, style)
-         : style.format == SummaryFormat::nagios ? as_plugin_output(summary, style)
-                                                 : as_metrics(summary, style);
+  if (style.format == SummaryFormat::text) return as_table(summary, style);
+  if (style.format == SummaryFormat::nagios) return as_plugin_output(summary, style);
+  if (style.format == SummaryFormat::jsonl) {
+    Json line = as_json(summary);
+    if (style.is_for_file) line.add("time", date_of(summary.time));
+    return line.text() + "\n";
+  }
+  Metrics metrics;
+  add_metrics(metrics, {{"root", style.root}}, summary);
+  return metrics.text();
 }
 
 std::string format_failure(const std::string& cause, const SummaryStyle& style) {
   const i64 now = milliseconds_now();
   if (style.format == SummaryFormat::nagios)
     return plugin_line(kService, PluginStatus::unknown, cause + "; at " + date_of(now)) + "\n";
-  if (style.format == SummaryFormat::prometheus)
-    return metrics_at(now, false, {{"root", style.root}}).text();
+  if (style.format == SummaryFormat::prometheus) {
+    Metrics metrics;
+    add_failure_metrics(metrics, {{"root", style.root}});
+    return metrics.text();
+  }
   if (style.format == SummaryFormat::jsonl)
     return Json::object().add("error", cause).add("time", date_of(now)).text() + "\n";
   Table table({"Error", cause}, "ll");

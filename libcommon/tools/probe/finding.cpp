@@ -27,8 +27,9 @@ std::vector<Verdict> problems_in(const Finding& finding, const Thresholds& thres
     problems.push_back({Status::warning, warning});
 
   const std::optional<Seconds> time = median_round_trip(finding);
-  const bool is_critical = thresholds.critical && time > thresholds.critical;
-  if (is_critical || (thresholds.warning && time > thresholds.warning)) {
+  if (!time) return problems;
+  const bool is_critical = thresholds.critical && thresholds.critical->alerts_at(*time);
+  if (is_critical || (thresholds.warning && thresholds.warning->alerts_at(*time))) {
     problems.push_back({is_critical ? Status::critical : Status::warning,
                         fmt::format("a round trip takes {}", format_interval(*time))});
   }
@@ -75,6 +76,11 @@ Verdict judge(const std::vector<Finding>& findings, const Thresholds& thresholds
   if (const size_t well = findings.size() - failing.size(); well != 0)
     failing.push_back({Status::ok, fmt::format("{} OK", counted(well, "other"))});
   return worst_of(std::move(failing), "; ");
+}
+
+std::span<const protocol::DeviceStatus> devices_of(const Finding& finding) {
+  if (!finding.capabilities) return {};
+  return finding.capabilities->devices;
 }
 
 std::optional<Seconds> median_round_trip(const Finding& finding) {

@@ -7,6 +7,7 @@
 #include "net/address.h"
 #include "protocol/connection_error.h"
 #include "protocol/messages.h"
+#include "tools/probe/threshold.h"
 
 namespace dragon::probe {
 
@@ -20,13 +21,14 @@ struct Finding {
   // For each tested device: the error, or an empty string if it passed.
   std::map<protocol::DeviceId, std::string> tests{};
   std::string gpu_absence{};  // Of this machine: why it has no GPU.
+  i64 time = milliseconds_now();
 };
 
 using Status = PluginStatus;
 
 struct Thresholds {
-  std::optional<Seconds> warning;
-  std::optional<Seconds> critical;
+  std::optional<Threshold> warning;
+  std::optional<Threshold> critical;
   size_t gpus_min = 0;
 };
 
@@ -39,6 +41,13 @@ Verdict judge(const Finding& finding, const Thresholds& thresholds);
 // The worst status of all, with the failing servers first in the summary.
 Verdict judge(const std::vector<Finding>& findings, const Thresholds& thresholds);
 
+struct Report {
+  std::vector<Finding> findings;
+  Thresholds thresholds{};
+  Verdict verdict = judge(findings, thresholds);
+};
+
+std::span<const protocol::DeviceStatus> devices_of(const Finding& finding);
 std::optional<Seconds> median_round_trip(const Finding& finding);
 // Of any kind, if none is given.
 size_t working_devices(const Finding& finding, std::optional<WorkerKind> kind = {});

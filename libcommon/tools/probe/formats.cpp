@@ -5,19 +5,12 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "formats/json.h"
-#include "formats/metrics.h"
 #include "formats/table.h"
 
 namespace dragon::probe {
 namespace {
 
 using protocol::DeviceStatus;
-
-std::span<const DeviceStatus> devices_of(const Finding& finding) {
-  return finding.capabilities ? std::span(finding.capabilities->devices)
-                              : std::span<const DeviceStatus>();
-}
 
 std::vector<std::string> algorithms_of(const DeviceStatus& device) {
   std::vector<std::string> names;
@@ -40,8 +33,8 @@ std::optional<bool> passed_test(const Finding& finding, const DeviceStatus& devi
 }
 
 std::string performance_data(const std::vector<Finding>& findings, const Thresholds& thresholds) {
-  const auto seconds = [](const std::optional<Seconds>& time) {
-    return time ? fmt::format("{:.6f}", time->count()) : "";
+  const auto range = [](const std::optional<Threshold>& given) {
+    return given ? given->text() : "";
   };
   std::string data;
   for (const Finding& finding : findings) {
@@ -53,8 +46,8 @@ std::string performance_data(const std::vector<Finding>& findings, const Thresho
       data += fmt::format(" {0}{1}{2}{0}={3}", prefix.empty() ? "" : "'", prefix, label, value);
     };
     if (const auto time = median_round_trip(finding))
-      add("rtt", fmt::format("{}s;{};{};0", seconds(time), seconds(thresholds.warning),
-                             seconds(thresholds.critical)));
+      add("rtt", fmt::format("{:.6f}s;{};{};0", time->count(), range(thresholds.warning),
+                             range(thresholds.critical)));
     add("devices", fmt::format("{};;;0", working_devices(finding)));
     add("gpus", fmt::format("{};;;0", working_devices(finding, WorkerKind::gpu)));
     if (finding.capabilities && finding.capabilities->clients_max != 0)
@@ -83,6 +76,41 @@ std::string describe_server(const Finding& finding) {
   return escape_controls(line) + "\n";
 }
 
+std::string details_of(const Finding& finding, const Thresholds& thresholds, size_t verbosity) {
+  std::string text;
+  const auto add = [&](const std::string& line) {
+    text += escape_controls(finding.name + ": " + line) + "\n";
+  };
+  const Verdict verdict = judge(finding, thresholds);
+  add(name_of(verdict.status) + ", " + verdict.summary);
+  if (!finding.round_trips.empty()) {
+    std::vector<std::string> times;
+    std::ranges::transform(finding.round_trips, std::back_inserter(times), format_interval);
+    add(fmt::format("round trips to {}: {}", finding.address.text(), fmt::join(times, ", ")));
+  }
+  if (verbosity < 2 || !finding.capabilities) return text;
+  const auto bytes = [](u64 count) { return format_bytes(static_cast<double>(count)); };
+  for (const DeviceStatus& device : devices_of(finding)) {
+    add(fmt::format("{} has hashed {} in {}, with {}", device.name, bytes(device.bytes_done),
+                    counted(device.blocks_done, "block"), counted(device.errors, "error")));
+  }
+  if (const protocol::Capabilities& server = *finding.capabilities;
+      verbosity > 2 && server.clients_max != 0) {
+    add(fmt::format("a client may have {}, and {} or {} unanswered; a request may have {}",
+                    counted(server.connections_max, "connection"),
+                    counted(server.window_requests, "request"), bytes(server.window_bytes),
+                    bytes(server.request_bytes_max)));
+  }
+  return text;
+}
+
+void add_status(Metrics& metrics, const std::string& server, Status status, i64 time) {
+  metrics.gauge("dragon_probe_status", "0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.",
+                {{"server", server}}, static_cast<double>(status));
+  metrics.gauge("dragon_probe_timestamp_seconds", "When the server was probed.",
+                {{"server", server}}, in_seconds(time));
+}
+
 Json device_json(const Finding& finding, const DeviceStatus& device) {
   return Json::object()
       .add("id", device.id)
@@ -108,7 +136,8 @@ std::string status_line(const Verdict& verdict) {
   return plugin_line("DRAGON", verdict.status, verdict.summary);
 }
 
-std::string as_text(const std::vector<Finding>& findings, const Thresholds& thresholds) {
+std::string as_text(const Report& report, size_t verbosity) {
+  const auto& [findings, thresholds, verdict] = report;
   const auto reading = [](const std::optional<u8>& value, const char* unit) {
     return value ? std::to_string(*value) + unit : "-";
   };
@@ -132,14 +161,17 @@ std::string as_text(const std::vector<Finding>& findings, const Thresholds& thre
                  reading(device.celsius, "C"), algorithms});
     }
   }
-  return status_line(judge(findings, thresholds)) + " |" + performance_data(findings, thresholds) +
-         "\n" + (servers.empty() ? "" : plugin_text(table.text() + servers));
+  std::string rest = servers.empty() ? "" : table.text() + servers;
+  for (const Finding& finding : findings)
+    rest += verbosity != 0 ? details_of(finding, thresholds, verbosity) : "";
+  return status_line(verdict) + " |" + performance_data(findings, thresholds) + "\n" +
+         plugin_text(rest);
 }
 
-std::string as_json(const std::vector<Finding>& findings, const Thresholds& thresholds) {
+Json as_json(const Report& report) {
   std::vector<Json> servers;
-  for (const Finding& finding : findings) {
-    const Verdict verdict = judge(finding, thresholds);
+  for (const Finding& finding : report.findings) {
+    const Verdict verdict = judge(finding, report.thresholds);
     std::vector<double> times;
     for (const Seconds time : finding.round_trips) times.push_back(time.count());
     std::vector<Json> devices;
@@ -165,29 +197,28 @@ std::string as_json(const std::vector<Finding>& findings, const Thresholds& thre
     if (!finding.gpu_absence.empty()) server.add("gpu_absence", finding.gpu_absence);
     servers.push_back(std::move(server));
   }
-  const Verdict verdict = judge(findings, thresholds);
   return Json::object()
-             .add("status", name_of(verdict.status))
-             .add("summary", verdict.summary)
-             .add("servers", servers)
-             .text() +
-         "\n";
+      .add("status", name_of(report.verdict.status))
+      .add("summary", report.verdict.summary)
+      .add("servers", servers)
+      .add("time", date_of(milliseconds_now()));
 }
 
-std::string as_prometheus(const std::vector<Finding>& findings, const Thresholds& thresholds) {
+// Every sample has a label, so that the files of several probes can share a collector's directory.
+Metrics as_metrics(const Report& report) {
   Metrics metrics;
-  for (const Finding& finding : findings) {
+  if (report.findings.empty()) add_status(metrics, "", report.verdict.status, milliseconds_now());
+  for (const Finding& finding : report.findings) {
     const Metrics::Labels server{{"server", finding.name}};
     metrics.gauge("dragon_probe_up", "Whether the server answered.", server,
                   finding.connection_error ? 0 : 1);
-    metrics.gauge("dragon_probe_status", "0 OK, 1 WARNING, 2 CRITICAL.", server,
-                  static_cast<double>(judge(finding, thresholds).status));
+    add_status(metrics, finding.name, judge(finding, report.thresholds).status, finding.time);
     if (const auto time = median_round_trip(finding))
       metrics.gauge("dragon_probe_round_trip_seconds", "The median of the pings.", server,
                     time->count());
     if (finding.capabilities) metrics.add_server(server, *finding.capabilities);
   }
-  return metrics.text();
+  return metrics;
 }
 
 // A string in JSON is one in YAML too.

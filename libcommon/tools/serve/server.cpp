@@ -44,7 +44,7 @@ class Server {
       signals_.emplace_back(loop_, signal, [this] { stop(); });
     signals_.emplace_back(loop_, SIGHUP, [this] { reload_security(); });
     for (const net::Address& address : settings.addresses) listeners_.emplace_back(loop_, address);
-    if (settings.metrics) metrics_endpoint_.emplace(*settings.metrics, state_);
+    if (settings.metrics) metrics_endpoint_.emplace(metrics_endpoint(*settings.metrics, state_));
     if (settings.announcement_port) announce(*settings.announcement_port);
     request_queue_.emplace(loop_, with_pinned_share(settings.workers), state_, log,
                            [this](const PoolStatus& status) { devices_changed(status); });
@@ -127,7 +127,7 @@ class Server {
     warn_if_open();
     start_accepting();
     if (metrics_endpoint_)
-      log_.message("Metrics on " + metrics_endpoint_->address(), Log::Level::info);
+      log_.message("Metrics on " + metrics_endpoint_->bound().text(), Log::Level::info);
     for (const net::Listener& listener : listeners_)
       log_.message("Listening on " + listener.text(), Log::Level::info);
     notify_systemd("READY=1");
@@ -219,7 +219,7 @@ class Server {
   std::deque<net::SignalWatch> signals_;
   std::deque<net::Listener> listeners_;
   std::deque<net::Announcer> announcers_;
-  std::optional<MetricsEndpoint> metrics_endpoint_;
+  std::optional<net::HttpServer> metrics_endpoint_;
   std::optional<RequestQueue> request_queue_;
   std::vector<std::unique_ptr<ConnectionGroup>> groups_;
   net::Timer housekeeping_{loop_, [this] { housekeeping(); }};

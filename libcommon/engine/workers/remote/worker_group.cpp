@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "base/limits.h"
 #include "base/timeouts.h"
