@@ -5,7 +5,8 @@ install(FILES dragon.sysusers RENAME dragon.conf DESTINATION lib/sysusers.d)
 
 set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/dragon)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${documents})
-install(FILES dragon_gpu.yaml gpu_server.yaml crontab nagios.cfg DESTINATION ${documents}/examples)
+install(FILES dragon_gpu.yaml gpu_server.yaml crontab nagios.cfg alerts.yml alertmanager.yml
+  DESTINATION ${documents}/examples)
 install(PROGRAMS slurm-shards slurm-servers DESTINATION ${documents}/examples)
 
 set(CPACK_GENERATOR DEB)

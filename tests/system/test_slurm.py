@@ -1,4 +1,4 @@
-"""The two jobs, on a real Slurm of two nodes, on the loopback of a machine of its own."""
+"""The two jobs, on a real Slurm of eleven nodes, on the loopback of a machine of its own."""
 
 import os
 import subprocess
@@ -24,14 +24,14 @@ MpiDefault=none
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
-NodeName=n[1-2] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[7001-7002] CPUs=2
+NodeName=n[1-11] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[7001-7011] CPUs=2
 PartitionName=all Nodes=ALL Default=YES
 """
 
 
 @pytest.fixture
 def submit(machine, monkeypatch):
-    """Runs sbatch, and waits until no job is left."""
+    """Runs sbatch, and waits until no job is left. Returns a description of each job."""
     here = machine()
     write("slurm.conf", CONFIGURATION.encode())
     write("cgroup.conf", b"CgroupPlugin=cgroup/v1\n")
@@ -59,13 +59,14 @@ def submit(machine, monkeypatch):
             '"$@"; :',
             "reaper",
         ]
-        for node in ["n1", "n2"]:
+        for node in (f"n{number}" for number in range(1, 12)):
             here.start(*apart, need("slurmd"), "-D", "-N", node, **output)
-    wait_until(lambda: here.run("sinfo", "-ho", "%t %D", status=None).stdout == b"idle 2\n")
+    wait_until(lambda: here.run("sinfo", "-ho", "%t %D", status=None).stdout == b"idle 11\n")
 
     def submit_job(*arguments, status=0):
         here.run("sbatch", "--wait", *arguments, status=status)
         wait_until(lambda: here.run("squeue", "--noheader").stdout == b"")
+        return here.run("scontrol", "--oneliner", "show", "jobs").stdout.decode().splitlines()
 
     return submit_job
 
@@ -76,7 +77,10 @@ def leftovers():
 
 def test_an_array_of_shards_gives_the_manifest_of_a_single_run(submit, tree):
     job = SOURCE / "scripts/deploy/slurm-shards"
-    submit("--array=1-5", job, tree, "sums 1", "-a", "sha256")
+    site = ["--account=physics", "--time=1-02:03"]
+    jobs = submit("--array=1-9:2", *site, job, tree, "sums 1", "-a", "sha256")
+    [merge] = [line.split() for line in jobs if "JobName=dragon-merge" in line]
+    assert {"Account=physics", "TimeLimit=1-02:03:00"} <= set(merge)
     assert Path("sums 1").read_bytes() == peer(tree, "sha256sum")
     assert leftovers() == ["sums 1"]
     submit("--array=0-1", job, "absent", "sums 2", status=1)
@@ -91,3 +95,10 @@ def test_an_allocation_hashes_through_a_server_on_each_node(submit, tree):
     servers = [worker for worker in stats()["workers"] if worker["kind"] == "remote"]
     assert [0 < worker["bytes_sent"] < worker["bytes"] / 100 for worker in servers] == [True, True]
     assert leftovers() == ["sums 1"]
+
+
+def test_eleven_servers_are_found_though_srun_pads_their_ranks(submit, tree):
+    job = SOURCE / "scripts/deploy/slurm-servers"
+    submit("--nodes=11", job, tree, "sums 1", "--stats", "stats.json")
+    assert Path("sums 1").read_bytes() == peer(tree)
+    assert [worker["kind"] for worker in stats()["workers"]].count("remote") == 11
