@@ -136,7 +136,7 @@ if(FUSE_INCLUDE_DIR AND FUSE_LIBRARY)
 endif()
 
 # The targets are compiled in every build, so that they are linted and cannot fall behind.
-dragon_test_objects(fuzz_targets fuzz/main.cpp fuzz/exchange.cpp fuzz/files.cpp fuzz/frames.cpp)
+dragon_test_objects(fuzz_targets fuzz/main.cpp fuzz/databases.cpp fuzz/exchange.cpp fuzz/files.cpp fuzz/frames.cpp)
 set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD ${DRAGON_UNITY})
 if(DRAGON_FUZZ)
   add_executable(fuzzer)

@@ -12,6 +12,7 @@ FILES = {
     "bomb.yaml": ALIAS_BOMB,
     "loop.yaml": "shared: &a [*a]\n",
     "deep.yaml": "shared: " + "[" * 200000,
+    "long-ssh": "#!/bin/sh\n" r"printf 'dragon-diff exchange 1 1\n\377\377\377\177'; cat /dev/zero",
     "list.yaml": "shared: [" + "a, " * 1025 + "]",
 }
 ENDLESS_LINE = "tr '\\0' a < /dev/zero |"
@@ -38,6 +39,14 @@ ENDLESS_LINE = "tr '\\0' a < /dev/zero |"
             1,
             "standard input",
         ),
+        (
+            f'(printf \'{{"Contents": [{{"Key": "\'; {ENDLESS_LINE} cat) | dragon-hash -c',
+            1,
+            "2M",
+        ),
+        ("chmod +x long-ssh; DRAGON_SSH=./long-ssh dragon-diff f far:f", 2, "too long"),
+        ("dragon-dedup --chunks 128M f", 2, "64M"),
+        ("dragon-probe --web 0 $(printf -- '--audit-db %s ' {1..257}) >&2", 3, "at most 256"),
         ("dragon-hash < /dev/zero", 2, "dragon-split"),
         ("yes | dragon-hash --key-file /dev/stdin --remote unix:none f", 2, "too long to be a key"),
         ("dragon-analyze --against /dev/zero f", 2, "must be a regular file"),

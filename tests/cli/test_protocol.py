@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import socket
 import subprocess
 import zlib
@@ -393,3 +394,69 @@ def test_a_keyed_server_tells_a_plain_client_why_it_is_turned_away(serve):
     with drgn.Client(drgn.connect(server.address)) as client:
         client.send(message(drgn.HELLO, drgn.hello()))
         assert error(client) == (4, None)
+
+
+def test_features_work_without_having_been_asked_for(connect):
+    client = connect().greet(features=0)
+    client.send(*request(1, SHA256, [span(len(UNPACKED))], PACKED, packing=1))
+    assert is_sha256_of(UNPACKED, client.receive())
+    content = write("export/f", 100)
+    assert is_sha256_of(content, refer(client, "export/f", 100, os.stat("export/f").st_mtime_ns))
+
+
+def test_half_closing_ends_the_connection(client):
+    client.socket.shutdown(socket.SHUT_WR)
+    with pytest.raises(CLOSED):
+        client.receive()
+
+
+@pytest.mark.parametrize("overlap", [0, 16 * 4096])
+def test_scans_joined_as_the_manual_says_give_the_chunks_of_one_scan(client, overlap):
+    content = data(300000) + b"ab" * 100000 + data(100000)
+
+    def scan(offset, length, only=255):
+        """Each chunk's length and digest, by its offset."""
+        end = min(offset + length + overlap + 4 * 4096, len(content))
+        fields = {"overscan": end - offset - length, "flags": end == len(content), "only": only}
+        spans = [span(length, offset, overlap=overlap, **fields)]
+        [[result]] = client.hash(CDC, spans, content[offset:end])
+        starts = itertools.accumulate(result.lengths, initial=offset)
+        return dict(zip(starts, zip(result.lengths, result.digests, strict=True), strict=False))
+
+    joined, position = {}, 0
+    for offset in range(0, len(content), 100000):
+        found = scan(offset, 100000)
+        if position not in found and position < offset + 100000:
+            found = scan(position, offset + 100000 - position, only=0)
+        while position in found:
+            joined[position] = found[position]
+            position += found[position][0]
+    assert joined == scan(0, len(content))
+
+
+def test_the_manuals_example_is_a_real_exchange(client, connect):
+    page = (SOURCE / "man/dragon-protocol.7.md").read_text().split("# A COMPLETE EXCHANGE")[1]
+    blocks = re.findall(r"(?:^    .*\n)+", page, re.MULTILINE)
+    hello, capabilities, asked, answer, goodbye = (
+        bytes.fromhex("".join(line[4:].split("  ")[0] for line in block.splitlines()))
+        for block in blocks
+    )
+
+    def parsed(content):
+        ours, theirs = socket.socketpair()
+        with theirs, drgn.Client(ours) as reader:
+            theirs.sendall(content)
+            return reader.read_frame()
+
+    newcomer = connect()
+    newcomer.send(hello)
+    assert newcomer.receive(ignoring=()).kind == drgn.CAPABILITIES
+    [shown], [real] = parsed(capabilities).capabilities.devices, client.capabilities.devices
+    assert (shown.id, shown.kind, shown.name) == (real.id, real.kind, real.name)
+    newcomer.send(asked)
+    shown, real = parsed(answer), newcomer.receive()
+    assert (shown.id, shown.device, shown.bulk) == (real.id, real.device, real.bulk)
+    assert is_sha256_of(b"abc", shown)
+    newcomer.send(goodbye)
+    with pytest.raises(CLOSED):
+        newcomer.receive()

@@ -1,8 +1,9 @@
-"""What version 1 of each format holds must open for ever. The samples are never made again."""
+"""Each released version of each format must open for ever. The samples are never made again."""
 
 import contextlib
 import json
 import os
+import re
 import shutil
 import socket
 import sqlite3
@@ -11,8 +12,9 @@ from pathlib import Path
 
 import drgn
 import pytest
+from diffs import diff, local_ssh
 from servers import key_file
-from tools import ANALYZE, AUDIT, HASH, PROBE, SERVE, SOURCE, out, peer, run, write
+from tools import ANALYZE, AUDIT, DEDUP, DIFF, HASH, PROBE, SERVE, SOURCE, out, peer, run, write
 
 SAMPLES = SOURCE / "tests/samples/1"
 NUMBERS = "".join(f"{number}\n" for number in range(1000)).encode()
@@ -103,3 +105,68 @@ def test_a_client_understands_an_old_server():
                     pass
             (server,) = json.load(probe.stdout)["servers"]
     assert (server["error"], [device["name"] for device in server["devices"]]) == (None, ["cpu"])
+
+
+@pytest.fixture
+def second_release():
+    """The audit's database at version 2, and the formats that were new with it."""
+    shutil.copytree(SAMPLES.with_name("2"), ".", dirs_exist_ok=True)
+
+
+def rows_in(database, table):
+    with contextlib.closing(sqlite3.connect(database)) as connection:
+        return set(connection.execute(f"SELECT * FROM {table}"))
+
+
+def test_an_audits_database_of_version_2(second_release):
+    summary = json.loads(out(AUDIT, "tree", "--db=audit.db", "--summary", "--format=jsonl"))
+    assert (summary["findings"]["MISSING"], summary["last_run"]["state"]) == (1, "finished")
+    repairs = rows_in("audit.db", "patches")
+    assert repairs
+    assert out(AUDIT, "tree", "--db=audit.db", "--accept-missing", "tree/gone") == b""
+    assert out(AUDIT, "tree", "--db=audit.db", "--manifest") == peer("tree")
+    assert rows_in("audit.db", "patches") == repairs
+    write("tree/sub/numbers", NUMBERS[::-1])
+    os.utime("tree/sub/numbers", (10**9, 10**9))
+    finding = run(AUDIT, "tree", "--db=audit.db", status=1).stdout
+    assert finding.startswith(b"CORRUPT\ttree/sub/numbers\t")
+
+
+# Their rows are about inodes on another machine, so no run can use them. They must be kept.
+def test_the_state_of_dragon_diff(second_release):
+    stored = rows_in("diff-state.db", "matches")
+    for side in ["old", "new"]:
+        write(f"{side}/other", b"text")
+    out(DIFF, "--meta=none", "--state=diff-state.db", "old", "new")
+    assert stored
+    assert stored <= rows_in("diff-state.db", "matches")
+
+
+def test_the_state_of_dragon_dedup(second_release):
+    shutil.copy("tree/sub/twice", "tree/copy")
+    report = out(DEDUP, "--dry-run", "--format=json", "--state=dedup-state.db", "tree")
+    assert json.loads(report)["shared_files"] == 1
+
+
+def test_dragon_diff_understands_an_old_side(second_release):
+    ssh = local_ssh(before="cat diff-side.bin; cat > /dev/null; exit")
+    assert diff("--meta=none", sides=["tree", "far:tree"], env={"DRAGON_SSH": ssh}) == []
+
+
+def test_a_side_answers_an_old_dragon_diff(second_release):
+    said = Path("diff-client.bin").read_bytes()
+    request, releases = said[: 1 + said[0]], said[1 + said[0] :]
+    end_of_entries, digest = b"\1\4", bytes.fromhex(out("b3sum", input=NUMBERS * 2)[:64].decode())
+    with subprocess.Popen(
+        [DIFF, "--server"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as side:
+        for message, expected in [
+            (request, rb"twice.*" + end_of_entries),
+            (releases, re.escape(digest)),
+        ]:
+            side.stdin.write(message)
+            side.stdin.flush()
+            answer = b""
+            while not re.search(expected, answer, re.DOTALL):
+                answer += (more := side.stdout.read1())
+                assert more, answer

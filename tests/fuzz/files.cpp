@@ -6,14 +6,20 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/spelling.h"
 #include "base/text.h"
 #include "cli/worker_options.h"
 #include "formats/json.h"
 #include "formats/manifest/expectations.h"
+#include "formats/manifest/manifest_update.h"
 #include "formats/manifest/merge.h"
 #include "fuzz/fuzz.h"
+#include "io/mounts.h"
 #include "tools/analyze/analysis.h"
 #include "tools/analyze/formats.h"
+#include "tools/dashboard/site.h"
+#include "tools/diff/location.h"
+#include "tools/probe/threshold.h"
 
 namespace dragon::fuzz {
 namespace {
@@ -36,6 +42,11 @@ void manifest(Input input) {
   std::error_code exists;
   std::filesystem::create_symlink(put_on_standard_input(input), name, exists);
   Log log("fuzz");
+  try {
+    const ManifestUpdate update(name, has_null_ends(input), {}, {}, log);
+  } catch (const Error&) {
+    // --check reads more kinds of manifest than --update does.
+  }
   const ManifestSettings settings{.manifests = {name}, .null_terminated = has_null_ends(input)};
   const Root root;
   ChunkStore chunks;
@@ -97,6 +108,17 @@ void values(Input input) {
   insist(is_utf8(shown) && unescape_line(shown) == text, "an escaped name reads back");
   insist(nlohmann::json::accept("{" + json_path_members(text) + "}"), "a name is valid JSON");
   net::Network::parse(text);
+  if (const auto threshold = probe::Threshold::parse(text)) threshold->text();
+  dashboard::is_local_host(text, "host");
+  nearest_to(text, {"chunks", "check"});
+  const MountTable mounts = MountTable::read(put_on_standard_input(input));
+  if (const Mount* mount = mounts.containing("/a/b"))
+    insist(std::string_view("/a/b").starts_with(mount->point), "a mount leads to its path");
+  try {
+    insist(diff::Location::parse(text).text == text, "a side keeps its text");
+  } catch (const UsageError&) {
+    // It may still be a server's address.
+  }
 
   const net::Address address = net::Address::parse("address", text);
   try {

@@ -231,6 +231,33 @@ std::vector<Bytes> client_seeds() {
   return seeds;
 }
 
+// The input is tried as the header of a UCX message, and as what a server sends once UCX is in use.
+void ucx(Input input) try {
+  const protocol::UcxToken token{1, 2};
+  if (const std::optional<u64> number = protocol::decode_ucx_header(input, token))
+    insist(std::ranges::equal(protocol::encode_ucx_header(token, *number), input),
+           "only a header with the token is accepted");
+  protocol::ClientConnection connection({}, {});
+  connection.ping(share({1}));
+  feed(with_good_checksums(input), connection, [&](const protocol::ClientConnection::Event& event) {
+    if (std::holds_alternative<protocol::UcxAddress>(event)) connection.expect_detached_bulk();
+    if (connection.detached_room()) connection.received_detached();
+    return true;
+  });
+} catch (const protocol::ConnectionError&) {
+  // The server is dropped.
+}
+
+std::vector<Bytes> ucx_seeds() {
+  Bytes frames;
+  append(frames, encode(protocol::Capabilities{.features = {.ucx = true}, .window_requests = 8}));
+  append(frames, encode(protocol::UcxAddress{"address", {1, 2}}));
+  protocol::Packet pong = protocol::make_packet(FrameType::pong, {}, {share({1})});
+  protocol::detach_bulk(pong);
+  append(frames, pong);
+  return {frames, protocol::encode_ucx_header({1, 2}, 0)};
+}
+
 void stream(Input input) {
   put_on_standard_input(with_good_checksums(input));
   StreamSource source(STDIN_FILENO);

@@ -19,11 +19,13 @@ void client(Input input);
 void stream(Input input);
 void discovery(Input input);
 void exchange(Input input);
+void ucx(Input input);
 // Generated seeds. The other targets start from stored samples.
 std::vector<Bytes> server_seeds();
 std::vector<Bytes> client_seeds();
 std::vector<Bytes> discovery_seeds();
 std::vector<Bytes> exchange_seeds();
+std::vector<Bytes> ucx_seeds();
 
 void manifest(Input input);
 void listing(Input input);
@@ -31,6 +33,7 @@ void saved_index(Input input);
 void config(Input input);
 void values(Input input);
 void acl(Input input);
+void database(Input input);
 
 // Throws std::logic_error, which the fuzzer reports as a crash, if `condition` is false.
 void insist(bool condition, const char* claim);

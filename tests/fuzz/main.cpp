@@ -27,6 +27,7 @@ const Target& chosen_target() {
           {"client", {client, client_seeds}},
           {"discovery", {discovery, discovery_seeds}},
           {"exchange", {exchange, exchange_seeds}},
+          {"ucx", {ucx, ucx_seeds}},
           {"stream", {stream}},
           {"manifest", {manifest}},
           {"listing", {listing}},
@@ -34,6 +35,7 @@ const Target& chosen_target() {
           {"config", {config}},
           {"values", {values}},
           {"acl", {acl}},
+          {"database", {database}},
       }
           .at(environment_variable("DRAGON_FUZZ").value_or(""));
   return target;

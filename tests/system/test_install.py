@@ -1,5 +1,6 @@
 """DRAGON as an ordinary user finds it once it is installed, with the checkout gone."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -27,6 +28,18 @@ def system(machine):
     return here
 
 
+def use_the_other_tools(system, as_user, tree):
+    """Compares, audits and deduplicates two copies of the tree, on an XFS that the user owns."""
+    script = f"""truncate -s 300M xfs.image; {need("mkfs.xfs")} -q xfs.image; mkdir /run/xfs
+        mount -o loop xfs.image /run/xfs && chown 65534 /run/xfs"""
+    if system.shell(script, status=None).returncode != 0:
+        pytest.skip("XFS cannot be mounted here")
+    script = f"""cd xfs; cp -r ../{tree} old; cp -a --reflink=never old new; dragon-diff old new
+        dragon-audit old --db db; rm new/B; dragon-diff --meta none old new || echo $?
+        dragon-dedup old new; dragon-audit old --db db"""
+    assert as_user("sh", "-ec", script).startswith(b"MISSING\tB\n1\nReclaimed 2.")
+
+
 def try_as_a_user(system, tree, prefix):
     system.shell(f"cp -r {tree} /run; chmod -R a+rX /run/{tree}")
     for gone in [BUILD, SOURCE]:
@@ -40,7 +53,9 @@ def try_as_a_user(system, tree, prefix):
     assert as_user("sh", "-c", f"dragon-split {tree} | dragon-hash") == peer(tree)
     for tool in TOOLS:
         assert as_user("sh", "-c", f"command -v {tool}") == f"{prefix}/bin/{tool}\n".encode()
+        assert b"--help" in as_user(need("man"), tool)
     assert b"--cross-check" in as_user(need("man"), "dragon-hash")
+    use_the_other_tools(system, as_user, tree)
     bash = f"""source {prefix}/share/bash-completion/completions/dragon-hash
         _dragon_hash dragon-hash --mer ''; echo $COMPREPLY"""
     assert as_user("bash", "-c", bash) == b"--merge\n"
@@ -107,8 +122,10 @@ def test_the_static_programs_run_with_nothing_around_them(machine, tree):
         chroot . /dragon-serve 2> log & trap "kill $!" EXIT
         until grep -q Listening log; do sleep 0.1; done
         chroot . /dragon-split tree | chroot . /dragon-hash --use remote --remote 127.0.0.1
-        chroot . /dragon-audit tree --db db"""
+        chroot . /dragon-audit tree --db db; cp -a tree copy; chroot . /dragon-diff tree copy
+        chroot . /dragon-dedup --dry-run --format json tree copy > report"""
     assert machine().shell(script).stdout == peer(tree)
+    assert json.loads(Path("report").read_text())["reclaimed_bytes"] > 2e6
 
 
 def test_the_examples_are_valid(serve):
@@ -122,7 +139,7 @@ def test_the_examples_are_valid(serve):
     assert out("sh", "-c", command).startswith(b"DRAGON OK")
     Path("data").mkdir()
     shutil.copy("cluster.key", "data")
-    for line in re.findall(" root (.*)", (examples / "crontab").read_text()):
+    for line in re.findall("(?m)^[^#].* root (.*)", (examples / "crontab").read_text()):
         assert out("sh", "-c", re.sub(r"/var/lib/\S*/", "", line).replace("/data", "data")) == b""
     assert 'dragon_audit_files{root="data"} 1' in Path("dragon.prom").read_text()
     command = re.findall("command_line +(.*)", (examples / "nagios.cfg").read_text())[1]
