@@ -15,16 +15,17 @@ let shown = null;
 // When the figures on the page were current, by this machine's clock.
 let updated = Date.now();
 
-async function update() {
-  const response = await fetch(`api/view?since=${shown ? shown.step : 0}`, {
-    signal: AbortSignal.timeout(TIMEOUT_MS),
-  });
+async function fetchView(since) {
+  const response = await fetch(`api/view?since=${since}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (!response.ok) throw new Error(`HTTP status ${response.status}`);
-  const view = await response.json();
+  return response.json();
+}
+
+function show(view) {
   if (shown && shown.started !== view.started) {
-    // It has been restarted, perhaps with other servers, so all of its history is fetched.
+    // It has been restarted, perhaps with other servers. The next fetch gets all of its history.
     shown = null;
-    return update();
+    return;
   }
   shown = shown || { started: view.started, overview: new Overview(), servers: new ServerTable() };
   shown.step = view.step;
@@ -50,7 +51,7 @@ function showFreshness() {
 async function poll() {
   const start = performance.now();
   try {
-    await update();
+    show(await fetchView(shown ? shown.step : 0));
   } catch (error) {
     // The user is told by showFreshness(), unless the next try succeeds.
     console.warn(error);
