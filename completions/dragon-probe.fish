@@ -19,6 +19,6 @@ complete -c dragon-probe -l watch -d 'probe again every two seconds, until inter
 complete -c dragon-probe -l web -x -d 'keep probing, and serve a page (on 127.0.0.1)'
 complete -c dragon-probe -l allow -x -d 'who may see it; needed on any other address'
 complete -c dragon-probe -l audit-db -r -d 'also show this database of dragon-audit'
-complete -c dragon-probe -l overdue -x -d 'warn of files not verified for this long'
+complete -c dragon-probe -l overdue -x -d 'warn of files not verified for this long (default 30d)'
 complete -c dragon-probe -s h -l help -d 'show this help'
 complete -c dragon-probe -s V -l version -d 'show the version, the SIMD level and whether CUDA is built in'

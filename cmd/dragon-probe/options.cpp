@@ -57,7 +57,8 @@ void Given::declare(CommandLine& line) {
   line.option("--web", "[ADDRESS:]PORT", web, "keep probing, and serve a page (on 127.0.0.1)");
   line.repeatable("--allow", "CIDR", allowed, "who may see it; needed on any other address");
   line.repeatable("--audit-db", "FILE", databases, "also show this database of dragon-audit");
-  line.option("--overdue", "DURATION", overdue, "warn of files not verified for this long");
+  line.option("--overdue", "DURATION", overdue,
+              "warn of files not verified for this long (default 30d)");
 }
 
 ProbeOutput output_of(const Given& given) {
@@ -101,7 +102,7 @@ dashboard::Settings dashboard_of(const Given& given, const CommandLine& line) {
   for (const Value& database : values_of("--audit-db", given.databases))
     settings.databases.push_back(database.path());
   if (given.databases.empty()) line.refuse({"--overdue"}, "it needs --audit-db");
-  if (given.overdue) settings.overdue = Value{"--overdue", *given.overdue}.duration();
+  settings.overdue = Value{"--overdue", given.overdue.value_or("30d")}.duration();
   return settings;
 }
 
@@ -154,7 +155,14 @@ std::optional<ProbeSettings> parse_probe_options(int argc, const char* const* ar
   CommandLine line(kText);
   Given given;
   given.declare(line);
-  const auto operands = line.parse(argc, argv);
+  std::optional<std::vector<std::string>> operands;
+  try {
+    operands = line.parse(argc, argv);
+  } catch (const UsageError&) {
+    // Without such a format, the mistyped option may be what says that the file is configuration.
+    if (given.format == "prometheus" || given.format == "json") output = output_of(given);
+    throw;
+  }
   if (!operands) return {};
   if (!given.web) output = output_of(given);
   std::vector<std::string>& addresses = given.workers.remote.addresses;

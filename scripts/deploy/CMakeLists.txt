@@ -13,8 +13,8 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME dragon)
 set(CPACK_PACKAGE_CONTACT "The DRAGON project <dragon@example.org>" CACHE STRING "The package's maintainer")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "hash large amounts of data on every CPU, GPU and server")
-set(CPACK_PACKAGE_DESCRIPTION "Makes and verifies standard manifests, finds bit rot, and tells what
-deduplication would save. NVIDIA GPUs are used if their driver is installed.")
+set(CPACK_PACKAGE_DESCRIPTION "Makes and verifies standard manifests, compares copies, finds and
+repairs bit rot, and reclaims duplicate space. NVIDIA GPUs are used if their driver is installed.")
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS

@@ -20,16 +20,39 @@ groups:
         annotations:
           summary: "Prometheus cannot reach {{ $labels.instance }}"
 
-      # A missing GPU, wrong digests, a slow round trip, or an error in the probe's own settings.
+      - alert: DragonServerFlapping
+        expr: changes(dragon_probe_up[30m]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "The server {{ $labels.server }} keeps going down"
+
+      # Too few GPUs, wrong digests, or a round trip beyond -c.
+      - alert: DragonServerCritical
+        expr: dragon_probe_status == 2 unless dragon_probe_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: 'dragon-probe reports CRITICAL for {{ or $labels.server "its search for servers" }}'
+
+      # A configured GPU that is absent, a round trip beyond -w, or an error in the probe's settings.
       - alert: DragonProbeFailing
         expr: |
-          dragon_probe_status > 0
-            unless dragon_probe_up == 0
+          (dragon_probe_status == 1 or dragon_probe_status == 3)
             unless on (instance, server) dragon_device_healthy == 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: 'dragon-probe reports a problem with {{ or $labels.server "its own run" }}'
+
+      # A file was deleted, or a server is no longer discovered. The alert ends after a day.
+      - alert: DragonMetricsGone
+        expr: |
+          (max_over_time(dragon_probe_up[1d]) unless dragon_probe_up)
+            or (max_over_time(dragon_audit_up[1d]) unless dragon_audit_up)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "There are no more metrics about {{ or $labels.server $labels.root $labels.database }}"
 
       - alert: DragonProbeStale
         expr: time() - dragon_probe_timestamp_seconds > 15 * 60
@@ -65,7 +88,9 @@ groups:
   - name: dragon-audits
     rules:
       - alert: DragonAuditDamage
-        expr: dragon_audit_findings{class=~"CORRUPT|UNREADABLE|MASS-CHANGE"} > 0
+        expr: |
+          dragon_audit_findings{class=~"CORRUPT|UNREADABLE|MASS-CHANGE"} > 0
+            or label_replace(dragon_audit_missing_damaged_files, "class", "damaged, then MISSING", "", "") > 0
         labels: {severity: critical}
         annotations:
           summary: "The audit of {{ or $labels.root $labels.database }} has {{ $value }} {{ $labels.class }}"
@@ -86,6 +111,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The audit of {{ or $labels.root $labels.database }} is overdue"
+
+      # A run that cannot start, as when the tree is not mounted, is not recorded.
+      - alert: DragonAuditNotRunning
+        expr: time() - dragon_audit_last_run_timestamp_seconds > 8 * 86400 unless dragon_audit_running == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The audit of {{ or $labels.root $labels.database }} has not run for over a week"
+
+      - alert: DragonAuditUnfinished
+        expr: dragon_audit_listed == 0
+        for: 2d
+        labels: {severity: warning}
+        annotations:
+          summary: "The audit of {{ or $labels.root $labels.database }} has not finished its first listing"
 
       - alert: DragonAuditUnknown
         expr: dragon_audit_up == 0 or time() - dragon_audit_timestamp_seconds > 2 * 3600

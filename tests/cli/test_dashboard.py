@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from servers import Proxy, closed_port, key_file
 from slow_storage import hangs
-from tools import AUDIT, PROBE, SOURCE, need, out, run, wait_until, write
+from tools import AUDIT, BUILD, PROBE, SERVE_ON_STAND_IN, SOURCE, need, out, run, wait_until, write
 
 
 @pytest.fixture(autouse=True)
@@ -122,6 +122,15 @@ def test_the_limit_is_named(serve, dashboard, load, limit, server_options, pause
     assert web.json("/api/view")["servers"][0]["limit"] == "none"
     load(server, "-a", "sha512", "--chunks=512", pause=pause)
     web.wait_for_view(lambda view: view["servers"][0]["limit"] == limit)
+
+
+def test_a_hot_gpu_is_a_problem(serve, dashboard):
+    env = {"STAND_IN_DEVICES": "3", "LD_LIBRARY_PATH": str(BUILD / "tests/nvml")}
+    web = dashboard(serve(program=SERVE_ON_STAND_IN, env=env).address)
+    [server] = web.wait_for_view(lambda view: states(view) == ["hot"])["servers"]
+    assert [one["name"] for one in server["devices"] if one["state"] == "hot"] == [
+        "gpu2 (stand-in)"
+    ]
 
 
 def test_servers_are_discovered_as_they_come(machine, serve, dashboard, timeouts):

@@ -217,6 +217,7 @@ def test_an_output_file_is_replaced_whatever_the_status_and_has_its_time(serve):
     with closed_port() as address:
         probe(address, status=2)
     probe("--key-file=absent", "localhost", status=3)
+    probe("--mistyped", "localhost", status=3)
     probe("-w", "soon", "localhost", status=3)
     run(PROBE, "--format=json", "-o", "out", status=3)
     assert json.loads(Path("out").read_text())["status"] == "UNKNOWN"
@@ -226,4 +227,13 @@ def test_an_output_file_never_replaces_settings():
     key = Path(key_file()).read_bytes()
     run(PROBE, "--key-file=key", "-o", "key", "localhost", status=3)
     run(PROBE, "--format=yaml", "-o", "key", status=3)
+    run(PROBE, "--fromat=yaml", "-o", "key", status=3)
     assert Path("key").read_bytes() == key
+
+
+def test_a_server_that_is_down_is_not_hidden_by_another_of_the_same_name(serve):
+    with closed_port() as absent:
+        entries = [{"name": "twin", "hostname": address} for address in [absent, serve().address]]
+        write("c.yaml", json.dumps({"remote_gpus": entries}).encode())
+        text = run(PROBE, "--config=c.yaml", "--format=prometheus", status=2).stdout.decode()
+    assert re.findall(r"dragon_probe_up{.*} (.)", text) == ["0", "1"]

@@ -155,3 +155,65 @@ tests:
             exp_annotations: {summary: There is no recent summary of the audit of lost}
           - exp_labels: {severity: warning, root: stale}
             exp_annotations: {summary: There is no recent summary of the audit of stale}
+
+  - interval: 1m
+    input_series:
+      - series: 'dragon_probe_up{server="flapping"}'
+        values: 0 1 0 1 0 1 0 1x23
+      - series: 'dragon_probe_up{server="gone"}'
+        values: 1 1 stale
+      - series: 'dragon_probe_status{server="wrong"}'
+        values: 2x30
+      - series: 'dragon_probe_up{server="down"}'
+        values: 0x30
+      - series: 'dragon_probe_status{server="down"}'
+        values: 2x30
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: DragonServerFlapping
+        exp_alerts:
+          - exp_labels: {severity: warning, server: flapping}
+            exp_annotations: {summary: The server flapping keeps going down}
+      - eval_time: 10m
+        alertname: DragonServerCritical
+        exp_alerts:
+          - exp_labels: {severity: critical, server: wrong}
+            exp_annotations: {summary: dragon-probe reports CRITICAL for wrong}
+      - eval_time: 10m
+        alertname: DragonMetricsGone
+      - eval_time: 25m
+        alertname: DragonMetricsGone
+        exp_alerts:
+          - exp_labels: {severity: warning, server: gone}
+            exp_annotations: {summary: There are no more metrics about gone}
+
+  - interval: 1m
+    input_series:
+      - series: 'dragon_audit_missing_damaged_files{root="a"}'
+        values: 1
+      - series: 'dragon_audit_last_run_timestamp_seconds{root="a"}'
+        values: -700000
+      - series: 'dragon_audit_last_run_timestamp_seconds{root="long"}'
+        values: -700000
+      - series: 'dragon_audit_running{root="long"}'
+        values: 1
+      - series: 'dragon_audit_listed{root="a"}'
+        values: 0x3000
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: DragonAuditDamage
+        exp_alerts:
+          - exp_labels: {severity: critical, root: a, class: "damaged, then MISSING"}
+            exp_annotations: {summary: "The audit of a has 1 damaged, then MISSING"}
+      - eval_time: 0m
+        alertname: DragonAuditNotRunning
+        exp_alerts:
+          - exp_labels: {severity: warning, root: a}
+            exp_annotations: {summary: The audit of a has not run for over a week}
+      - eval_time: 1d
+        alertname: DragonAuditUnfinished
+      - eval_time: 49h
+        alertname: DragonAuditUnfinished
+        exp_alerts:
+          - exp_labels: {severity: warning, root: a}
+            exp_annotations: {summary: The audit of a has not finished its first listing}

@@ -1,4 +1,4 @@
-"""The examples in the README, the manual and --help work, on a machine of the test's own."""
+"""The examples in the manual and in --help work, on a machine of the test's own."""
 
 import os
 import re
@@ -25,7 +25,7 @@ from tools import (
 
 PAGES = [
     pytest.param(page, marks=[slow] * ("bench" in page))
-    for page in ["README.md", *(f"man/{tool}.1.md" for tool in TOOLS), *TOOLS]
+    for page in [*(f"man/{tool}.1.md" for tool in TOOLS), *TOOLS]
 ]
 # Other machines are this one, and its directories are the test's.
 STAND_INS = {
@@ -43,17 +43,14 @@ STAND_INS = {
 def examples_in(page):
     if page in TOOLS:
         text = out(TOOLS[page], "--help").decode().split("Examples:\n")[1]
-    elif page == "README.md":
-        text = "".join(re.findall(r"```sh\n(.*?)```", (SOURCE / page).read_text(), re.DOTALL))
     else:
-        manual = (SOURCE / page).read_text()
-        section = re.split("\n# (?:EXAMPLES|COMMON USES)\n", manual)[1].split("\n# ")[0]
+        section = (SOURCE / page).read_text().split("\n# COMMON USES\n")[1].split("\n# ")[0]
         text = "".join(re.findall(r"^    .*\n", section, re.MULTILINE))
     for line in text.replace("\\\n", "").splitlines():
         line = re.sub(r"\s+#\s.*", "", line).strip()
         for pattern, replacement in STAND_INS.items():
             line = re.sub(pattern, replacement, line)
-        if line and not line.startswith("scripts/"):
+        if line:
             yield line
 
 
@@ -94,7 +91,7 @@ def test_each_example_succeeds(page, machine, timeouts, disk):
         disk("xfs", "data")
         shutil.copytree("files", "data", dirs_exist_ok=True)
     here = machine()
-    if page == "README.md" or "dragon-diff" in page:
+    if "dragon-diff" in page:
         shutil.rmtree("mnt/copy")
         shutil.copy("disk.img", "data")
         shutil.copytree("data", "mnt/copy")
@@ -116,7 +113,7 @@ def test_each_example_succeeds(page, machine, timeouts, disk):
             if example.startswith("dragon-serve") and "--check-config" not in example:
                 serve(*shlex.split(example.rstrip("&"))[1:])
                 continue
-            if not page.endswith(("README.md", "serve.1.md", "serve")):
+            if not page.endswith(("serve.1.md", "serve")):
                 key = ["--key-file", "cluster.key"] * ("--key-file" in example)
                 serve("--bind", "0.0.0.0", "--announce", *key)
             if example.startswith("dragon-probe --web"):

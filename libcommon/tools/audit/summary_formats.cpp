@@ -156,6 +156,8 @@ void add_metrics(Metrics& metrics, const Metrics::Labels& labels, const Summary&
   for (const auto& [name, count] : findings_of(summary))
     metrics.gauge("dragon_audit_findings", "Open findings.",
                   {labels[0], {"class", std::string(name)}}, static_cast<double>(count));
+  gauge("missing_damaged_files", "MISSING files that were CORRUPT or UNREADABLE before.",
+        summary.damaged_then_missing);
   if (const std::optional<double> share = summary.share_verified()) {
     gauge("verified_ratio", "The share of the bytes verified within --overdue.", *share);
     gauge("overdue_files", "Files that have gone unverified for longer.", summary.overdue_files);

@@ -30,7 +30,7 @@ std::vector<i64> change_marks(const std::string& database) {
   return marks;
 }
 
-AuditState read_audit(const std::string& database, std::optional<Seconds> overdue) try {
+AuditState read_audit(const std::string& database, Seconds overdue) try {
   audit::Ledger ledger(database, Database::Access::read);
   return {database, summarise(ledger, overdue), ""};
 } catch (const Error& error) {
@@ -42,7 +42,7 @@ AuditState read_audit(const std::string& database, std::optional<Seconds> overdu
 }  // namespace
 
 struct AuditMonitor::Shared {
-  void watch(const std::string& database, std::optional<Seconds> overdue) {
+  void watch(const std::string& database, Seconds overdue) {
     std::vector<i64> marks;
     Clock::time_point next_refresh;
     std::unique_lock lock(mutex);
@@ -75,7 +75,7 @@ struct AuditMonitor::Shared {
   std::optional<Clock::time_point> busy_since;
 };
 
-AuditMonitor::AuditMonitor(const std::string& database, std::optional<Seconds> overdue)
+AuditMonitor::AuditMonitor(const std::string& database, Seconds overdue)
     : shared_(std::make_shared<Shared>()) {
   shared_->state.database = database;
   std::packaged_task<void()> watch(

@@ -17,7 +17,7 @@ struct AuditState {
 
 class AuditMonitor {
  public:
-  AuditMonitor(const std::string& database, std::optional<Seconds> overdue);
+  AuditMonitor(const std::string& database, Seconds overdue);
   AuditMonitor(const AuditMonitor&) = delete;
   AuditMonitor& operator=(const AuditMonitor&) = delete;
   ~AuditMonitor();

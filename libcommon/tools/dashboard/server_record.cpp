@@ -12,6 +12,9 @@ bool is_saturated(const protocol::DeviceStatus& device) {
          (device.queued != 0 && 2 * size_t{device.queued} >= device.abilities.window);
 }
 
+// As in the alert rule DragonGpuHot. Most cards slow down a few degrees above this.
+bool is_hot(const Reading& now) { return now.celsius >= 85; }
+
 void update_device(DeviceRecord& device, const protocol::DeviceStatus& status, i64 time,
                    Clock::time_point now) {
   constexpr double kWeightOfNewest = 0.2;
@@ -116,6 +119,7 @@ Json ServerRecord::view(History::Step first) const {
     const protocol::DeviceStatus& status = device.status;
     const std::string_view state = !is_up                  ? "unknown"
                                    : !status.fault.empty() ? "withdrawn"
+                                   : is_hot(device.now)    ? "hot"
                                                            : activity_of(device.now);
     devices.push_back(row_of(status.name, state, is_up ? &device.now : nullptr, status.memory_bytes,
                              device.last_error, device.history.since(first))
@@ -126,6 +130,7 @@ Json ServerRecord::view(History::Step first) const {
                                  : !is_up                                     ? "down"
                                  : verdict_.status == probe::Status::critical ? "critical"
                                  : verdict_.status == probe::Status::warning  ? "warning"
+                                 : is_hot(now_)                               ? "hot"
                                                                               : activity_of(now_);
   return row_of(name_, state, is_up ? &now_ : nullptr, memory_bytes, last_error_,
                 history_.since(first))

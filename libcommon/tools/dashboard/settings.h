@@ -11,7 +11,7 @@ struct Settings {
   net::Address address;
   std::vector<net::Network> allowed;
   std::vector<std::string> databases{};
-  std::optional<Seconds> overdue{};
+  Seconds overdue{};
 };
 
 // Whether only this machine can connect to a socket that listens there. It may look a name up.

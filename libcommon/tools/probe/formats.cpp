@@ -208,11 +208,16 @@ Json as_json(const Report& report) {
 Metrics as_metrics(const Report& report) {
   Metrics metrics;
   if (report.findings.empty()) add_status(metrics, "", report.verdict.status, milliseconds_now());
+  std::map<std::string, std::string> address_by_name;
   for (const Finding& finding : report.findings) {
-    const Metrics::Labels server{{"server", finding.name}};
+    // If two servers have the same name, one's samples must not replace the other's.
+    const std::string address = finding.address.text();
+    const bool owns_name = address_by_name.emplace(finding.name, address).first->second == address;
+    const std::string name = owns_name ? finding.name : finding.name + " at " + address;
+    const Metrics::Labels server{{"server", name}};
     metrics.gauge("dragon_probe_up", "Whether the server answered.", server,
                   finding.connection_error ? 0 : 1);
-    add_status(metrics, finding.name, judge(finding, report.thresholds).status, finding.time);
+    add_status(metrics, name, judge(finding, report.thresholds).status, finding.time);
     if (const auto time = median_round_trip(finding))
       metrics.gauge("dragon_probe_round_trip_seconds", "The median of the pings.", server,
                     time->count());

@@ -1,10 +1,10 @@
-// NVIDIA's management library, for the stand-in's devices. Device n is at 60 + n degrees.
+// NVIDIA's management library, for the stand-in's devices. The third of them is hot.
 #include <array>
 #include <string_view>
 
 namespace {
 
-std::array<unsigned, 10> temperatures{60, 61, 62, 63, 64, 65, 66, 67, 68, 69};
+std::array<unsigned, 10> temperatures{60, 61, 92, 63, 64, 65, 66, 67, 68, 69};
 
 }  // namespace
 

@@ -6,6 +6,7 @@ const LEVELS = {
   ok: "good",
   warning: "warning",
   withdrawn: "warning",
+  hot: "warning",
   critical: "bad",
   down: "bad",
   unknown: "unknown",

@@ -44,6 +44,7 @@ function problemsIn(view) {
   note("critical", servers("critical"), "server", "critical");
   note("critical", audits("CRITICAL"), "audit", "found damage");
   note("warning", servers("warning"), "server", "with a warning");
+  note("warning", servers("hot"), "server", "with a hot GPU");
   note("warning", audits("WARNING"), "audit", "with a warning");
   note("unknown", audits("UNKNOWN"), "audit", "in an unknown state");
   note("unknown", servers("unknown"), "server", "not probed yet");
@@ -77,7 +78,8 @@ function showLimit(view) {
   const { headline, detail } = LIMITS[commonest];
   const share = `${countOf(commonest)} of ${counted(busy.length, "busy server")}`;
   const isIdle = busy.length === 0;
-  setText(document.querySelector("#limit .headline"), isIdle ? "None: idle" : headline);
+  const idle = view.servers.some((server) => server.now !== null) ? "None: idle" : "No server is up";
+  setText(document.querySelector("#limit .headline"), isIdle ? idle : headline);
   setText(document.querySelector("#limit .detail"), isIdle ? "No server is hashing." : `${share} ${detail}`);
 }
 

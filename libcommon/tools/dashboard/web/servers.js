@@ -90,7 +90,7 @@ class Group {
 
   show(view) {
     const { server } = this;
-    const hasFault = ["warning", "critical"].includes(server.state);
+    const hasFault = ["warning", "critical", "hot"].includes(server.state);
     const unfoldsByDefault = hasFault || (server.now !== null && view.servers.length <= UNFOLDED_SERVERS_MAX);
     this.isUnfolded = this.choice === null ? unfoldsByDefault : this.choice;
     this.row.button.setAttribute("aria-expanded", this.isUnfolded);
