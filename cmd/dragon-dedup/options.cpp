@@ -9,7 +9,7 @@
 namespace dragon {
 namespace {
 
-constexpr u64 kIndexBytesDefault = 256 * kMiB;
+constexpr u64 kIndexBytesDefault = 64 * kMiB;
 constexpr u64 kUsualBlockBytes = 4 * kKiB;
 
 CommandLine::Text help_text() {
@@ -45,7 +45,7 @@ std::optional<DedupOptions> parse_dedup_options(int argc, const char* const* arg
   line.option("--chunks", "SIZE", chunks, "share equal ranges of this size, not only whole files");
   line.option("--min-size", "SIZE", size_min, "leave out smaller gains");
   line.option("--state", "FILE", settings.state, "keep the digests, to read only what changes");
-  line.option("--index-memory", "SIZE", index_memory, "the rest goes to $TMPDIR (default 256M)");
+  line.option("--index-memory", "SIZE", index_memory, "the rest goes to $TMPDIR (default 64M)");
   line.section("Output");
   line.option("--format", "text|json", format, "default text");
   line.flag("-v,--verbose", options.is_verbose, "list each file that is shared, and its source");

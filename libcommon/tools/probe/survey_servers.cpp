@@ -6,6 +6,7 @@ namespace dragon::probe {
 
 std::vector<Finding> probe_servers(const std::vector<RemoteSettings>& servers,
                                    const ProbeOptions& options) {
+  if (servers.empty()) return {};
   net::Loop loop;
   std::deque<ServerProbe> probes;
   size_t left = servers.size();
@@ -14,7 +15,7 @@ std::vector<Finding> probe_servers(const std::vector<RemoteSettings>& servers,
       if (--left == 0) loop.stop();
     });
   }
-  if (left != 0) loop.run();
+  loop.run();
   std::vector<Finding> findings;
   findings.reserve(probes.size());
   for (ServerProbe& server_probe : probes) findings.push_back(server_probe.take_finding());
