@@ -17,7 +17,7 @@ namespace {
 
 const CommandLine::Text kText{
     "dragon-split", "[PATH...]",
-    "Cut files and directories into a stream of WorkBlocks for dragon-hash.\n"
+    "List files as a stream for dragon-hash.\n"
     "With no PATH, or with -, it takes standard input.",
     "  dragon-split /data | dragon-hash > data.b3\n"
     "  dragon-split --exclude '*.tmp' -x /data | dragon-hash -a sha256\n"
