@@ -55,8 +55,11 @@ int Database::Rows::columns() const { return ::sqlite3_column_count(statement_);
 
 i64 Database::Rows::number(int column) const { return ::sqlite3_column_int64(statement_, column); }
 
+// One flipped bit turns an empty blob into the number 0, and the two have the same checksum.
 std::string_view Database::Rows::view(int column) const {
-  return bytes_of(::sqlite3_column_value(statement_, column));
+  sqlite3_value* const value = ::sqlite3_column_value(statement_, column);
+  if (::sqlite3_value_type(value) == SQLITE_INTEGER) database_.check(SQLITE_CORRUPT);
+  return bytes_of(value);
 }
 
 // This runs for every row of an audit. One CRC of all the columns is much faster than one for each,
@@ -103,7 +106,7 @@ Database::Database(const std::string& path, const Schema& schema, Access access)
     // With an exclusive lock the write-ahead log needs no shared memory, so it works on NFS too.
     execute("PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = FILE");
     const bool is_empty = check_header(schema, access == Access::create);
-    execute("PRAGMA cache_size = -32768");
+    execute("PRAGMA cache_size = -16384");
     execute(is_writer ? "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN EXCLUSIVE"
                       : "BEGIN");
     if (is_empty)

@@ -1,7 +1,8 @@
 """The rows that show how time and memory grow from 100,000 files to 1,000,000.
 
 The files are of 1 KiB, and each has one duplicate. They lie in an XFS image in /dev/shm, so that
-changes in a disk's speed do not distort the result. Each row is a single run.
+changes in a disk's speed do not distort the result. Each row is a single run, with nothing
+cached.
 """
 
 import contextlib
@@ -24,7 +25,6 @@ TREES = Path("scale")
 # dragon-dedup is last, since it changes the tree.
 COMMANDS = {
     "dragon-hash": "dragon-hash --use cpu -o scale.b3 scale/old",
-    "dragon-hash -c": "dragon-hash --use cpu -c -q scale.b3",
     "dragon-audit, first run": "dragon-audit --use cpu --db scale/db scale/old",
     "dragon-audit, second run": "dragon-audit --use cpu --db scale/db scale/old",
     "dragon-diff": "dragon-diff --use cpu scale/old scale/new",
@@ -33,7 +33,8 @@ COMMANDS = {
 
 
 @contextlib.contextmanager
-def trees_of(count: int) -> Iterator[None]:
+def trees_of(count: int) -> Iterator[str]:
+    """Gives a command that takes the trees out of the kernel's caches."""
     with tempfile.NamedTemporaryFile(dir="/dev/shm") as image:
         image.truncate(8 << 30)
         TREES.mkdir(exist_ok=True)
@@ -46,7 +47,7 @@ def trees_of(count: int) -> Iterator[None]:
                     content = (index % (count // 2)).to_bytes(8, "big") * 128
                     (directory / f"{index:07}").write_bytes(content)
             output_of(f"cp -a --reflink=never {TREES}/old {TREES}/new; sync")
-            yield
+            yield f"umount {TREES} && mount -o loop {image.name} {TREES}"
         finally:
             output_of(f"umount {TREES}")
 
@@ -54,8 +55,12 @@ def trees_of(count: int) -> Iterator[None]:
 @functools.cache
 def measure(count: int) -> dict[str, tuple[float, float]]:
     """The seconds and the MiB of each command."""
-    with trees_of(count):
-        return {work: timed(command) for work, command in COMMANDS.items()}
+    figures = {}
+    with trees_of(count) as remount:
+        for work, command in COMMANDS.items():
+            output_of(remount)
+            figures[work] = timed(command)
+    return figures
 
 
 class Row:

@@ -1,5 +1,6 @@
 """dragon-audit never says that all is well when it is not."""
 
+import contextlib
 import json
 import os
 import random
@@ -203,6 +204,13 @@ def test_a_bit_that_flips_in_the_database_is_noticed_or_harmless(recorded):
             assert (result.returncode, b"damaged" in result.stderr) == (2, True), at
             noticed += 1
     assert noticed > 30
+
+
+@pytest.mark.parametrize("column", ["detail", "damage", "import"])
+def test_an_empty_field_that_has_become_a_zero_is_damage(recorded, column):
+    with contextlib.closing(sqlite3.connect("db")) as database, database:
+        database.execute(f"UPDATE files SET {column} = 0")
+    assert b"damaged" in run(*COMMAND, status=2).stderr
 
 
 def test_data_that_has_gone_unverified_too_long_is_overdue(recorded):

@@ -26,6 +26,8 @@ def test_every_option_but_exclude_refuses_it(tool):
         arguments = ARGUMENTS.get(tool, ["OPTION", "precious"]) + ["-c"] * (
             option in ("--complete", "--strip-prefix")
         )
+        if tool == "dragon-probe" and option in ("--allow", "--audit-db", "--overdue"):
+            arguments = ["--web=0", "--audit-db=db", *arguments]
         result = run(
             TOOLS[tool],
             *(f"{option}=" if argument == "OPTION" else argument for argument in arguments),

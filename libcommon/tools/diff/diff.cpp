@@ -22,7 +22,7 @@ void serialize(Archive& archive, PathResult& result) {
 
 namespace {
 
-constexpr size_t kResultQueueBytes = 8 * kMiB;
+constexpr size_t kResultQueueBytes = 2 * kMiB;
 
 class Comparison {
  public:

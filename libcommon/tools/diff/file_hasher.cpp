@@ -5,7 +5,7 @@
 namespace dragon::diff {
 namespace {
 
-constexpr size_t kFileQueueBytes = 4 * kMiB;
+constexpr size_t kFileQueueBytes = 1 * kMiB;
 // A file of one chunk has the same digest if it is hashed whole, which is cheaper. Larger ones are
 // always hashed in chunks, since the engine then reads on past a bad sector.
 constexpr u64 kSmallFileBytesMax = 1 * kMiB;

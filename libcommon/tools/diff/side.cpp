@@ -8,8 +8,10 @@
 namespace dragon::diff {
 namespace {
 
-// More than an honest side can send ahead, unless the other is slower at reading large files.
-constexpr size_t kSideQueueBytes = 3 * limits::kDiffWindowBytes;
+// More than an honest side can send ahead.
+constexpr size_t kEntryQueueBytes = 3 * limits::kDiffWindowBytes;
+// The digests of a side that reads faster than the other go to $TMPDIR beyond this.
+constexpr size_t kReadQueueBytes = 2 * kMiB;
 
 }  // namespace
 
@@ -18,8 +20,8 @@ Side::Side(Location location, std::unique_ptr<Connection> connection, Request re
       connection_(std::move(connection)),
       in_(connection_->socket()),
       out_(connection_->socket()),
-      entries_(kSideQueueBytes),
-      reads_(kSideQueueBytes) {
+      entries_(kEntryQueueBytes),
+      reads_(kReadQueueBytes) {
   read_greeting();
   FromSideCodec codec;
   FromSide hello = decode(codec, next_message());
