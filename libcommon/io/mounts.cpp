@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include <algorithm>
+#include <charconv>
 #include <fstream>
 #include <sstream>
 
@@ -14,8 +15,11 @@ namespace {
 // The kernel writes a space, a tab, a newline or a backslash as a backslash and three octal digits.
 std::string without_octal_escapes(std::string text) {
   for (size_t at = 0; (at = text.find('\\', at)) != std::string::npos && at + 4 <= text.size();
-       ++at)
-    text.replace(at, 4, 1, static_cast<char>(std::stoi(text.substr(at + 1, 3), nullptr, 8)));
+       ++at) {
+    const char* const end = text.data() + at + 4;
+    if (u8 byte = 0; std::from_chars(end - 3, end, byte, 8).ptr == end)
+      text.replace(at, 4, 1, static_cast<char>(byte));
+  }
   return text;
 }
 
