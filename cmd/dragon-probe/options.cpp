@@ -62,7 +62,7 @@ void Given::declare(CommandLine& line) {
 }
 
 ProbeOutput output_of(const Given& given) {
-  const ProbeOutput output{
+  ProbeOutput output{
       static_cast<ProbeFormat>(Value{"--format", given.format.value_or("text")}.choice(
           {"text", "json", "prometheus", "yaml"})),
       given.output && given.output != "-" ? std::optional(Value{"-o", *given.output}.path())
