@@ -96,7 +96,7 @@ std::optional<std::string> fields_of(std::string_view line) {
 // For a list none of whose first lines can be read.
 std::optional<std::string> layout_of_unread(const Lines& lines) {
   const std::string_view first = trim(lines.front());
-  if (consists_of(fmt::format("{}", fmt::join(lines, "")), "[] ")) return {};
+  if (first.empty() || consists_of(fmt::format("{}", fmt::join(lines, "")), "[] ")) return {};
   if (first == "[" || first == "{" || first.starts_with("[{")) return "JSON of another kind";
   const size_t digits = words_of(first).at(0).size();
   const auto has_as_many_digits = [&](const std::string& line) {
