@@ -148,9 +148,10 @@ endif()
 execute_process(COMMAND python3 -c "import pytest" RESULT_VARIABLE lacks_pytest OUTPUT_QUIET ERROR_QUIET)
 set(python $<IF:$<BOOL:${lacks_pytest}>,/usr/bin/python3,python3>)
 
-set(seconds 300)
+# These limits only end a test that hangs, so they leave room for a slow or busy machine.
+set(seconds 900)
 if(DRAGON_SANITIZE)
-  set(seconds 1200)
+  set(seconds 2400)
 endif()
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py system/test_*.py)
 foreach(script ${scripts})

@@ -1,6 +1,7 @@
 """One row of the table: two commands, timed in turn."""
 
 import contextlib
+import functools
 import importlib.util
 import os
 import re
@@ -31,6 +32,12 @@ def output_of(command: str) -> bytes:
     if result.returncode != 0:
         sys.exit(f"compare: {command}: failed\n{result.stderr.decode(errors='replace')}")
     return result.stdout
+
+
+@functools.cache
+def print_the_same(left: str, right: str) -> bool:
+    """Several rows may have the same check, which is then made once."""
+    return output_of(left) == output_of(right)
 
 
 def timed(command: str) -> tuple[float, float]:
@@ -74,7 +81,7 @@ class Race:
             # Processes that run together may interleave their lines.
             serial = re.sub(r" -P\d+", "", peers[0])
             left, right = self.same or (f"{self.ours} | {DIGESTS}", f"{serial} | {DIGESTS}")
-            if output_of(left) != output_of(right):
+            if not print_the_same(left, right):
                 sys.exit(f"compare: {self.work}: the digests differ")
             turns = [
                 [*self.time(self.ours), *(self.time_peer(peer, size) for peer in peers)]

@@ -131,14 +131,19 @@ Entry entry_in(const Database::Rows& row, const Database& database) {
   const auto time_in = [&](int column) {
     return Timestamp{row.number(column), static_cast<u32>(row.number(column + 1))};
   };
-  Entry entry{.path = row.bytes(0),
-              .good = {static_cast<u64>(row.number(1)), time_in(2), row.bytes(4), row.bytes(11)},
-              .verified = row.number(5),
-              .recorded = row.number(6),
-              .finding = enum_in(row, 7, FileStatus::corrupt),
-              .detail = row.bytes(8),
-              .unresolved_finding = enum_in(row, 9, FileStatus::corrupt),
-              .stamp = row.number(10)};
+  // Not one initializer: GCC 12 destroys a nested aggregate twice if a later member throws.
+  Entry entry;
+  entry.path = row.bytes(0);
+  entry.good.size = static_cast<u64>(row.number(1));
+  entry.good.modified = time_in(2);
+  entry.good.digest = row.bytes(4);
+  entry.verified = row.number(5);
+  entry.recorded = row.number(6);
+  entry.finding = enum_in(row, 7, FileStatus::corrupt);
+  entry.detail = row.bytes(8);
+  entry.unresolved_finding = enum_in(row, 9, FileStatus::corrupt);
+  entry.stamp = row.number(10);
+  entry.good.ranges = row.bytes(11);
   if (row.columns() == kFileColumnsInVersion1) {
     if (entry.finding >= FileStatus::unreadable) entry.damage = ranges_in_text(entry.detail);
     return entry;
