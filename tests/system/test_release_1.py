@@ -68,6 +68,9 @@ def test_a_manifest_or_listing(old, options):
             json.loads(out(programs / "dragon-analyze", "--format=json", input=manifest))
             for programs in [old, NEW]
         )
+        # Members may have been added.
+        for before, after in zip(then.pop("results"), now["results"], strict=True):
+            assert before.items() <= after.items()
         assert then.items() <= now.items()
 
 
