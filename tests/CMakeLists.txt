@@ -39,6 +39,11 @@ if(DRAGON_KERNELS_ONLY)
   return()
 endif()
 
+if(DRAGON_SANITIZE STREQUAL "thread")
+  target_sources(dragon_common PRIVATE support/visible_close.cpp)
+  target_link_options(dragon_common INTERFACE LINKER:--undefined=syscall)
+endif()
+
 # The 16-lane source on baseline instructions, so that it is tested on processors without AVX-512.
 # These objects are linked in place of the library's own.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT DRAGON_SANITIZE)
