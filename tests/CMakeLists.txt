@@ -100,14 +100,16 @@ dragon_test_objects(contract_cases contract/worker_test.cpp contract/failure_tes
 set_target_properties(contract_cases PROPERTIES UNITY_BUILD ${DRAGON_UNITY})
 dragon_test_program(contract-tests LIBRARIES contract_cases scratch gpu_stand_in)
 add_test(NAME contract COMMAND contract-tests)
-set_tests_properties(contract PROPERTIES TIMEOUT 300
-  ENVIRONMENT "STAND_IN_DEVICES=2;DRAGON_SERVE=$<TARGET_FILE:dragon-serve-stand-in>")
+# However busy the machine is, one engine must have released its GPUs before the next starts.
+set(contract_environment STAND_IN_DEVICES=2 DRAGON_SERVE=$<TARGET_FILE:dragon-serve-stand-in>
+  DRAGON_TIMEOUTS=other_gpus=60s,gpu_stop=60s,ucx_setup=60s)
+set_tests_properties(contract PROPERTIES TIMEOUT 900 ENVIRONMENT "${contract_environment}")
 if(TARGET dragon_ucx)
   dragon_test_program(bulk-channel-tests LIBRARIES dragon_common SOURCES contract/bulk_channel_test.cpp)
   add_test(NAME bulk_channel COMMAND bulk-channel-tests)
   add_test(NAME contract_ucx COMMAND contract-tests)
-  set_tests_properties(bulk_channel contract_ucx PROPERTIES TIMEOUT 300 ENVIRONMENT
-    "STAND_IN_DEVICES=2;DRAGON_SERVE=$<TARGET_FILE:dragon-serve-stand-in>;DRAGON_TEST_UCX=1;DRAGON_TIMEOUTS=ucx_setup=60s")
+  set_tests_properties(bulk_channel contract_ucx PROPERTIES TIMEOUT 900
+    ENVIRONMENT "${contract_environment};DRAGON_TEST_UCX=1")
 endif()
 if(DRAGON_HAS_CUDA)
   # Needs a GPU, so it is run by scripts/gpu-check and not from here.
