@@ -122,7 +122,8 @@ def test_the_static_programs_run_with_nothing_around_them(machine, tree):
         chroot . /dragon-serve 2> log & trap "kill $!" EXIT
         until grep -q Listening log; do sleep 0.1; done
         chroot . /dragon-split tree | chroot . /dragon-hash --use remote --remote 127.0.0.1
-        chroot . /dragon-audit tree --db db; cp -a tree copy; chroot . /dragon-diff tree copy
+        chroot . /dragon-audit tree --db db; cp -a tree copy
+        mkdir proc; mount -t proc none proc; chroot . /dragon-diff tree copy
         chroot . /dragon-dedup --dry-run --format json tree copy > report"""
     assert machine().shell(script).stdout == peer(tree)
     assert json.loads(Path("report").read_text())["reclaimed_bytes"] > 2e6
