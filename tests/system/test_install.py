@@ -118,7 +118,7 @@ def test_the_static_programs_run_with_nothing_around_them(machine, tree):
     assert len(programs) == len(TOOLS)
     for program in programs:
         shutil.copy(program, ".")
-    script = """unset DRAGON_CONFIG; touch log
+    script = """cd "$(pwd -P)"; unset DRAGON_CONFIG; touch log
         chroot . /dragon-serve 2> log & trap "kill $!" EXIT
         until grep -q Listening log; do sleep 0.1; done
         chroot . /dragon-split tree | chroot . /dragon-hash --use remote --remote 127.0.0.1
