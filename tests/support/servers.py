@@ -166,13 +166,16 @@ class Proxy:
 
     @staticmethod
     def pump(source, sink, change):
-        offset = 0
+        """Passes a half-close on as one. Closing both ways would reset a peer that is still
+        sending, and it might then miss the error that the other end sent last."""
+        offset, directions = 0, socket.SHUT_RDWR
         with contextlib.suppress(OSError):
             while chunk := source.recv(65536):
                 sink.sendall(change(chunk, offset))
                 offset += len(chunk)
+            directions = socket.SHUT_WR
         with contextlib.suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
+            sink.shutdown(directions)
 
 
 @contextlib.contextmanager
