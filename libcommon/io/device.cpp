@@ -20,8 +20,8 @@ Device::ReadSlot::~ReadSlot() {
   device_.slot_freed_.notify_one();
 }
 
-void Device::throttle(size_t bytes) {
-  if (rate_ == 0 || bytes == 0) return;
+bool Device::throttle(size_t bytes, const std::atomic<bool>& is_cancelled) {
+  if (rate_ == 0 || bytes == 0) return true;
   // A reader that wakes late may catch up by this much.
   constexpr std::chrono::milliseconds kCatchUpMax{4};
   std::unique_lock lock(mutex_);
@@ -29,8 +29,14 @@ void Device::throttle(size_t bytes) {
                     ticks(Seconds(static_cast<double>(bytes) / static_cast<double>(rate_)));
   ++active_;
   throttling_stopped_.wait_until(lock, Clock::time_point(next_read_time_),
-                                 [&] { return !is_throttling_; });
+                                 [&] { return !is_throttling_ || is_cancelled; });
   --active_;
+  return !is_cancelled;
+}
+
+void Device::wake_cancelled() {
+  const std::lock_guard lock(mutex_);
+  throttling_stopped_.notify_all();
 }
 
 void Device::stop_throttling() {

@@ -38,8 +38,10 @@ class Device {
   bool lacks_nowait() const { return lacks_nowait_.load(std::memory_order_relaxed); }
   void note_lack_of_nowait() { lacks_nowait_ = true; }
 
-  // Waits until the rate allows `bytes` more bytes.
-  void throttle(size_t bytes);
+  // Waits until the rate allows `bytes` more bytes. Returns false if it was cancelled first.
+  bool throttle(size_t bytes, const std::atomic<bool>& is_cancelled = false);
+  // To be called after setting such a flag.
+  void wake_cancelled();
   // Ends all such waits, now and later, so that threads can stop.
   void stop_throttling();
 

@@ -221,6 +221,12 @@ class TestWindows:
 
         wait_until(has_read_both)
 
+    def test_reads_that_wait_for_the_rate_do_not_use_up_the_old_data_s_turn(self):
+        write("tree/old", 10)
+        audit()
+        write("tree/new", 1 << 20)
+        wait_until(lambda: ["OK", "tree/old"] in audit("-v", "--for=1s", "--rate=1K"))
+
     def test_a_file_that_keeps_changing_goes_after_other_new_ones(self):
         write("tree/a", 8 << 20)
         write("tree/b", 1000)

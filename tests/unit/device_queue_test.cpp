@@ -50,4 +50,20 @@ TEST_CASE("a job that is stopped while its disk hangs in any operation hears of 
   }
 }
 
+TEST_CASE("a file whose last read was skipped is cancelled, and not complete") {
+  OneQueue disk;
+  disk.add(0, 0, 0);
+  disk.queue.stop_gathering(0);
+  Operation next = disk.queue.next({}).value();
+  if (std::holds_alternative<operation::Locate>(next)) {
+    disk.queue.finish(next, {.disk_positions = {0}}, {});
+    next = disk.queue.next({}).value();
+  }
+  REQUIRE(std::get<operation::Read>(next).is_last);
+  disk.queue.stop(0);
+  disk.queue.finish(next, {.was_skipped = true}, {});
+  REQUIRE(disk.events.size() == 1);
+  REQUIRE(std::get<Loaded>(disk.events[0]).error.value().kind == InputError::Kind::cancelled);
+}
+
 }  // namespace dragon::test

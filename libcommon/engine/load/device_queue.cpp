@@ -26,7 +26,7 @@ DeviceQueue::DeviceQueue(const Settings& settings, LoadBudget& budget,
       order_(settings.has_slow_seeks) {}
 
 void DeviceQueue::add(LoadRequest request, Clock::time_point now) {
-  auto load = std::make_shared<LoadState>(LoadState{std::move(request)});
+  auto load = std::make_shared<LoadState>(std::move(request));
   const u64 begin = load->request.range.begin;
   load->requested_end = load->delivered_end = begin - begin % kLoadAlignment;
   budget_.add(account_, *load);
@@ -208,14 +208,14 @@ void DeviceQueue::finish_read(const operation::Read& read, OperationResult resul
   }
   if (result.error && result.error->ranges.empty()) return fail(load, std::move(*result.error));
 
-  if (read.range) {
+  if (read.range && !result.was_skipped) {
     load->early_blocks.emplace(
         read.range->begin,
         LoadState::Block{read.range->end, std::move(result.bytes), std::move(result.error)});
     deliver_blocks(load, result.has_failed_too_often);
   }
   if (load->phase == Phase::ended || load->operations != 0) return;
-  if (read.is_last) {
+  if (read.is_last && !result.was_skipped) {
     end(load,
         Loaded{.id = load->request.id, .kind = Loaded::Kind::complete, .error = load->damage});
   } else if (load->is_stopping) {

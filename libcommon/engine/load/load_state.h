@@ -1,6 +1,7 @@
 // The progress of one LoadRequest, and the operations that the Loader's threads run for it.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <variant>
 
@@ -10,7 +11,7 @@ namespace dragon {
 
 class OpenFile;
 
-// Guarded by the Loader's lock, except for `request`, which does not change.
+// Guarded by the Loader's lock, except that any thread may read `request` and `is_stopping`.
 struct LoadState {
   enum class Phase : u8 { waiting, opening, reading, ended };
 
@@ -21,10 +22,12 @@ struct LoadState {
     std::optional<InputError> error{};
   };
 
+  explicit LoadState(LoadRequest given_request) : request(std::move(given_request)) {}
+
   const LoadRequest request;
   Phase phase = Phase::waiting;
-  bool is_stopping = false;  // It ends as soon as it has no operation in flight.
-  unsigned operations = 0;   // In flight.
+  std::atomic<bool> is_stopping = false;  // It ends as soon as it has no operation in flight.
+  unsigned operations = 0;                // In flight.
   std::shared_ptr<OpenFile> file{};
 
   u64 requested_end = 0;
@@ -82,6 +85,7 @@ struct OperationResult {
   u64 data_bytes = 0;  // Those of them that were not in a hole.
   std::optional<InputError> error{};
   bool has_failed_too_often = false;
+  bool was_skipped = false;  // The load was stopped while this Read waited for --rate.
   bool opened_file = false;
   bool was_cached = false;
   std::vector<u64> disk_positions{};

@@ -208,7 +208,7 @@ class Loader::Shared : public std::enable_shared_from_this<Shared> {
       result.bytes.owner = lease;
 
       const Lock lock(*this);
-      if (lease || has_timed_out) queue.hang_detector.note_answer();
+      if ((lease && !result.was_skipped) || has_timed_out) queue.hang_detector.note_answer();
       if (!has_timed_out) finish(queue, operation, std::move(result));
       started = next_operation(queue);
       start_operations(queue);
@@ -302,7 +302,10 @@ void Loader::cancel(const LoadId& first, const LoadId& last) {
 
 void Loader::stop(JobId job) {
   shared_->update([&](Clock::time_point /*now*/) {
-    for (auto& [device, queue] : shared_->queues()) queue.requests.stop(job);
+    for (auto& [device, queue] : shared_->queues()) {
+      queue.requests.stop(job);
+      queue.device.wake_cancelled();
+    }
   });
 }
 

@@ -72,8 +72,9 @@ OperationResult run_operation(const Operation& operation, std::shared_ptr<OpenFi
   const auto* const read = std::get_if<operation::Read>(&operation);
   // Holes do not count toward --rate, so a sparse file waits after its read and not before.
   const bool is_sparse = read != nullptr && read->load->request.file->may_have_holes;
-  if (read != nullptr && read->range && !is_sparse)
-    device.throttle(read->range->end - read->range->begin);
+  if (read != nullptr && read->range && !is_sparse &&
+      !device.throttle(read->range->size(), read->load->is_stopping))
+    return {.was_skipped = true};
   const bool may_be_cached =
       read != nullptr && read->range && device.info().is_local && !context.settings.is_direct;
   const i64 blocks_read = may_be_cached ? ThreadUsage::now().blocks_read : 0;
@@ -93,7 +94,7 @@ OperationResult run_operation(const Operation& operation, std::shared_ptr<OpenFi
   result.latency = Clock::now() - start;
   result.was_cached =
       may_be_cached && ThreadUsage::now().blocks_read == blocks_read && !result.error;
-  if (is_sparse) device.throttle(result.data_bytes);
+  if (is_sparse) device.throttle(result.data_bytes, read->load->is_stopping);
   return result;
 }
 
