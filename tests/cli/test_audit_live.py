@@ -225,7 +225,7 @@ class TestWindows:
         write("tree/old", 10)
         audit()
         write("tree/new", 1 << 20)
-        wait_until(lambda: ["OK", "tree/old"] in audit("-v", "--for=1s", "--rate=1K"))
+        wait_until(lambda: ["OK", "tree/old"] in audit("-v", "--for=1s", "--rate=64K"))
 
     def test_a_file_that_keeps_changing_goes_after_other_new_ones(self):
         write("tree/a", 8 << 20)
