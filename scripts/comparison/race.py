@@ -77,6 +77,9 @@ class Race:
                 raise SkippedError(f"install {need}")
         size = data.make(self.data) * self.copies
         peers = [self.peer] if isinstance(self.peer, str) else self.peer
+        if not self.cold:
+            # Running DRAGON would not do this: it reads a large cold file with O_DIRECT.
+            data.load(self.data)
         with self.setting():
             # Processes that run together may interleave their lines.
             serial = re.sub(r" -P\d+", "", peers[0])
