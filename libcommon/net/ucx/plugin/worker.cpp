@@ -42,6 +42,10 @@ Worker::Worker(ucp_context_h context) {
 
 // Closing by force waits for nothing from the peer, which may be dead or frozen.
 Worker::~Worker() {
+  // UCX aborts if a copy from another process's memory is still queued when its worker is
+  // destroyed. Such a copy needs nothing from the peer, so a few steps finish it.
+  for (int step = 0; step < kStepsMax && ::ucp_worker_progress(worker_.get()) != 0; ++step) {
+  }
   if (endpoint_ != nullptr) {
     ucp_request_param_t param{};
     param.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
