@@ -21,6 +21,12 @@ constexpr const char* kPlanTables = R"(
     file INTEGER, start INTEGER, stop INTEGER, source INTEGER, source_start INTEGER, gain INTEGER,
     stretch INTEGER))";
 
+// These come in the order of their first copies, so that the rows of those files are read in order.
+// In the order of their digests, nearly every row would miss SQLite's cache.
+constexpr const char* kRepeatedContents = R"(
+  SELECT file_system, length, digest FROM chunks
+  GROUP BY 1, 2, 3 HAVING count(*) > 1 ORDER BY min(rowid))";
+
 // The best source is one whose blocks would stay in use anyway. That is certain if it is shared
 // although no other usable copy is in its place: the other user is then a snapshot, say. It
 // does not follow for a chunk on Btrfs, which flags a whole extent if any part of it is shared.
@@ -43,9 +49,7 @@ void Plan::make() {
   database_.execute("DELETE FROM segments; DELETE FROM matches");
   shared_spare_bytes_ = 0;
   last_match_ = {};
-  for (Database::Rows row = database_.query("SELECT file_system, length, digest FROM chunks "
-                                            "GROUP BY 1, 2, 3 HAVING count(*) > 1");
-       row.next();)
+  for (Database::Rows row = database_.query(kRepeatedContents); row.next();)
     add_segments({row.number(0), row.count(1), row.bytes(2)});
   merge_segments();
 
