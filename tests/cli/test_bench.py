@@ -4,6 +4,7 @@ import json
 from xml.etree import ElementTree
 
 import pytest
+from failures import failing_at
 from servers import Proxy, closed_port, key_file, slow_down
 from tools import BENCH, BUILD, out, run, unsanitized, write
 
@@ -45,6 +46,12 @@ def test_storage_is_read_and_an_absent_server_has_no_figure(tree):
     assert found["verdict"]["options"] == "--use cpu"
     assert f"{name}, plain" in texts_in("plot.svg")
     assert b"nothing could be read" in run(BENCH, "absent", status=2).stderr
+
+
+@unsanitized
+def test_storage_is_read_even_while_the_program_is_being_paged_in(tree):
+    found = report("-a", "crc32c", "--use", "cpu", tree, env=failing_at("paging", 1, "FAIL_ONWARD"))
+    assert has_figure(found["rows"]["read", "storage"])
 
 
 @unsanitized

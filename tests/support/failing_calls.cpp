@@ -4,8 +4,11 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -57,6 +60,15 @@ long dedupe_failure() {
   return errno != 0 ? -1 : 0;
 }
 
+// The real usage, with one more disk read each time, as if the program were being paged in.
+long usage_while_paging(long who, long address) {
+  static std::atomic<long> reads = 0;
+  auto* const usage = reinterpret_cast<rusage*>(address);  // NOLINT(performance-no-int-to-ptr)
+  const long result = ::syscall(SYS_getrusage, who, usage);
+  usage->ru_inblock += ++reads;
+  return result;
+}
+
 }  // namespace
 
 // On x86-64 and arm64, any of these functions can be called as if it took six `long` arguments.
@@ -93,4 +105,5 @@ FAILING(fcntl, is_locking(b) && fails("lock"), (errno = ENOLCK, -1))
 FAILING(fcntl64, is_locking(b) && fails("lock"), (errno = ENOLCK, -1))
 FAILING(renameat, fails("rename"), (errno = EIO, -1))
 FAILING(linkat, fails("rename"), (errno = EIO, -1))
+FAILING(getrusage, fails("paging"), usage_while_paging(a, b))
 FAILING(pthread_create, fails("thread"), EAGAIN)

@@ -142,9 +142,8 @@ Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettin
   const Clock::duration sample_length = 6 * timeouts().benchmark_sample;
   struct Enough {};
   std::vector<Sample> samples;
-  // A second pass would read from the page cache, so repeat only if the first read no disk either.
-  for (const long reads = Usage::now().disk_reads;
-       samples.size() < kSamples && Usage::now().disk_reads == reads;) {
+  const long reads_before = Usage::now().disk_reads;
+  while (samples.size() < kSamples) {
     FileSource source({.operands = paths, .skip = [](const File& file, const Root& /*root*/) {
                          return file.kind == FileKind::stream;
                        }});
@@ -172,6 +171,8 @@ Figure measure_storage(const std::vector<std::string>& paths, const WorkerSettin
     } catch (const Enough&) {
       break;
     }
+    // A second pass would read from the page cache, so repeat only if this one read no disk either.
+    if (Usage::now().disk_reads != reads_before) break;
   }
   return Figure::of(samples);
 }
