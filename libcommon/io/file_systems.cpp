@@ -61,7 +61,8 @@ FileSystem file_system_of(const Descriptor& file, u64 device) {
   FileSystem found{.key = std::to_string(device),
                    .name = mount != nullptr ? mount->point + " (" + mount->type + ")" : "",
                    .can_share = can_share_data(file, type),
-                   .frees_only_whole_extents = type == BTRFS_SUPER_MAGIC || type == kBcachefsMagic};
+                   .frees_only_whole_extents = type == BTRFS_SUPER_MAGIC || type == kBcachefsMagic,
+                   .inlines_small_files = type == BTRFS_SUPER_MAGIC};
   found.block_bytes = found.can_share ? static_cast<u64>(status.f_bsize) : kUsualBlockBytes;
   // Each subvolume has an st_dev of its own.
   if (btrfs_ioctl_fs_info_args info{};

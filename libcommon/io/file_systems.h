@@ -16,6 +16,8 @@ struct FileSystem {
   u64 block_bytes = 0;  // The unit of sharing.
   // Btrfs frees an extent only when no file refers to any part of it.
   bool frees_only_whole_extents = false;
+  // Btrfs may store a file of up to one block inside its metadata.
+  bool inlines_small_files = false;
 };
 
 class FileSystems {

@@ -52,8 +52,29 @@ def test_copies_on_different_file_systems_cannot_be_reclaimed(disk):
 def test_files_inside_the_btrfs_metadata_cannot_be_reclaimed(disk):
     disk("btrfs", "d")
     copies(1000, "a", "b", "c")
-    os.sync()
     assert space("d") == (0, 0)
+
+
+def overwrite(path, content):
+    with open(path, "r+b") as file:
+        file.write(content)
+
+
+@pytest.mark.parametrize("kind", ["ext4", "xfs", "btrfs"])
+def test_zeros_that_were_just_written_are_not_taken_for_preallocated_space(disk, kind):
+    disk(kind, "d")
+    shell("fallocate -l 1M d/zeros")
+    overwrite("d/zeros", bytes(M))
+    assert space("d") == (0, M - 16 * K)
+
+
+@pytest.mark.parametrize("kind", ["xfs", "btrfs"])
+def test_a_reflink_that_was_just_overwritten_is_no_longer_shared(disk, kind):
+    disk(kind, "d")
+    content = copies(M, "a")
+    reflink("d/a", "d/b")
+    overwrite("d/b", content)
+    assert space("d") == (0, M)
 
 
 def test_many_shared_chunks_are_estimated_from_a_sample(disk):

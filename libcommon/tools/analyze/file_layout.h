@@ -19,15 +19,19 @@ class FileLayout {
 
   // Each `spec` goes through the file at its own pace, but its offsets must not decrease.
   u64 hole_bytes_in(size_t spec, ByteRange range);
+  // Waits until the file's recent writes are on the disk, if they could change the answer.
   std::vector<DiskExtent> extents_in(ByteRange range);
 
  private:
   const Descriptor& descriptor();
+  bool may_be_outdated(std::span<const DiskExtent> extents) const;
 
   File file_;
   Opener& opener_;
   size_t file_system_ = 0;
   bool may_be_shared_ = false;
+  bool may_be_inline_ = false;
+  bool is_flushed_ = false;
   std::optional<Descriptor> descriptor_;
   std::map<size_t, Holes> holes_;  // By spec.
 };
