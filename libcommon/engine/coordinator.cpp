@@ -29,6 +29,8 @@ void Coordinator::advance(Clock::time_point now) {
   } while (dispatcher_.dispatch(now, bytes_left()));
   consider_starting_gpus();
   fail_abandoned_tasks();
+  if (std::vector<TaskPtr> late = dispatcher_.take_late_tasks(); !late.empty())
+    commands_.emplace_back(command::ExcludeFromBudget{std::move(late)});
   for (auto& [id, job] : jobs_)
     job.deliver(is_ready && (job.is_recheck() || !waits_for_absent_workers()));
 }

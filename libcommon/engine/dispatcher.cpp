@@ -45,7 +45,12 @@ void Dispatcher::cancel(JobId job) {
 bool Dispatcher::dispatch(Clock::time_point now, u64 bytes_left) {
   if (first_server_joined_ && now - *first_server_joined_ >= timeouts().other_servers)
     awaited_.erase(WorkerKind::remote);
-  if (!ready() || members_.empty() || scheduler_.idle()) return false;
+  if (!ready() || members_.empty()) return false;
+  if (scheduler_.idle()) {
+    // A worker may still hold tasks that others have answered, and with them the Loader's memory.
+    scheduler_.pass_deadlines(now);
+    return false;
+  }
 
   const std::vector<Scheduler::Assignment> decisions = scheduler_.decide(now, bytes_left);
   for (const auto& [id, task] : decisions)

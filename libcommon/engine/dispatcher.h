@@ -48,6 +48,7 @@ class Dispatcher {
   // Returns each task's result at most once. Throws WorkerError if the run cannot go on.
   std::optional<TaskSuccess> handle(WorkerEvent event, Clock::time_point now);
   std::vector<Scheduler::Abandoned> take_abandoned() { return scheduler_.take_abandoned(); }
+  std::vector<TaskPtr> take_late_tasks() { return scheduler_.take_late_tasks(); }
 
   const WorkerStats& stats_of(WorkerId id) const { return members_.at(id).stats; }
   size_t worker_count() const { return members_.size(); }

@@ -134,6 +134,10 @@ void Engine::execute(command::ExamineFile& command) {
   loader_.examine({command.job, command.file, std::move(command.listed)});
 }
 
+void Engine::execute(command::ExcludeFromBudget& command) {
+  loader_.exclude_from_budget(command.tasks);
+}
+
 void Engine::execute(command::Deliver& command) {
   const std::lock_guard lock(mutex_);
   const auto job = jobs_.find(command.job);

@@ -64,6 +64,7 @@ class Engine {
   void execute(command::CancelLoads& command);
   void execute(command::StopLoads& command);
   void execute(command::ExamineFile& command);
+  void execute(command::ExcludeFromBudget& command);
   void execute(command::Deliver& command);
   void execute(command::AnswerTask& command);
 

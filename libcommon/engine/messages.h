@@ -159,7 +159,7 @@ struct LogMessage {
   std::string text;
   bool is_warning = true;
 };
-// The next four are for the Loader's members of the same meaning.
+// The next five are for the Loader's members of the same meaning.
 struct Load {
   std::optional<JobId> job;  // As in LoadId.
   std::vector<LoadRequest> requests;
@@ -177,6 +177,9 @@ struct ExamineFile {
   FileId file;
   FilePtr listed;
 };
+struct ExcludeFromBudget {
+  std::vector<TaskPtr> tasks;
+};
 struct Deliver {
   JobId job;
   Delivery delivery;
@@ -188,8 +191,9 @@ struct AnswerTask {
 
 }  // namespace command
 
-using Command = std::variant<command::RunTask, command::StartGpus, command::LogMessage,
-                             command::Load, command::CancelLoads, command::StopLoads,
-                             command::ExamineFile, command::Deliver, command::AnswerTask>;
+using Command =
+    std::variant<command::RunTask, command::StartGpus, command::LogMessage, command::Load,
+                 command::CancelLoads, command::StopLoads, command::ExamineFile,
+                 command::ExcludeFromBudget, command::Deliver, command::AnswerTask>;
 
 }  // namespace dragon

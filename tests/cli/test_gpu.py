@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -25,6 +26,8 @@ OPTIONS = ["--block-size", "64K", "--memory", "4M", "--stats", "stats.json"]
 # With this, a device's share of the work does not depend on how fast it is.
 IN_TURN = ["--use", "gpu", "--strategy", "round-robin"]
 IN_MID_RUN = 2 << 20
+# Data that is not taken from the page cache is read ahead, into buffers that the workers then hold.
+FROM_CACHE_AND_DISK = pytest.mark.parametrize("reading", [[], ["--direct"]])
 
 
 def on_gpus(*arguments, devices=2, status=0, **settings):
@@ -145,12 +148,16 @@ def test_a_device_that_fails_its_known_answer_test_gets_no_work(tree):
     assert on_gpus("--use", "gpu", tree, devices=1, fault="flip:0:1", status=2).stdout == b""
 
 
-def test_the_work_of_a_lost_device_goes_elsewhere_with_a_warning(long_tree):
-    result = on_gpus(*IN_TURN, long_tree, fault="lost:0:1", after=IN_MID_RUN)
-    assert result.stdout == peer(long_tree)
-    assert b"gpu0 (stand-in): " in result.stderr
-    assert b"unspecified launch failure; its work goes to the others" in result.stderr
-    assert stats()["retries"] > 0
+@FROM_CACHE_AND_DISK
+def test_the_work_of_a_lost_device_goes_elsewhere_with_a_warning(long_tree, reading):
+    def has_lost_work():
+        result = on_gpus(*IN_TURN, *reading, long_tree, fault="lost:0:1", after=IN_MID_RUN)
+        assert result.stdout == peer(long_tree)
+        warning = rb"gpu0 \(stand-in\): .*unspecified launch failure; its work goes to the others"
+        return re.search(warning, result.stderr) and stats()["retries"] > 0
+
+    # If gpu0 is slow to start, gpu1 does so much that gpu0 never gets as far as its fault.
+    wait_until(has_lost_work)
     assert sum(worker["errors"] for worker in stats()["workers"]) == 1
 
 
@@ -160,11 +167,15 @@ def test_losing_the_only_device_ends_the_run(long_tree):
     assert peer(long_tree).startswith(result.stdout)
 
 
-def test_a_hung_device_holds_up_neither_the_work_nor_the_exit(timeouts, long_tree):
-    timeouts(gpu_stop="100ms")
-    result = on_gpus(*IN_TURN, long_tree, fault="hang:0:1", after=IN_MID_RUN)
-    assert result.stdout == peer(long_tree)
-    assert stats()["retries"] > 0
+@FROM_CACHE_AND_DISK
+def test_a_hung_device_holds_up_neither_the_work_nor_the_exit(timeouts, long_tree, reading):
+    def has_hung():
+        result = on_gpus(*IN_TURN, *reading, long_tree, fault="hang:0:1", after=IN_MID_RUN)
+        assert result.stdout == peer(long_tree)
+        return stats()["retries"] > 0
+
+    timeouts(gpu_stop="100ms", gpu_silence="1h")
+    wait_until(has_hung)
 
 
 def test_a_hung_device_is_given_up(timeouts, long_tree):

@@ -4,6 +4,7 @@ import os
 import signal
 import struct
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,23 @@ def test_the_other_server_takes_over(serve, fate, transport):
     assert stats()["retries"] > 0 or fate == signal.SIGTERM
     if fate == signal.SIGKILL:
         victim.kill()
+
+
+def test_a_frozen_server_does_not_keep_the_others_from_reading(serve, timeouts):
+    def freeze(chunk, offset):
+        if offset > 2 << 20:
+            has_ended.wait()
+        return chunk
+
+    timeouts(server_silence="1h", response="1h")
+    write("f", 32 << 20)
+    has_ended = threading.Event()
+    options = ["--direct", "--memory=4M", "--block-size=64K", "--strategy=round-robin", "f"]
+    with Proxy(serve().port, up=freeze) as frozen:
+        try:
+            assert out(HASH, *frozen.only, *serve().only, *options) == out("b3sum", "f")
+        finally:
+            has_ended.set()
 
 
 @unsanitized

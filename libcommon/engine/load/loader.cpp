@@ -64,7 +64,7 @@ class Loader::Shared : public std::enable_shared_from_this<Shared> {
     flush_events();
   }
 
-  // The next three need the lock.
+  // The next four need the lock.
   std::map<const Device*, Queue>& queues() { return queues_; }
 
   Queue& queue_for(Device& device) {
@@ -86,6 +86,13 @@ class Loader::Shared : public std::enable_shared_from_this<Shared> {
 
   void free_buffers_if_idle(Clock::time_point now) {
     if (now - last_finished_ > kBufferLifetime) buffers_.free_idle();
+  }
+
+  // The owner of all the bytes in a span that was loaded is a Lease.
+  void exclude_from_budget(const Span& span) {
+    if (span.mode != ReadMode::loaded) return;
+    for (const SharedBytes& piece : span.inline_data.value())
+      stop_counting(*static_cast<const Lease*>(piece.owner.get()));
   }
 
   void shut_down() {
@@ -123,19 +130,20 @@ class Loader::Shared : public std::enable_shared_from_this<Shared> {
         : shared(std::move(owner)),
           queue(of_queue),
           load(read.load),
-          buffer(shared->buffers_.take(read.buffer_bytes)) {}
+          bytes(read.buffer_bytes),
+          buffer(shared->buffers_.take(bytes)) {}
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease() {
-      const u64 bytes = buffer.bytes().size();
       shared->buffers_.give_back(std::move(buffer));
       const Lock lock(*shared);
-      shared->freed_.push_back({&queue, std::move(load), bytes});
+      shared->stop_counting(*this);
     }
 
     std::shared_ptr<Shared> shared;
     Queue& queue;
-    LoadPtr load;
+    mutable LoadPtr load;  // Null once the budget no longer counts the buffer. It needs the lock.
+    u64 bytes;
     Buffer buffer;
   };
 
@@ -149,6 +157,10 @@ class Loader::Shared : public std::enable_shared_from_this<Shared> {
     Operation operation;
     bool began_while_suspect;
   };
+
+  void stop_counting(const Lease& lease) {
+    if (lease.load) freed_.push_back({&lease.queue, std::exchange(lease.load, {}), lease.bytes});
+  }
 
   void account_for_freed_buffers() {
     while (!freed_.empty()) {
@@ -305,6 +317,14 @@ void Loader::stop(JobId job) {
     for (auto& [device, queue] : shared_->queues()) {
       queue.requests.stop(job);
       queue.device.wake_cancelled();
+    }
+  });
+}
+
+void Loader::exclude_from_budget(const std::vector<TaskPtr>& tasks) {
+  shared_->update([&](Clock::time_point /*now*/) {
+    for (const TaskPtr& task : tasks) {
+      for (const Span& span : task->spans) shared_->exclude_from_budget(span);
     }
   });
 }

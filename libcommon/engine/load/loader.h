@@ -34,6 +34,9 @@ class Loader {
   void cancel(const LoadId& first, const LoadId& last);
   // See DeviceQueue::stop().
   void stop(JobId job);
+  // Stops counting the buffers that these tasks refer to, since a worker that hangs may never free
+  // them. Otherwise no memory might be left to read anything for the other workers.
+  void exclude_from_budget(const std::vector<TaskPtr>& tasks);
 
   // Starts what has become due, and passes on events that were held back to make a batch. Returns
   // when to call it again.

@@ -49,8 +49,10 @@ void Scheduler::add_worker(WorkerId id, const WorkerInfo& info, Role role) {
 }
 
 void Scheduler::remove_worker(WorkerId id) {
-  for (const TaskId task : workers_.at(id).close())
-    retry_or_abandon(task, id, RetryReason::worker_lost);
+  for (const TaskPtr& task : workers_.at(id).close()) {
+    late_tasks_.push_back(task);
+    retry_or_abandon(task->id, id, RetryReason::worker_lost);
+  }
   for (auto next = waiting_.begin(); next != waiting_.end();) {
     TaskState& state = tasks_.at((next++)->second);
     if (state.only == id) abandon(state, id, RetryReason::worker_lost);
@@ -266,8 +268,9 @@ std::span<const Candidate> Scheduler::find_candidates(const TaskState& state,
 
 void Scheduler::pass_deadlines(Clock::time_point now) {
   for (WorkerState& worker_state : workers_) {
-    for (const TaskId id : worker_state.pass_deadlines(now)) {
-      const auto state = tasks_.find(id);
+    for (const TaskPtr& task : worker_state.pass_deadlines(now)) {
+      late_tasks_.push_back(task);
+      const auto state = tasks_.find(task->id);
       if (state != tasks_.end() && state->second.assignees.size() < kTaskCopiesMax)
         enqueue(state->second);
     }
@@ -337,7 +340,7 @@ Scheduler::Assignment Scheduler::assign(TaskState& state, const Candidate& worke
     state.due = worker.is_timed() ? now + ticks(expected) : now;
     deadline = now + ticks(kDeadlineFactor * expected) + kDeadlineGrace;
   }
-  worker_state.take(*state.task, !state.assignees.empty(), now, deadline);
+  worker_state.take(state.task, !state.assignees.empty(), now, deadline);
   state.assignees.push_back(worker.id);
   return {worker.id, state.task};
 }

@@ -57,9 +57,15 @@ class Scheduler {
   // Abandons all unassigned tasks, when no worker is left. `last` is the worker to blame.
   void abandon_waiting(WorkerId last);
   std::vector<Abandoned> take_abandoned() { return std::exchange(abandoned_, {}); }
+  // The tasks with which a worker has become late or was lost, including those that another worker
+  // has answered. A worker that hangs keeps their data for ever.
+  std::vector<TaskPtr> take_late_tasks() { return std::exchange(late_tasks_, {}); }
 
   // `bytes_left` is all the work known to remain, planned or not.
   std::vector<Assignment> decide(Clock::time_point now, u64 bytes_left);
+  // Marks the workers that are late, and queues their unanswered tasks for other workers. decide()
+  // does this too, unless the scheduler is idle().
+  void pass_deadlines(Clock::time_point now);
   // When to call decide() again even if nothing happens.
   Clock::time_point next_review() const;
 
@@ -95,7 +101,6 @@ class Scheduler {
   void give_out_waiting(Clock::time_point now, u64 bytes_left, std::vector<Assignment>& decisions);
   // Valid until the next call.
   std::span<const Candidate> find_candidates(const TaskState& state, Clock::time_point now);
-  void pass_deadlines(Clock::time_point now);
   void copy_stragglers(Clock::time_point now, std::vector<Assignment>& decisions);
   Assignment assign(TaskState& state, const Candidate& worker, Clock::time_point now);
   // The `cost_max` for WorkerState::as_candidate().
@@ -109,6 +114,7 @@ class Scheduler {
   WaitQueue waiting_;
   std::vector<Candidate> candidates_;
   std::vector<Abandoned> abandoned_;
+  std::vector<TaskPtr> late_tasks_;
   double turn_ = 0;
   Clock::time_point last_review_;
   u64 retries_ = 0;

@@ -20,13 +20,14 @@ WorkerState::WorkerState(WorkerId id, const WorkerInfo& info, Role role)
       latency_(info.latency.count()),
       threads_(info.threads) {}
 
-void WorkerState::take(const Task& task, bool is_spare_copy, Clock::time_point now,
+void WorkerState::take(const TaskPtr& task, bool is_spare_copy, Clock::time_point now,
                        Clock::time_point deadline) {
   if (held_.empty()) speed_meter_.resume(now);
   // Even an empty file takes some time.
-  const HeldTask held_task{std::max<u64>(task.bytes, 1), task.requirements.long_messages,
-                           is_spare_copy, now, deadline};
-  held_.emplace(task.id, held_task);
+  const HeldTask held_task{
+      task,    std::max<u64>(task->bytes, 1), task->requirements.long_messages, is_spare_copy, now,
+      deadline};
+  held_.emplace(task->id, held_task);
   held_long_ += held_task.is_long ? 1 : 0;
   spare_copies_ += is_spare_copy ? 1 : 0;
   held_bytes_ += held_task.bytes;
@@ -51,28 +52,27 @@ void WorkerState::give_back(TaskId task, Clock::time_point now) {
   error_forgotten_ = now + kErrorMemory;
 }
 
-std::vector<TaskId> WorkerState::pass_deadlines(Clock::time_point now) {
-  std::vector<TaskId> late;
-  for (auto& [task, held_task] : held_) {
+std::vector<TaskPtr> WorkerState::pass_deadlines(Clock::time_point now) {
+  std::vector<TaskPtr> late;
+  for (auto& [id, held_task] : held_) {
     if (held_task.deadline > now) continue;
     held_task.deadline = Clock::time_point::max();
-    late.push_back(task);
+    late.push_back(held_task.task);
     overdue_ = true;
     error_forgotten_ = now + kErrorMemory;
   }
   return late;
 }
 
-std::vector<TaskId> WorkerState::close() {
-  std::vector<TaskId> tasks;
-  for (const auto& [task, held_task] : held_) tasks.push_back(task);
-  for (const TaskId task : tasks) release(task);
+std::vector<TaskPtr> WorkerState::close() {
+  std::vector<TaskPtr> tasks;
+  while (!held_.empty()) tasks.push_back(release(held_.begin()->first).task);
   alive_ = false;
   return tasks;
 }
 
 WorkerState::HeldTask WorkerState::release(TaskId task) {
-  const HeldTask held_task = held_.extract(task).mapped();
+  HeldTask held_task = std::move(held_.extract(task).mapped());
   held_long_ -= held_task.is_long ? 1 : 0;
   spare_copies_ -= held_task.is_spare_copy ? 1 : 0;
   held_bytes_ -= held_task.bytes;

@@ -46,21 +46,22 @@ class WorkerState {
   // every worker in every decision.
   Candidate as_candidate(const Task& task, double cost_max, Clock::time_point now) const;
 
-  void take(const Task& task, bool is_spare_copy, Clock::time_point now,
+  void take(const TaskPtr& task, bool is_spare_copy, Clock::time_point now,
             Clock::time_point deadline);
   void finish(TaskId task, Seconds processor_time, Clock::time_point now);
   // For a task that ended early through no fault of the worker, and so says nothing of its speed.
   void finish_untimed(TaskId task) { release(task); }
   void give_back(TaskId task, Clock::time_point now);
   // Returns the tasks whose deadlines have passed since the last call.
-  std::vector<TaskId> pass_deadlines(Clock::time_point now);
+  std::vector<TaskPtr> pass_deadlines(Clock::time_point now);
   void set_unverified(bool value) { unverified_ = value; }
   void set_turn(double turn) { turn_ = turn; }
   // Returns the tasks that it held.
-  std::vector<TaskId> close();
+  std::vector<TaskPtr> close();
 
  private:
   struct HeldTask {
+    TaskPtr task;
     u64 bytes;
     bool is_long;
     bool is_spare_copy;
