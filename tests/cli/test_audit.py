@@ -178,7 +178,8 @@ def test_a_root_that_is_absent_or_empty_changes_nothing(recorded):
 
 
 @unsanitized
-def test_short_runs_carry_on_in_the_middle_of_a_file_and_take_the_oldest_first():
+def test_short_runs_carry_on_in_the_middle_of_a_file_and_take_the_oldest_first(timeouts):
+    timeouts(io_grace="60s")
     for name in "ab":
         write(f"tree/{name}", 12 << 20)
     seen = []

@@ -102,7 +102,7 @@ class TestRenamesByHandle:
         assert audit("--quick") == []
 
     def test_a_rename_during_the_run_is_not_missing(self):
-        write("tree/0", 2 << 20)
+        write("tree/0", 8 << 20)
         for index in range(3000):
             write(f"tree/z/{index}", 1)
         with subprocess.Popen([*COMMAND, "--rate=4M"], stdout=subprocess.PIPE) as process:
@@ -135,7 +135,8 @@ class TestRenamesWithoutHandles:
         os.rename("real/a", "real/b")
         assert audit("--max-changed=0") == []
 
-    def test_files_that_were_never_read(self):
+    def test_files_that_were_never_read(self, timeouts):
+        timeouts(io_grace="60s")
         for index in range(3):
             write(f"real/a/{index}", 1 << 20)
         audit("--for=0.3s", "--rate=64K")
@@ -209,6 +210,10 @@ def test_files_that_are_newer_than_an_imported_manifest_are_a_mass_change():
 
 @unsanitized
 class TestWindows:
+    @pytest.fixture(autouse=True)
+    def wait_for_busy_disks(self, timeouts):
+        timeouts(io_grace="60s")
+
     def test_old_data_gets_a_turn_however_much_is_new(self, slow):
         write("t/old", 24 << 20)
         out(AUDIT, "t", "--db=db")

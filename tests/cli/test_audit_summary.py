@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from audits import COMMAND, audit, change_record, rot, summary
 from failures import failing
+from slow_storage import hangs, started
 from tools import AUDIT, SOURCE, UNPRIVILEGED, need, out, run, sweep, wait_until, write
 
 NAGIOS = [*COMMAND, "--summary", "--format=nagios"]
@@ -100,12 +101,15 @@ def test_the_summary_never_replaces_the_database(tree):
     assert audit("--no-create") == []
 
 
-def test_it_follows_a_run_without_disturbing_it():
+def test_it_follows_a_run_without_disturbing_it(slow):
     for index in range(400):
-        write(f"tree/{index}", 20000)
-    with subprocess.Popen([*COMMAND, "--rate=4M"]) as process:
+        write(f"t/{index}", 20000)
+    slow("t", "tree", hangs("hang_reads"), "hang_path=/99")
+    Path("hang").touch()
+    with started(*COMMAND, "--rate=4M") as process:
         wait_until(lambda: run(*COMMAND, "--summary", status=None).returncode == 0)
-        seen = []
+        seen = [summary()]
+        Path("hang").unlink()
         while process.poll() is None:
             seen.append(summary())
     assert process.returncode == 0

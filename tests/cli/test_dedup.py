@@ -113,7 +113,7 @@ def test_holes_and_preallocations_are_left_alone(either, options):
                 os.posix_fallocate(file.fileno(), 0, 2 * M)
             file.write(bytes(2 * M)) if "written" in name else file.seek(2 * M)
             file.write(data(M))
-    os.sync()
+    run("sync", "--file-system", "d")
     first_extents = [extents(name).splitlines()[0] for name in ["d/a*", "d/b*"]]
     reclaimed = checked(either, *options)["reclaimed_bytes"]
     assert [extents(name).splitlines()[0] for name in ["d/a*", "d/b*"]] == first_extents

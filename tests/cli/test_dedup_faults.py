@@ -87,7 +87,7 @@ def test_a_file_that_changes_is_skipped_and_the_others_are_shared(xfs, victim, c
 
 def test_rot_since_the_digest_was_stored_is_reported_and_not_spread(xfs):
     content = copies(M, "a")
-    os.sync()
+    run("sync", "--file-system", "d")
     for name in "bcd":
         write(f"d/{name}", content)
     dedup("--state=state", "--dry-run")

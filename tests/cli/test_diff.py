@@ -390,7 +390,7 @@ def test_storage_that_hangs_is_unreadable_under_a_timeout(slow):
     slow("source", "new", hangs("hang_reads"))
     Path("hang").touch()
     with subprocess.Popen(
-        [DIFF, *NO_META, "--io-timeout=1s", "old", "new"], stdout=subprocess.PIPE
+        [DIFF, *NO_META, "--cached", "--io-timeout=1s", "old", "new"], stdout=subprocess.PIPE
     ) as process:
         try:
             assert (

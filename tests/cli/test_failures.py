@@ -115,6 +115,16 @@ def test_a_client_of_a_server(serve, keyed):
         attempt(env, PROBE, "--deep", *key, server.address)
 
 
+def terminate_if_listening(server):
+    """One that has removed its socket is ending by itself, and no longer handles the signal."""
+    server.send_signal(signal.SIGSTOP)
+    if server.returncode is None:
+        os.waitid(os.P_PID, server.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        if os.path.exists("socket"):
+            server.terminate()
+        server.send_signal(signal.SIGCONT)
+
+
 def test_a_server_ends_with_an_error_or_serves_on():
     expected = peer("tree")
     for env in failing("read", "write", "thread"):
@@ -137,8 +147,7 @@ def test_a_server_ends_with_an_error_or_serves_on():
                     env
                 )
             finally:
-                server.terminate()
+                terminate_if_listening(server)
             log = server.communicate(timeout=60)[1]
-            # One that is already on its way out no longer handles the signal.
-            has_complained = server.returncode in (2, -signal.SIGTERM) and re.search(CAUSES, log)
+            has_complained = server.returncode == 2 and re.search(CAUSES, log)
             assert server.returncode == 0 or has_complained, env

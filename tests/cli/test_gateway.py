@@ -86,7 +86,8 @@ def test_a_gateway_starts_without_its_servers_and_says_so(serve):
 def test_a_loop_is_refused(serve, timeouts, tree):
     timeouts(reconnect="20ms", offline_retry="100ms")
     itself = serve("--unix", "self", "--remote", "unix:self")
-    assert "loop" in itself.log() and list(devices(itself)) == ["cpu"]
+    itself.wait_for("loop")
+    assert list(devices(itself)) == ["cpu"]
 
     # The first has to know the second before the second can lead back to it.
     stand_in = serve("--unix", "b")
@@ -147,7 +148,7 @@ def test_what_goes_to_ssh_stays_text(tree):
     ],
 )
 def test_an_ssh_that_fails_is_explained_and_ended(tree, ssh, cause):
-    write("client.yaml", b"connection_timeout_ms: 1000")
+    write("client.yaml", b"connection_timeout_ms: %d" % (1000 if "sleep" in ssh else 60000))
     options = ["--config=client.yaml", "--use=remote", "--remote=ssh://host"]
     assert cause in run(HASH, *options, tree, env={"DRAGON_SSH": ssh}, status=2).stderr
     assert not Path("pid").exists() or not Path("/proc", Path("pid").read_text().strip()).exists()

@@ -71,6 +71,7 @@ def test_cpus_and_gpus_work_together(tree):
 
 
 def test_long_chains_stay_on_the_cpu_while_small_files_go_to_the_gpu(tree):
+    os.remove("tree/m/65537")  # It is one block from the page cache, but a chain of two from disk.
     assert on_gpus("--use", "gpu", "-a", "sha256", tree, devices=1).stdout == peer(
         tree, "sha256sum"
     )
@@ -127,7 +128,8 @@ def test_gpus_are_not_started_for_work_that_they_cannot_do(timeouts):
     timeouts(gpu_payback="1ms", absent_workers="60s")
     sparse("zeros", 256 << 20)
     assert workers("sha512") == ["cpu"]
-    assert workers("md5") == ["cpu", "gpu"]
+    # In a run that mostly waits for its output to be taken, the CPU is not the limit.
+    wait_until(lambda: workers("md5") == ["cpu", "gpu"])
 
 
 def test_a_gpu_that_was_asked_for_gets_long_content_defined_chunks_too():

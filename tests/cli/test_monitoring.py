@@ -22,7 +22,8 @@ def samples(server):
 
 def test_metrics_count_what_clients_have_done(serve, tree):
     server = serve("--metrics", "0")
-    out(HASH, *server.only, "--stats=stats.json", tree)
+    # Blocks of a file are sent again if one of its pages has left the cache, so this uses a stream.
+    out(HASH, *server.only, "--stats=stats.json", input=out("dragon-split", "--inline", tree))
     with socket.create_connection(("127.0.0.1", server.port)) as stranger:
         stranger.sendall(b"this is not the protocol")
         stranger.recv(1)

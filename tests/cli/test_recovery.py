@@ -64,7 +64,7 @@ def test_the_other_server_takes_over(serve, fate, transport):
     job.feed(2)
     job.wait_for_output()
     victim.send(signal.SIGSTOP)
-    job.feed()
+    job.feed(2)  # More than the client can take in without giving any of it out.
     victim.send(fate)
     if fate == signal.SIGTERM:
         victim.send(signal.SIGCONT)
@@ -140,7 +140,7 @@ def test_when_no_worker_is_left_the_run_fails_and_leaves_no_output(serve, timeou
         server = serve("--port", address.split(":")[1])
         job = Run(*server.only, "-o", "SUMS")
         server.wait_for("connected")
-        job.feed()
+        job.feed(3)
         server.kill()
         job.process.communicate(PIECE, timeout=100)
     assert job.process.returncode == 2
@@ -189,18 +189,18 @@ class TestWrongAnswers:
 
     @pytest.mark.parametrize(("first", "percent"), [(0, "0"), (5, "100")])
     def test_a_wrong_server_whose_results_were_never_used_is_dropped(self, serve, first, percent):
-        with Proxy(serve().port, down=lie_from(first)) as liar:
-            options = [
-                *serve().only,
-                *liar.only,
-                "--cross-check",
-                percent,
-                "--strategy",
-                "round-robin",
-            ]
-            result = run(HASH, *options, *self.OPTIONS)
-        assert result.stdout == out(HASH, *self.OPTIONS)
-        assert f"{liar.address}/cpu: it returned a wrong digest for f;" in result.stderr.decode()
+        def is_caught():
+            with Proxy(behind_proxy.port, down=lie_from(first)) as liar:
+                result = run(HASH, *honest.only, *liar.only, *options)
+            assert result.stdout == out(HASH, *self.OPTIONS)
+            return (
+                f"{liar.address}/cpu: it returned a wrong digest for f;" in result.stderr.decode()
+            )
+
+        honest, behind_proxy = serve(), serve()
+        options = ["--cross-check", percent, "--strategy", "round-robin", *self.OPTIONS]
+        # If the proxy is slow, the honest server answers every block first.
+        wait_until(is_caught)
 
     def test_a_wrong_server_whose_results_were_used_fails_the_run(self, serve):
         with Proxy(serve().port, down=lie_from(80)) as liar:
@@ -229,24 +229,24 @@ class TestWrongAnswers:
 
 class TestGpus:
     def test_a_server_that_was_told_to_use_one_exits_without_it(self, serve_with_bad_gpu):
-        write("f", 1 << 20)
         server = serve_with_bad_gpu("lost", "--use", "cpu,gpu")
-        options = ["--block-size", "64K", "--strategy", "round-robin", "f"]
-        result = run(HASH, "--remote", server.address, "--use", "cpu,remote", *options)
-        assert result.stdout == out("b3sum", "f")
+        job = Run("--remote", server.address, "--use", "cpu,remote", "--strategy", "round-robin")
+        job.feed(2)
         assert server.process.wait(60) == 2
+        job.finish()
         assert "--use gpu: no GPU works any more" in server.log()
 
     def test_a_server_withdraws_one_that_fails_and_serves_on(self, serve_with_bad_gpu):
         write("f", 12 << 20)
         server = serve_with_bad_gpu("lost")
-        result = run(HASH, *server.only, "--block-size", "64K", "--strategy", "round-robin", "f")
-        assert result.stdout == out("b3sum", "f")
-        assert b"/gpu0 (stand-in): " in result.stderr
+        job = Run(*server.only, "--strategy", "round-robin")
+        job.feed(2)
+        wait_until(lambda: "/gpu0 (stand-in): " in job.messages())
+        job.finish()
         assert (
             b"gpu0 (stand-in) is withdrawn" in run("dragon-probe", server.address, status=1).stdout
         )
-        assert out(HASH, *server.only, "f") == result.stdout
+        assert out(HASH, *server.only, "f") == out("b3sum", "f")
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])

@@ -70,8 +70,11 @@ def test_a_unix_socket_and_several_connections(tree, serve):
     server = serve("--unix", "socket", "--max-clients", 1, "-j", 4)
     assert Path("socket").stat().st_mode & 0o777 == 0o600
     write("tree/large", 20 << 20)
-    assert out(HASH, *server.only, "--connections", "3", "-j", "3", tree) == peer(tree)
-    assert server.log().count("connected") == 3
+    command = [HASH, *server.only, "--connections", "3", "-j", "3", tree, "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
+        wait_until(lambda: server.log().count("connected") >= 3)
+        assert client.communicate()[0] == peer(tree) + out("b3sum")
+    assert (client.returncode, server.log().count("connected")) == (0, 3)
     server.stop()
     assert not Path("socket").exists()
 
@@ -116,9 +119,11 @@ def test_64_clients_at_once_get_right_answers(serve):
     [(False, "auto", 0.5, 0.99), (True, "auto", 1, 1.01), (False, "off", 1, 1.01)],
 )
 def test_auto_compresses_on_a_slow_link_if_the_data_shrinks(serve, is_random, mode, least, most):
-    write("f", (data if is_random else halvable)(4 << 20) * 10)
+    # Blocks of a file are sent again if one of its pages has left the cache, so this uses a pipe.
+    content = (data if is_random else halvable)(4 << 20) * 10
     with Proxy(serve().port, up=slow_down(40e6)) as proxy:
-        assert out(HASH, *proxy.only, *STATS, "--compress", mode, "f") == out("b3sum", "f")
+        digest = out(HASH, *proxy.only, *STATS, "--compress", mode, "-", input=content)
+    assert digest == out("b3sum", input=content)
     assert least <= remote("bytes_sent")[0] / stats()["bytes"] <= most
 
 

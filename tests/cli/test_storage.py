@@ -106,11 +106,13 @@ def test_the_walk_stats_many_files_at_once(slow):
 @pytest.mark.parametrize("algorithm", ["blake3", "sha256"])
 def test_one_file_is_read_once_and_at_several_offsets_at_once(slow, algorithm):
     write("t/file", 16 * MIB)
-    slow("t", "server", "latency_us=20000")
+    # The kernel may drop a cached page at any time, even before its first use, and read it again.
+    slow("t", "server", "latency_us=20000", "uncached=1")
     digest = out(HASH, "-j1", "-a", algorithm, "server/file")[:64]
     assert digest == out(HASH, "-a", algorithm, "t")[:64]
     assert most_in_flight("server.log") >= 4
-    assert bytes_read("server.log") == 16 * MIB
+    # The last read asks for a byte more, to see whether the file has grown.
+    assert bytes_read("server.log") == 16 * MIB + 1
 
 
 def test_a_server_reads_its_export_with_many_requests_in_flight(slow, serve):
@@ -163,9 +165,11 @@ def test_each_device_is_described(slow):
     assert f"storage {point}: fuse.slow-fs, depth " in log
     bench = json.loads(out(BENCH, "--use=cpu", "--format=json", "server"))
     for (device,) in [stats()["storage"], bench["storage"]]:
-        assert (device["name"], device["kind"], device["bytes"]) == (point, "unknown", 3 * MIB)
+        assert (device["name"], device["kind"]) == (point, "unknown")
         assert device["depth"] >= 1
         assert device["bytes_per_second"] > 0
+    # The benchmark stops as soon as it has enough samples.
+    assert 0 < bench["storage"][0]["bytes"] <= stats()["storage"][0]["bytes"] == 3 * MIB
 
 
 @pytest.mark.parametrize("recipe", ["-a sha256", "-a blake3", "--chunks cdc:4K"])
@@ -226,10 +230,13 @@ def test_the_audit_and_direct_leave_access_times_alone():
     assert {os.stat(name).st_atime for name in ["t/small", "t/large"]} == {1e9}
 
 
+@unsanitized
 def test_direct_leaves_the_cache_alone_where_it_works():
     write("file", 2 * MIB)
-    out(HASH, "--direct", "file")
-    assert int(out("fincore", "--bytes", "--noheadings", "--output=RES", "file")) == 2 * MIB
+    # What is cached afterwards proves nothing, since the kernel drops pages of its own accord.
+    out("strace", "-f", "-e", "trace=openat,/fadvise", "-o", "trace", HASH, "--direct", "file")
+    assert re.search(r"\bO_DIRECT\b", Path("trace").read_text())
+    assert "POSIX_FADV_DONTNEED" not in Path("trace").read_text()
 
 
 @pytest.mark.parametrize("command", [[HASH], [AUDIT, "--db=db"]])

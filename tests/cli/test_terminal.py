@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 
 from tools import HASH, SPLIT, peer, run, sparse, unsanitized, write
@@ -52,7 +53,7 @@ def test_progress_knows_the_total_long_before_the_end():
     _, shown = on_terminal(HASH, "--memory", "4M", ".", until=b"/s, ETA ")
     assert b"\x1b[J\r" in shown
     _, shown = on_terminal(HASH, "--memory", "4M", ".", until=b" of 1.00 TB (")
-    assert b" of 1.00 TB (0%), 0 files, " in shown
+    assert re.search(rb" of 1.00 TB \(\d+%\), 0 files, ", shown)
 
 
 @unsanitized

@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tools import HASH, has_open, out, peer, run, shell, stats, wait_until, write
+from slow_storage import hangs, requests, started
+from tools import HASH, out, peer, run, shell, stats, wait_until, write
 
 
 @pytest.mark.parametrize(
@@ -65,15 +66,14 @@ def test_a_failure_leaves_the_manifest_as_it_was(tree):
     assert Path("sums.b3").read_bytes() == before
 
 
-def test_lines_that_another_program_adds_meanwhile_are_not_lost():
-    write("slow", 1 << 20)
-    command = [HASH, "--update=sums.b3", "--rate=1M", "slow"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-        wait_until(lambda: has_open(process, "slow"))
-        process.send_signal(signal.SIGSTOP)
+def test_lines_that_another_program_adds_meanwhile_are_not_lost(slow):
+    write("t/file", 1000)
+    slow("t", "disk", hangs("hang_reads"))
+    Path("hang").touch()
+    with started(HASH, "--update=sums.b3", "disk") as process:
+        wait_until(lambda: requests("disk.log"))
         write("sums.b3", b"# Theirs\n")
-        process.send_signal(signal.SIGCONT)
-        assert b"another program" in process.stderr.read()
+    assert "another program" in Path("errors").read_text()
     assert (process.returncode, Path("sums.b3").read_bytes()) == (2, b"# Theirs\n")
 
 

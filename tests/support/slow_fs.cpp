@@ -13,6 +13,7 @@
 //   hang_reads=FILE  The same, for reads alone.
 //   hang_path=PATH   Only requests for this path, such as /a/b, hang.
 //   first_inode=N    This is added to every inode number.
+//   uncached=1       Reads bypass the page cache, so the log shows just what programs ask for.
 //   log=FILE         Gets a line `KIND OFFSET SIZE IN-FLIGHT PATH` for each stat, read and failure.
 #define FUSE_USE_VERSION 312
 #include <dirent.h>
@@ -43,7 +44,7 @@ using Seconds = std::chrono::duration<double>;
 int source = -1;
 int log_file = -1;
 std::map<std::string, double> numbers{
-    {"latency_us", 0}, {"rate_mb", 0}, {"seek_ms", 0}, {"first_inode", 0}};
+    {"latency_us", 0}, {"rate_mb", 0}, {"seek_ms", 0}, {"first_inode", 0}, {"uncached", 0}};
 std::map<std::string, std::string> paths{
     {"hang", ""}, {"hang_reads", ""}, {"hang_path", ""}, {"log", ""}};
 std::vector<std::pair<off_t, off_t>> bad_ranges;
@@ -138,6 +139,7 @@ fuse_operations operations() {
     // Listing a directory gives names alone, so each file costs a request of its own.
     connection->want &= ~(FUSE_CAP_READDIRPLUS | FUSE_CAP_READDIRPLUS_AUTO);
     config->use_ino = 1;
+    config->direct_io = static_cast<int>(numbers.at("uncached"));
     config->entry_timeout = config->attr_timeout = 60;
     return nullptr;
   };

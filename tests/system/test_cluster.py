@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -142,6 +143,7 @@ def test_a_server_that_appears_in_mid_run_is_used(machine, serve, timeouts, keye
     first.wait_for("connected")
     late = serve("--announce", *keyed, prefix=here.prefix)
     late.wait_for("connected")
+    first.send(signal.SIGSTOP)
     digest = client.communicate(write("data", 40 << 20))[0]
     assert digest[:64] == run("b3sum", "data").stdout[:64]
     assert remote_bytes()[late.address + "/cpu"] > 0

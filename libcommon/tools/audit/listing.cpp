@@ -25,10 +25,10 @@ class Lister {
   std::optional<ListingEnd> run(std::optional<Clock::time_point> cut_at) {
     WalkSettings settings = context_.settings.walk;
     if (!first_path_.empty()) settings.first_path = context_.prefix + first_path_;
-    // With its slash, the root itself is never excluded.
-    WalkAhead walk(context_.prefix, std::move(settings));
     // Each run makes some progress, however short its time is.
     if (cut_at) cut_at = std::max(*cut_at, Clock::now() + kTick);
+    // With its slash, the root itself is never excluded.
+    WalkAhead walk(context_.prefix, std::move(settings));
     bool is_whole = first_path_.empty();
     for (bool has_more = true; has_more;) {
       const WalkAhead::Batch batch = walk.next();
