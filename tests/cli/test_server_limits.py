@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import hashlib
+import mmap
 import os
 import random
 import select
@@ -189,10 +190,16 @@ def test_the_oldest_of_too_many_silent_peers_is_pushed_out(start, connect):
     assert works(client)
 
 
+def kept_in_cache(descriptor):
+    """After a miss in the page cache, a server reads on many threads. Mapped pages stay cached."""
+    return mmap.mmap(descriptor, 0, mmap.MAP_SHARED | mmap.MAP_POPULATE, mmap.PROT_READ)
+
+
 @pytest.fixture
 def one_thread(start):
     write("export/file", 1000)
-    return start("-j", "1", "--unix", "socket", "--export", Path("export").resolve())
+    with open("export/file", "rb") as file, kept_in_cache(file.fileno()):
+        yield start("-j", "1", "--unix", "socket", "--export", Path("export").resolve())
 
 
 class Barrier:
@@ -202,6 +209,7 @@ class Barrier:
         write(f"export/{name}", 1000)
         self.name = name
         self.descriptor = os.open(f"export/{name}", os.O_RDONLY)
+        self.mapping = kept_in_cache(self.descriptor)
         fcntl.fcntl(self.descriptor, fcntl.F_SETSIG, signal.SIGURG)  # Ignored by default.
         fcntl.fcntl(self.descriptor, fcntl.F_SETLEASE, fcntl.F_WRLCK)
 
@@ -209,6 +217,7 @@ class Barrier:
         wait_until(lambda: fcntl.fcntl(self.descriptor, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
 
     def release(self):
+        fcntl.fcntl(self.descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
         os.close(self.descriptor)
 
 
