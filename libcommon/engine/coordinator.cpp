@@ -23,7 +23,10 @@ void Coordinator::advance(Clock::time_point now) {
   // with no output.
   const bool is_ready = dispatcher_.ready();
   share_memory();
-  for (auto& [id, job] : jobs_) job.collect(is_ready);
+  for (auto& [id, job] : jobs_) {
+    job.collect(is_ready);
+    for (const auto& [worker, bytes] : job.take_unused_work()) dispatcher_.discount(worker, bytes);
+  }
   do {
     plan();
   } while (dispatcher_.dispatch(now, bytes_left()));
@@ -63,8 +66,7 @@ void Coordinator::on(WorkerEvent& event) {
     const Task& task = *success->task;
     const std::string& worker = dispatcher_.stats_of(success->worker).info.name;
     if (task.job) {
-      const WorkerId id = success->worker;
-      dispatcher_.discount(id, jobs_.at(*task.job).accept(std::move(*success), worker));
+      jobs_.at(*task.job).accept(std::move(*success), worker);
     } else if (success->result.missed_cache()) {
       commands_.emplace_back(command::Load{std::nullopt, task_loads_.begin(success->task)});
     } else {

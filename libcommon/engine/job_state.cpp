@@ -167,34 +167,32 @@ void JobState::replay(JournalLookup& lookup) {
   }
 }
 
-u64 JobState::accept(TaskSuccess success, const std::string& worker) {
-  u64 unused_bytes = 0;
+void JobState::accept(TaskSuccess success, const std::string& worker) {
   --tasks_out_;
   const Task& task = *success.task;
+  const auto credited = task.is_recheck ? std::nullopt : std::optional(success.worker);
   for (size_t i = 0; i < task.spans.size(); ++i) {
     const Span& span = task.spans[i];
     SpanResult& result = success.result.spans[i];
-    if (!assembler_.is_current(span.attempt)) {
-      unused_bytes += span.rescan_spec || result.input_error ? 0 : span.length;
+    const bool is_current = assembler_.is_current(span.attempt);
+    if (is_current && result.missed_cache()) {
+      // All the device's files go to the Loader together, so that it can choose their order.
+      for (const FileId file : assembler_.cached_files_on(span.file->identity.device)) {
+        planner_.drop(file);
+        start(file, ReadMode::loaded);
+      }
       continue;
     }
-    if (!result.missed_cache()) {
+    if (is_current) {
       keep_in_journal(task, span, result, worker);
       planner_.complete(span, result);
-      assembler_.accept(span, std::move(result));
-      continue;
     }
-    // All the device's files go to the Loader together, so that it can choose their order.
-    for (const FileId file : assembler_.cached_files_on(span.file->identity.device)) {
-      planner_.drop(file);
-      start(file, ReadMode::loaded);
-    }
+    assembler_.accept(span, std::move(result), credited);
   }
   if (task.spans.size() > 1 && backlog_bytes() < share_of(settings_.memory.result_bytes) / 2) {
     delivery_.bytes += task.spans.size() * kSpanResultBytes;
     delivery_.used_span_results.push_back(std::move(success.result.spans));
   }
-  return task.is_recheck ? 0 : unused_bytes;
 }
 
 void JobState::keep_in_journal(const Task& task, const Span& span, const SpanResult& result,

@@ -28,8 +28,8 @@ class JobState {
   void handle(event::Receipt& event);
   void handle(Loaded& event);
   void handle(Examined& event);
-  // Returns the bytes that were hashed in vain, for an attempt that has since been replaced.
-  u64 accept(TaskSuccess success, const std::string& worker);
+  void accept(TaskSuccess success, const std::string& worker);
+  std::vector<UnusedWork> take_unused_work() { return assembler_.take_unused_work(); }
   void stop();
   void note_waiting_for_workers(Clock::time_point now) { startup_ = now - opened_; }
 

@@ -84,6 +84,7 @@ struct Requirements {
 
 using TaskId = u64;
 using JobId = u64;
+using WorkerId = size_t;
 
 // Every queue serves the lowest first. A job ranks its tasks by file and offset, and a server by
 // their fair-queuing tags.

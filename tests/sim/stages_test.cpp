@@ -53,6 +53,8 @@ class Simulation final : Worker {
     }
     REQUIRE(engine_.is_done());
     REQUIRE(engine_.status().bytes_done == engine_.status().bytes_total);
+    // Whatever is hashed again after a miss in the cache counts only once.
+    REQUIRE(engine_.status().pool.workers.at(0).bytes == engine_.status().bytes_total);
     return engine_.status();
   }
 

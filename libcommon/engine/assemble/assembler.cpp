@@ -68,7 +68,7 @@ ResumePoint Assembler::restart(FileId file, ReadMode mode) {
   record.mode = mode;
   const FileAttempt attempt{file, ++record.attempt};
   if (!record.assembly) return {attempt};
-  ResumePoint point = record.assembly->restart(attempt);
+  ResumePoint point = record.assembly->restart(attempt, unused_work_);
   if (!record.submission.ranges) count_progress(record, record.bytes_total, point.offset);
   count_results(record);
   return point;
@@ -88,9 +88,12 @@ void Assembler::accept(FileAttempt attempt, InputError error) {
   requests_.emplace_back(Examine{attempt.file, record.submission.file});
 }
 
-void Assembler::accept(const Span& span, SpanResult&& result) {
+void Assembler::accept(const Span& span, SpanResult&& result, std::optional<WorkerId> worker) {
   if (result.input_error) return accept(span.attempt, std::move(*result.input_error));
-  if (!is_current(span.attempt)) return;
+  if (!is_current(span.attempt)) {
+    if (worker && !span.rescan_spec) unused_work_.push_back({*worker, span.length});
+    return;
+  }
   const FileId id = span.attempt.file;
   Record* const record = find(id);
   if (!record->assembly && !record->damage) {
@@ -99,7 +102,7 @@ void Assembler::accept(const Span& span, SpanResult&& result) {
   }
   if (!record->assembly) record->assembly = std::make_unique<FileAssembly>(record->submission);
   std::vector<Rescan> rescans;
-  record->assembly->add(span, std::move(result), record->runs, rescans);
+  record->assembly->add(span, std::move(result), worker, record->runs, rescans);
   requests_.insert(requests_.end(), rescans.begin(), rescans.end());
   const u64 done = record->bytes_done + (span.rescan_spec ? 0 : span.length);
   count_progress(*record, std::max(record->bytes_total, done), done);

@@ -49,7 +49,8 @@ class Assembler {
   // Begins another attempt at a file that is being read, from where the results so far end.
   ResumePoint restart(FileId file, ReadMode mode);
   void note_planned(FileId file) { find(file)->is_planned = true; }
-  void accept(const Span& span, SpanResult&& result);
+  // `worker` is the one whose statistics include the span, if any. See take_unused_work().
+  void accept(const Span& span, SpanResult&& result, std::optional<WorkerId> worker = {});
   // The attempt has failed. If the file has changed, it may get another.
   void accept(FileAttempt attempt, InputError error);
   // Returns whether the file is to be read again.
@@ -81,6 +82,8 @@ class Assembler {
   // Appends the results that are next in input order.
   void take_results(std::vector<FileResult>& results);
   std::vector<Request> take_requests() { return std::exchange(requests_, {}); }
+  // The spans that were hashed in vain, for attempts that have since been replaced.
+  std::vector<UnusedWork> take_unused_work() { return std::exchange(unused_work_, {}); }
 
   // Start new work only for files before the returned id, to keep waiting results near `bytes_max`.
   FileId plan_limit(size_t bytes_max) const;
@@ -131,6 +134,7 @@ class Assembler {
   std::deque<Record> records_;
   FileId first_ = 0;
   std::vector<Request> requests_;
+  std::vector<UnusedWork> unused_work_;
   size_t record_bytes_ = 0;
   size_t result_bytes_ = 0;
   u64 bytes_total_ = 0;

@@ -38,8 +38,8 @@ FileAssembly::FileAssembly(const Submission& submission)
   skip_unwanted_bytes();
 }
 
-void FileAssembly::add(const Span& span, SpanResult result, std::vector<ChunkRun>& runs,
-                       std::vector<Rescan>& rescans) {
+void FileAssembly::add(const Span& span, SpanResult result, std::optional<WorkerId> worker,
+                       std::vector<ChunkRun>& runs, std::vector<Rescan>& rescans) {
   CHECK(result.by_spec.size() == mergers_.size());
   if (span.reaches_file_end) size_ = span.readable_end();
   if (span.rescan_spec) {
@@ -48,7 +48,7 @@ void FileAssembly::add(const Span& span, SpanResult result, std::vector<ChunkRun
   } else if (span.offset != joined_bytes_) {
     CHECK(span.offset > joined_bytes_ && !early_.contains(span.offset));
     early_bytes_ += memory_of(result.by_spec);
-    early_.emplace(span.offset, Early{span.length, std::move(result.by_spec)});
+    early_.emplace(span.offset, Early{span.length, std::move(result.by_spec), worker});
   } else {
     join(span.length, std::move(result.by_spec), runs);
     while (auto next = early_.extract(joined_bytes_)) {
@@ -67,7 +67,10 @@ void FileAssembly::add(const Span& span, SpanResult result, std::vector<ChunkRun
   }
 }
 
-ResumePoint FileAssembly::restart(FileAttempt attempt) {
+ResumePoint FileAssembly::restart(FileAttempt attempt, std::vector<UnusedWork>& dropped) {
+  for (const auto& [offset, early] : early_) {
+    if (early.worker) dropped.push_back({*early.worker, early.length});
+  }
   early_.clear();
   early_bytes_ = 0;
   ResumePoint point{attempt, joined_bytes_, states_};

@@ -9,16 +9,23 @@
 
 namespace dragon {
 
+// Bytes that a worker has hashed, and whose result was dropped.
+struct UnusedWork {
+  WorkerId worker;
+  u64 bytes;
+};
+
 class FileAssembly {
  public:
   explicit FileAssembly(const Submission& submission);
 
   // Appends finished chunks to `runs`, and requests for rescans to `rescans`.
-  void add(const Span& span, SpanResult result, std::vector<ChunkRun>& runs,
-           std::vector<Rescan>& rescans);
+  void add(const Span& span, SpanResult result, std::optional<WorkerId> worker,
+           std::vector<ChunkRun>& runs, std::vector<Rescan>& rescans);
 
-  // Drops the results that wait for an earlier one, and says where `attempt` must start.
-  ResumePoint restart(FileAttempt attempt);
+  // Drops the results that wait for an earlier one, appends them to `dropped`, and says where
+  // `attempt` must start.
+  ResumePoint restart(FileAttempt attempt, std::vector<UnusedWork>& dropped);
 
   // Nothing before this offset will have to be read again.
   u64 finished_bytes() const;
@@ -31,6 +38,7 @@ class FileAssembly {
   struct Early {
     u64 length;
     std::vector<Pieces> by_spec;
+    std::optional<WorkerId> worker;
   };
 
   void join(u64 length, std::vector<Pieces> by_spec, std::vector<ChunkRun>& runs);

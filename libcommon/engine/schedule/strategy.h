@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "kernels/word.h"
+#include "model/task.h"
 
 namespace dragon {
 
@@ -14,8 +15,6 @@ namespace dragon {
 // of hashing it locally. It is below 1 because waking threads costs more than their CPU clocks
 // show.
 constexpr double kWorthwhileCost = 0.8;
-
-using WorkerId = size_t;
 
 enum class Strategy {
   earliest_finish,
