@@ -172,12 +172,13 @@ def test_losing_the_only_device_ends_the_run(long_tree):
 @FROM_CACHE_AND_DISK
 def test_a_hung_device_holds_up_neither_the_work_nor_the_exit(timeouts, long_tree, reading):
     def has_hung():
-        result = on_gpus(*IN_TURN, *reading, long_tree, fault="hang:0:1", after=IN_MID_RUN)
-        assert result.stdout == peer(long_tree)
-        return stats()["retries"] > 0
+        fault = {"fault": "hang:0:1", "after": IN_MID_RUN, "mark": "hung"}
+        assert on_gpus(*IN_TURN, *reading, long_tree, **fault).stdout == peer(long_tree)
+        return Path("hung").exists()
 
     timeouts(gpu_stop="100ms", gpu_silence="1h")
     wait_until(has_hung)
+    assert stats()["retries"] > 0
 
 
 def test_a_hung_device_is_given_up(timeouts, long_tree):

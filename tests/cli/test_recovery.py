@@ -78,16 +78,21 @@ def test_the_other_server_takes_over(serve, fate, transport):
 def test_a_frozen_server_does_not_keep_the_others_from_reading(serve, timeouts):
     def freeze(chunk, offset):
         if offset > 2 << 20:
+            has_frozen.set()
             has_ended.wait()
         return chunk
 
+    def has_met_the_fault():
+        assert out(HASH, *frozen.only, *healthy.only, *options) == out("b3sum", "f")
+        return has_frozen.is_set()
+
     timeouts(server_silence="1h", response="1h")
     write("f", 32 << 20)
-    has_ended = threading.Event()
+    healthy, has_frozen, has_ended = serve(), threading.Event(), threading.Event()
     options = ["--direct", "--memory=4M", "--block-size=64K", "--strategy=round-robin", "f"]
     with Proxy(serve().port, up=freeze) as frozen:
         try:
-            assert out(HASH, *frozen.only, *serve().only, *options) == out("b3sum", "f")
+            wait_until(has_met_the_fault)
         finally:
             has_ended.set()
 

@@ -13,6 +13,7 @@
 //                        flip  downloads are damaged   once  only that call fails
 //   STAND_IN_TRIGGER   a file: calls are not counted, and no fault is injected, until it exists
 //   STAND_IN_AFTER     the same, until a device has been sent this many bytes
+//   STAND_IN_MARK      a file that is made when a wait begins to hang
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -142,6 +143,8 @@ cudaError_t enqueue(cudaStream_t stream, const std::string& fault, std::function
 
 cudaError_t wait_for(const StandInEvent& event) {
   const std::string fault = fault_for_call();
+  const char* const mark = std::getenv("STAND_IN_MARK");
+  if (fault == "hang" && mark != nullptr) ::mknod(mark, S_IFREG | 0600, 0);
   while (fault == "hang") std::this_thread::sleep_for(std::chrono::hours(1));
   if (fails(fault)) return cudaErrorLaunchFailure;
   if (cost_model != nullptr) cost_model->wait_until(event.time);
