@@ -154,9 +154,8 @@ def test_a_spinning_disk_is_read_in_the_order_of_its_blocks(command):
     on_spinning_disk("t", script, f"latency_us=200 log={log}")
     offsets = [request.offset for request in requests(log)]
     assert len(offsets) >= 400
-    # In the order of their names, every other file would be a step back. Some steps back are the
-    # file system's own, when it reads inodes again that the kernel has dropped.
-    assert sum(later < earlier for earlier, later in itertools.pairwise(offsets)) < 100
+    # In the order of their names, every other file would be a step back.
+    assert sum(later < earlier for earlier, later in itertools.pairwise(offsets)) < 40
 
 
 def test_each_device_is_described(slow):
