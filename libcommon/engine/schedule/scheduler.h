@@ -57,14 +57,14 @@ class Scheduler {
   // Abandons all unassigned tasks, when no worker is left. `last` is the worker to blame.
   void abandon_waiting(WorkerId last);
   std::vector<Abandoned> take_abandoned() { return std::exchange(abandoned_, {}); }
-  // The tasks with which a worker has become late or was lost, including those that another worker
-  // has answered. A worker that hangs keeps their data for ever.
+  // The tasks that have missed a deadline or were held by a lost worker, even if another worker has
+  // answered them. If the first worker hangs, it never frees their data.
   std::vector<TaskPtr> take_late_tasks() { return std::exchange(late_tasks_, {}); }
 
   // `bytes_left` is all the work known to remain, planned or not.
   std::vector<Assignment> decide(Clock::time_point now, u64 bytes_left);
   // Marks the workers that are late, and queues their unanswered tasks for other workers. decide()
-  // does this too, unless the scheduler is idle().
+  // does this only while some task is unanswered, so call it while the scheduler is idle().
   void pass_deadlines(Clock::time_point now);
   // When to call decide() again even if nothing happens.
   Clock::time_point next_review() const;

@@ -23,27 +23,24 @@ WorkerState::WorkerState(WorkerId id, const WorkerInfo& info, Role role)
 void WorkerState::take(const TaskPtr& task, bool is_spare_copy, Clock::time_point now,
                        Clock::time_point deadline) {
   if (held_.empty()) speed_meter_.resume(now);
-  // Even an empty file takes some time.
-  const HeldTask held_task{
-      task,    std::max<u64>(task->bytes, 1), task->requirements.long_messages, is_spare_copy, now,
-      deadline};
+  const HeldTask held_task{task, is_spare_copy, now, deadline};
   held_.emplace(task->id, held_task);
-  held_long_ += held_task.is_long ? 1 : 0;
+  held_long_ += held_task.is_long() ? 1 : 0;
   spare_copies_ += is_spare_copy ? 1 : 0;
-  held_bytes_ += held_task.bytes;
+  held_bytes_ += held_task.bytes();
   last_taken_ = now;
 }
 
 void WorkerState::finish(TaskId task, Seconds processor_time, Clock::time_point now) {
   const HeldTask held_task = release(task);
-  speed_meter_.record(held_task.bytes, now);
+  speed_meter_.record(held_task.bytes(), now);
   speed_ = speed_meter_.bytes_per_second().value_or(0);
-  if (held_task.is_long) chain_meter_.record(held_task.bytes, now - held_task.since);
+  if (held_task.is_long()) chain_meter_.record(held_task.bytes(), now - held_task.since);
   chain_time_ = chain_meter_.seconds_per_byte();
   // Ignore the first few tasks or megabytes, which also pay for page faults and cold caches.
   const bool was_warm = finished_ >= 2;
-  finished_ += divide_up(held_task.bytes, kRemoteTaskBytes);
-  if (was_warm) cost_meter_.record(held_task.bytes, processor_time);
+  finished_ += divide_up(held_task.bytes(), kRemoteTaskBytes);
+  if (was_warm) cost_meter_.record(held_task.bytes(), processor_time);
   if (was_warm && finished_ >= 5) cost_ = cost_meter_.seconds_per_byte();
 }
 
@@ -73,9 +70,9 @@ std::vector<TaskPtr> WorkerState::close() {
 
 WorkerState::HeldTask WorkerState::release(TaskId task) {
   HeldTask held_task = std::move(held_.extract(task).mapped());
-  held_long_ -= held_task.is_long ? 1 : 0;
+  held_long_ -= held_task.is_long() ? 1 : 0;
   spare_copies_ -= held_task.is_spare_copy ? 1 : 0;
-  held_bytes_ -= held_task.bytes;
+  held_bytes_ -= held_task.bytes();
   overdue_ = false;
   return held_task;
 }

@@ -61,9 +61,11 @@ class WorkerState {
 
  private:
   struct HeldTask {
+    // Even an empty file takes some time.
+    u64 bytes() const { return std::max<u64>(task->bytes, 1); }
+    bool is_long() const { return task->requirements.long_messages; }
+
     TaskPtr task;
-    u64 bytes;
-    bool is_long;
     bool is_spare_copy;
     Clock::time_point since;
     Clock::time_point deadline;
